@@ -1,0 +1,200 @@
+"""Starting, entering and removing one sandbox."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import shlex
+import shutil
+import signal
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+
+from . import config
+from .host import PATH, SandboxError, require, require_root, wait_for
+from .roots import cached_root, check_root
+
+_NAMESPACES = ("--mount", "--net", "--pid", "--ipc", "--uts")
+_ENTER = (*_NAMESPACES, "--root", "--wd", "env", "-i", f"PATH={PATH}", "HOME=/root", "LANG=C.UTF-8")
+
+
+def state_dir() -> Path:
+    return Path(os.environ.get("SLURM_SANDBOX_STATE", "/var/lib/slurm-sandbox"))
+
+
+class Sandbox:
+    """A cluster of three hosts: ctl (MariaDB, munge, slurmdbd, slurmctld), gpu1 and gpu2."""
+
+    def __init__(self, name: str) -> None:
+        require_root()
+        if not re.fullmatch(r"\w[\w.-]*", name):
+            raise SandboxError(f"{name!r} cannot name a sandbox. Use letters, digits, '.', '-' and '_'.")
+        self.name = name
+        self.folder = state_dir() / name
+        self.inventory = self.folder / "hosts.ini"
+
+    def up(
+        self,
+        version: str = "24.11",
+        *,
+        root: Path | None = None,
+        cluster: str = "phoebe",
+        settings: Sequence[str] = (),
+        separate_conf: bool = False,
+        quickack: bool = True,
+    ) -> Sandbox:
+        """Start the cluster, and return when its nodes are idle."""
+        if self.running():
+            raise SandboxError(f"sandbox {self.name} is already running. Remove it first, or choose another name.")
+        root = root.resolve() if root else cached_root(version)
+        check_root(root)
+        require({"unshare": "util-linux", "nsenter": "util-linux", "mount": "mount", "ip": "iproute2"})
+        self.down()
+        state_dir().mkdir(mode=0o700, parents=True, exist_ok=True)
+        (self.folder / "mnt").mkdir(parents=True)
+        try:
+            init = ["sh", "-c", config.INIT, "init", str(root), str(self.folder), "yes" if quickack else ""]
+            self._hold(config.CONTROLLER, ["unshare", *_NAMESPACES, "--fork", *init])
+            self._configure(cluster, settings)
+            self._start_accounting(cluster)
+            self.start("slurmctld")
+            self._start_nodes(separate_conf)
+        except SandboxError as error:
+            logs = self.logs() if self.running() else ""
+            self.down()
+            raise SandboxError(f"{error}\n{logs}") from None
+        except BaseException:
+            self.down()
+            raise
+        return self
+
+    def down(self) -> None:
+        """End the sandbox's PID 1, and with it every process, mount and file inside."""
+        pid = self._pid(config.CONTROLLER)
+        if pid:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+            wait_for("the sandbox to end", lambda: not self.running())
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def running(self) -> bool:
+        return self._pid(config.CONTROLLER) is not None
+
+    def argv(self, command: Sequence[str], host: str = config.CONTROLLER, user: str = "root") -> list[str]:
+        """The command line that runs `command` inside."""
+        pid = self._pid(host)
+        if pid is None:
+            raise SandboxError(f"sandbox {self.name} has no running host {host}. Start it with `slurm-sandbox up`.")
+        as_user = [] if user == "root" else ["setpriv", f"--reuid={user}", f"--regid={user}", "--init-groups"]
+        return ["nsenter", "--target", str(pid), *_ENTER, *as_user, *command]
+
+    def run(
+        self,
+        command: str | Sequence[str],
+        *,
+        host: str = config.CONTROLLER,
+        user: str = "root",
+        stdin: bytes | str = "",
+        check: bool = True,
+        timeout: float = 300,
+    ) -> subprocess.CompletedProcess[str]:
+        """Run a shell line or an argument list inside. Output keeps its line ends and undecodable bytes."""
+        argv = self.argv(["sh", "-c", command] if isinstance(command, str) else command, host, user)
+        data = stdin.encode("utf-8", "surrogateescape") if isinstance(stdin, str) else stdin
+        done = subprocess.run(argv, input=data, capture_output=True, timeout=timeout, check=False)
+        out, err = (raw.decode("utf-8", "surrogateescape") for raw in (done.stdout, done.stderr))
+        if check and done.returncode:
+            raise SandboxError(f"{command!r} exited {done.returncode} on {host}:\n{out}{err}")
+        return subprocess.CompletedProcess(command, done.returncode, out, err)
+
+    def write(self, path: str, content: bytes | str, host: str = config.CONTROLLER) -> None:
+        self.run(["sh", "-c", 'mkdir -p "${1%/*}" && cat >"$1"', "write", path], host=host, stdin=content)
+
+    def read(self, path: str, host: str = config.CONTROLLER) -> str:
+        return self.run(["cat", path], host=host).stdout
+
+    def start(self, daemon: str, host: str = config.CONTROLLER) -> None:
+        """Start a daemon and wait until it answers."""
+        user, command = config.DAEMONS[daemon]
+        self.run(f"cd /tmp; setsid {command} </dev/null >>/tmp/{daemon}-{host}.out 2>&1 &", host=host, user=user)
+        answers = {
+            "munged": "munge -n",
+            "mariadbd": "mariadb --no-defaults -e 'SELECT 1'",
+            "slurmdbd": "sacctmgr -nP show cluster",
+            "slurmctld": "scontrol ping | grep -q UP",
+            "slurmd": f"sinfo -h -n {host} -o %t | grep -qxE 'idle|mix|alloc'",
+        }
+        self.wait(f"{daemon} on {host}", answers[daemon])
+
+    def stop(self, daemon: str) -> None:
+        """Stop a daemon, on every host that runs it."""
+        self.run(["pkill", "-x", daemon], check=False)
+        self.wait(f"{daemon} to stop", f"! pgrep -x {daemon}")
+
+    def wait(self, what: str, test: str, timeout: float = 90) -> None:
+        """Wait until a shell line succeeds on the controller."""
+        wait_for(what, lambda: self.run(test, check=False).returncode == 0, timeout)
+
+    def logs(self) -> str:
+        return self.run("tail -n 15 /tmp/*.out", check=False).stdout
+
+    def _pid(self, host: str) -> int | None:
+        """The outside PID of the process that holds a host. Its start time tells it from a later one."""
+        try:
+            saved = (self.folder / f"{host}.stat").read_text()
+            pid = int(saved.partition(" ")[0])
+            now = Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].split()
+        except (OSError, ValueError):
+            return None
+        return pid if now[0] != "Z" and now[19] == saved.rpartition(") ")[2].split()[19] else None
+
+    def _hold(self, host: str, argv: list[str]) -> None:
+        log = self.folder / f"{host}.log"
+        with log.open("w") as out:
+            subprocess.run(
+                ["setsid", "--fork", *argv], stdin=subprocess.DEVNULL, stdout=out, stderr=out, env={"PATH": PATH}, check=True
+            )
+
+        def entered() -> bool:
+            pid = self._pid(host)
+            return pid is not None and not os.path.samefile(f"/proc/{pid}/root", "/")
+
+        wait_for(f"host {host}", lambda: entered() or log.stat().st_size)
+        if not entered():
+            raise SandboxError(
+                f"could not make host {host}: {log.read_text().strip()}\nThe sandbox needs mount, network, PID, IPC "
+                "and UTS namespaces, and overlayfs. In a container, that takes CAP_SYS_ADMIN and CAP_NET_ADMIN."
+            )
+
+    def _configure(self, cluster: str, settings: Sequence[str]) -> None:
+        self.run("rm -f /etc/hosts; cat >/etc/hosts", stdin=config.HOSTS)
+        self.run(config.PREPARE)
+        replaced = {line.partition("=")[0].lower() for line in settings} - {"nodename", "partitionname"}
+        lines = config.SLURM_CONF.format(cluster=cluster).splitlines()
+        kept = [line for line in lines if line.partition("=")[0].lower() not in replaced]
+        self.write("/etc/slurm/slurm.conf", "\n".join([*kept, *settings, ""]))
+        self.write("/etc/slurm/slurmdbd.conf", config.SLURMDBD_CONF)
+        self.write("/etc/slurm/gres.conf", config.GRES_CONF)
+        self.write("/etc/slurm/cgroup.conf", config.CGROUP_CONF)
+        self.run("chown slurm /etc/slurm/slurmdbd.conf; chmod 600 /etc/slurm/slurmdbd.conf")
+        ssh = self.folder / "ssh"
+        ssh.write_text(config.SSH.format(folder=shlex.quote(str(self.folder)), enter=shlex.join(_ENTER)))
+        ssh.chmod(0o700)
+        python = self.run("command -v python3").stdout.strip()
+        self.inventory.write_text(config.INVENTORY.format(ssh=ssh, python=python))
+
+    def _start_accounting(self, cluster: str) -> None:
+        self.start("munged")
+        self.start("mariadbd")
+        self.run(["mariadb", "--no-defaults"], stdin=config.DATABASE)
+        self.start("slurmdbd")
+        self.run(["sacctmgr", "-i", "add", "cluster", cluster])
+
+    def _start_nodes(self, separate_conf: bool) -> None:
+        enter = ["nsenter", "--target", str(self._pid(config.CONTROLLER)), *_NAMESPACES]
+        for node in config.NODES:
+            script = ["sh", "-c", config.NODE, "node", str(self.folder), node, "yes" if separate_conf else ""]
+            self._hold(node, [*enter, "unshare", "--mount", "--uts", *script])
+            self.start("slurmd", node)

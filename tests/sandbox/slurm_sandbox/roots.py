@@ -1,0 +1,65 @@
+"""Root file systems with Slurm in them: built from Debian's packages once, then cached."""
+
+from __future__ import annotations
+
+import fcntl
+import hashlib
+import os
+import shutil
+import sys
+from pathlib import Path
+
+from .host import PATH, SandboxError, check, require
+
+SUITES = {"22.05": "bookworm", "24.11": "trixie"}
+PACKAGES = "slurmctld,slurmd,slurmdbd,slurm-client,munge,mariadb-server,python3,procps,mount,sudo"
+KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
+PROGRAMS = ("slurmctld", "slurmd", "slurmdbd", "sacctmgr", "munged", "mariadbd", "mariadb", "python3", "useradd")
+_APT_SETTINGS = ("Acquire::http::Proxy", "Acquire::https::Proxy", "Acquire::Check-Valid-Until", "Acquire::Check-Date")
+
+
+def cached_root(version: str) -> Path:
+    """The root for a Slurm version, built if the cache lacks it."""
+    if version not in SUITES:
+        raise SandboxError(f"no root is known for Slurm {version}. Choose {' or '.join(SUITES)}, or use --root DIR.")
+    cache = Path(os.environ.get("SLURM_SANDBOX_CACHE", "/var/cache/slurm-sandbox"))
+    cache.mkdir(mode=0o700, parents=True, exist_ok=True)
+    root = cache / f"{SUITES[version]}-{hashlib.sha256(PACKAGES.encode()).hexdigest()[:8]}"
+    with open(f"{root}.lock", "w", encoding="utf-8") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not root.exists():
+            _build(SUITES[version], root)
+    return root
+
+
+def check_root(root: Path) -> None:
+    missing = [
+        program
+        for program in PROGRAMS
+        if not any(os.path.lexists(f"{root}{folder}/{program}") for folder in PATH.split(":"))
+    ]
+    if missing:
+        raise SandboxError(f"{root} lacks {', '.join(missing)}. Install them in that root, under /usr or /usr/local.")
+
+
+def _build(suite: str, root: Path) -> None:
+    require({"mmdebstrap": "mmdebstrap", "apt-get": "apt", KEYRING: "debian-archive-keyring"})
+    print(f"Building a Debian {suite} root in {root} (once; about a minute)", file=sys.stderr)
+    partial = root.with_suffix(".partial")
+    shutil.rmtree(partial, ignore_errors=True)
+    options = [line for line in check(["apt-config", "dump"]).splitlines() if line.split(" ")[0] in _APT_SETTINGS]
+    # The private mount namespace keeps an interrupted build from leaving /dev and /proc mounted in the cache.
+    check(
+        [
+            *("unshare", "--mount", "mmdebstrap", "--mode=root", "--variant=apt", f"--include={PACKAGES}"),
+            f"--keyring={KEYRING}",
+            *(f"--aptopt={option}" for option in options),
+            *(suite, str(partial), *_mirror()),
+        ]
+    )
+    partial.rename(root)
+
+
+def _mirror() -> list[str]:
+    """The Debian mirror of the host's apt. Without one, mmdebstrap uses its default."""
+    return check(["apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian"]).split()[:1]
