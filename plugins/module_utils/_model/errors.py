@@ -1,0 +1,72 @@
+"""The typed errors that every layer raises, and the problems that they carry."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Union
+
+# A place in the input: a section such as "qos", then keys and list indexes.
+Path = tuple[Union[str, int], ...]
+
+
+@dataclass(frozen=True)
+class Problem:
+    """One thing wrong with the input. The control node turns the path into a file and a line."""
+
+    path: Path
+    message: str
+
+    def __str__(self) -> str:
+        return f"{dotted(self.path)}: {self.message}" if self.path else self.message
+
+
+class PolicyError(Exception):
+    """The run cannot go on. The message says what happened and what to do."""
+
+
+class BadValue(PolicyError):
+    """A value does not fit its field. The caller knows where it stands."""
+
+
+class InvalidPolicy(PolicyError):
+    """The input is wrong, and nothing was changed."""
+
+    def __init__(self, problems: Iterable[Problem]) -> None:
+        self.problems = tuple(dict.fromkeys(problems))
+        super().__init__(summary([str(problem) for problem in self.problems]))
+
+
+class SlurmError(PolicyError):
+    """A Slurm command failed, or Slurm does not hold what it was told."""
+
+
+class StoreError(PolicyError):
+    """The state directory is locked, damaged or not writable."""
+
+
+def summary(lines: Sequence[str]) -> str:
+    return "\n".join([f"The policy has {counted(len(lines), 'error')}. Nothing was changed.", *lines])
+
+
+def dotted(path: Path) -> str:
+    return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path).lstrip(".")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
+
+
+def listed(items: Iterable[object], most: int = 10) -> str:
+    """Names for a message, cut off where a reader would stop reading."""
+    names = [str(item) for item in items]
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """A sentence with the nearest known name, or nothing if none is near."""
+    by_lower = {name.lower(): name for name in known}
+    near = difflib.get_close_matches(word.lower(), by_lower, n=1)
+    return f" Did you mean {by_lower[near[0]]}?" if near else ""

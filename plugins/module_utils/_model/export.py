@@ -1,0 +1,64 @@
+"""A state as the inventory that declares it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from .declared import SECTIONS
+from .objects import ACCOUNT, ASSOCIATION, NEVER_REMOVED, PARKING, USER, Key, State, Values, differing, initial, shown
+from .tree import accounts_by_user
+
+PREFIX = "slurm_policy_"
+
+
+def as_policy(state: State) -> dict[str, dict[str, Any]]:
+    """The sections of an inventory, sorted. What a new object would get by itself is left out."""
+    state = {key: values for key, values in state.items() if key.name != PARKING.name}
+    accounts = accounts_by_user(state)
+    members: dict[str, dict[str, dict[str, Values]]] = {}
+    for key in sorted(state):
+        if key.kind == ASSOCIATION and (state[key] or key not in NEVER_REMOVED):
+            members.setdefault(key.name, {}).setdefault(key.user, {})[key.partition or "*"] = state[key]
+
+    policy: dict[str, dict[str, Any]] = {}
+    for section, kind in SECTIONS.items():
+        policy[section] = {}
+        for key in sorted(key for key in state if key.kind == kind):
+            body = shown(kind, _own(key, state[key], accounts))
+            if kind == ACCOUNT and key.name in members:
+                body["users"] = _users(members[key.name])
+            if body or (key not in NEVER_REMOVED and section in ("qos", "accounts")):
+                policy[section][key.name] = body
+    return policy
+
+
+def _own(key: Key, values: Values, accounts: Mapping[str, set[str]]) -> dict[str, str]:
+    parent = values.get("parent", "root")
+    usual = initial(key, parent)
+    if key.kind == ACCOUNT and parent != "root":
+        usual["parent"] = "root"
+    if key.kind == USER:
+        # A default is worth stating only where there is a choice.
+        choices = accounts.get(key.name, set())
+        if len(choices) == 1 or values.get("default_account") not in choices:
+            usual["default_account"] = values.get("default_account", "")
+        if values.get("default_wckey") == values.get("wckeys"):
+            usual["default_wckey"] = values.get("default_wckey", "")
+    return differing(usual, values)
+
+
+def _users(members: Mapping[str, Mapping[str, Values]]) -> list[str] | dict[str, Any]:
+    bodies = {user: _member(partitions) for user, partitions in members.items()}
+    return bodies if any(bodies.values()) else list(bodies)
+
+
+def _member(partitions: Mapping[str, Values]) -> dict[str, Any]:
+    """One user in one account. What all of their associations have in common is said once."""
+    first, *rest = partitions.values()
+    common = {name: value for name, value in first.items() if all(other.get(name) == value for other in rest)}
+    body = shown(ASSOCIATION, common)
+    if list(partitions) != ["*"]:
+        own = {name: shown(ASSOCIATION, differing(common, values)) for name, values in partitions.items()}
+        body["partitions"] = own if any(own.values()) else list(own)
+    return body

@@ -1,0 +1,190 @@
+"""The field table. Parser, schema, argument specs, reader, writer, export and reference docs derive from it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+
+from . import values
+from .names import parse_name, parse_qos_name
+from .tres import Tres
+
+Version = tuple[int, int]
+OLDEST: Version = (22, 5)
+
+# Flag: the first version that has it.
+QOS_FLAGS: dict[str, Version] = {
+    "DenyOnLimit": OLDEST,
+    "EnforceUsageThreshold": OLDEST,
+    "NoDecay": OLDEST,
+    "NoReserve": OLDEST,
+    "OverPartQOS": OLDEST,
+    "PartitionMaxNodes": OLDEST,
+    "PartitionMinNodes": OLDEST,
+    "PartitionTimeLimit": OLDEST,
+    "Relative": (23, 11),
+    "RequiresReservation": OLDEST,
+    "UsageFactorSafe": OLDEST,
+}
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str  # in inventory
+    slurm: str  # Slurm's spellings, with spaces between. The first is the one that is sent.
+    type: values.ValueType  # also knows how the field is cleared
+    doc: str
+    column: str = ""  # the name to read it by, where that is not the one that is sent
+    since: Version = OLDEST
+    refers: str = ""  # the kind of object that its value names
+    shared: bool = False  # an account's or user's field that slurmdbd keeps once for all of its clusters
+    merges_with: str = ""  # a field whose TRES Slurm 22.05 mixes into this one when this one is written
+
+    @property
+    def spellings(self) -> list[str]:
+        return self.slurm.split()
+
+    @property
+    def key(self) -> str:
+        return self.spellings[0]
+
+
+def release(version: Version) -> str:
+    return f"{version[0]}.{version[1]:02}"
+
+
+_COUNT = values.Count()
+_TRES = Tres()
+_TIME = values.Duration()
+_TEXT = values.Text()
+_QOS_LIST = values.QosNames()
+_QOS_NAME = values.Name("a QOS", parse_qos_name)
+_ADMIN_LEVELS = {"none": "none", "operator": "operator", "administrator": "administrator", "admin": "administrator"}
+
+# fmt: off
+_LIMITS = (
+    Field("grp_jobs", "GrpJobs", _COUNT, "Most running jobs, all together."),
+    Field("grp_jobs_accrue", "GrpJobsAccrue", _COUNT, "Most pending jobs that gain age priority, all together."),
+    Field("grp_submit_jobs", "GrpSubmitJobs GrpSubmit", _COUNT, "Most pending and running jobs, all together."),
+    Field("grp_tres", "GrpTRES", _TRES, "Most TRES in use, all together."),
+    Field("grp_tres_mins", "GrpTRESMins", _TRES, "Most TRES minutes of past and running jobs, all together."),
+    Field("grp_tres_run_mins", "GrpTRESRunMins", _TRES, "Most TRES minutes that running jobs have left, all together."),
+    Field("grp_wall", "GrpWall", _TIME, "Most wall time of past and running jobs, all together."),
+    Field("max_tres_per_job", "MaxTRESPerJob MaxTRES MaxTRESPJ", _TRES, "Most TRES for one job."),
+    Field("max_tres_per_node", "MaxTRESPerNode MaxTRESPN", _TRES, "Most TRES for one job on each of its nodes."),
+    Field("max_tres_mins_per_job", "MaxTRESMinsPerJob MaxTRESMins MaxTRESMinsPJ max_tres_mins", _TRES,
+          "Most TRES minutes for one job."),
+    Field("max_wall", "MaxWall MaxWallDurationPerJob max_wall_duration_per_job", _TIME,
+          "Longest time limit for one job. Slurm rounds it up to a minute."),
+    Field("min_prio_threshold", "MinPrioThresh MinPrioThreshold min_prio_thresh", _COUNT,
+          "Lowest job priority for which the scheduler reserves resources.", column="MinPrioThreshold"),
+)
+
+_QOS = (
+    Field("description", "Description", _TEXT, "What the QOS is for. A new QOS gets its name."),
+    Field("priority", "Priority", values.Count(blank="0"), "The QOS factor of job priority."),
+    Field("flags", "Flags", values.Flags(QOS_FLAGS), "The exact set of flags. Relative needs Slurm 23.11."),
+    *_LIMITS,
+    Field("max_jobs_per_user", "MaxJobsPerUser MaxJobsPU MaxJobs", _COUNT, "Most running jobs of one user."),
+    Field("max_jobs_per_account", "MaxJobsPerAccount MaxJobsPA", _COUNT, "Most running jobs of one account."),
+    Field("max_jobs_accrue_per_user", "MaxJobsAccruePerUser MaxJobsAccruePU", _COUNT,
+          "Most pending jobs of one user that gain age priority."),
+    Field("max_jobs_accrue_per_account", "MaxJobsAccruePerAccount MaxJobsAccruePA", _COUNT,
+          "Most pending jobs of one account that gain age priority."),
+    Field("max_submit_jobs_per_user", "MaxSubmitJobsPerUser MaxSubmitJobsPU MaxSubmitPU MaxSubmitJobs", _COUNT,
+          "Most pending and running jobs of one user."),
+    Field("max_submit_jobs_per_account", "MaxSubmitJobsPerAccount MaxSubmitJobsPA MaxSubmitPA", _COUNT,
+          "Most pending and running jobs of one account."),
+    Field("max_tres_per_user", "MaxTRESPerUser MaxTRESPU", _TRES, "Most TRES in use by one user."),
+    Field("max_tres_per_account", "MaxTRESPerAccount MaxTRESPA", _TRES, "Most TRES in use by one account."),
+    Field("max_tres_run_mins_per_user", "MaxTRESRunMinsPU MaxTRESRunMinsPerUser", _TRES,
+          "Most TRES minutes that one user's running jobs have left."),
+    Field("max_tres_run_mins_per_account", "MaxTRESRunMinsPA MaxTRESRunMinsPerAccount", _TRES,
+          "Most TRES minutes that one account's running jobs have left.", merges_with="max_tres_run_mins_per_user"),
+    Field("min_tres_per_job", "MinTRESPerJob MinTRES", _TRES, "Fewest TRES for one job."),
+    Field("preempt", "Preempt", _QOS_LIST, "The QOS whose jobs this one may preempt.", refers="qos"),
+    Field("preempt_mode", "PreemptMode", values.PreemptMode(), "What happens to this QOS's jobs when preempted."),
+    Field("preempt_exempt_time", "PreemptExemptTime", values.Duration(step=1),
+          "How long a job runs before it may be preempted."),
+    Field("grace_time", "GraceTime", values.Duration(bare=1, step=1, blank="00:00:00"),
+          "How long a job goes on after it is chosen for preemption."),
+    Field("usage_factor", "UsageFactor", values.Factor(blank="1"), "Multiplies the usage that jobs are charged."),
+    Field("usage_threshold", "UsageThreshold UsageThres", values.Factor(),
+          "Lowest fairshare at which an association may start jobs."),
+    Field("limit_factor", "LimitFactor", values.Factor(positive=True),
+          "Multiplies the TRES limits of the job's association."),
+)
+
+_ASSOCIATION = (
+    Field("fairshare", "Fairshare Share Shares", values.Fairshare(blank="1"), "Shares of the parent's fairshare."),
+    Field("priority", "Priority", _COUNT, "The association factor of job priority."),
+    Field("qos", "QOS QosLevel", _QOS_LIST,
+          "The exact list of QOS that jobs may use. Without one, the parent's list applies.", refers="qos"),
+    Field("default_qos", "DefaultQOS DefQOS", _QOS_NAME, "The QOS of jobs that ask for none.", refers="qos"),
+    *_LIMITS,
+    Field("max_jobs", "MaxJobs", _COUNT, "Most running jobs of one association."),
+    Field("max_jobs_accrue", "MaxJobsAccrue", _COUNT, "Most pending jobs of one association that gain age priority."),
+    Field("max_submit_jobs", "MaxSubmitJobs MaxSubmit", _COUNT, "Most pending and running jobs of one association."),
+    Field("max_tres_run_mins", "MaxTRESRunMins", _TRES,
+          "Most TRES minutes that one association's running jobs have left. Slurm stores it but does not enforce it."),
+    Field("comment", "Comment", _TEXT, "A note on the association.", since=(23, 2)),
+)
+
+_ACCOUNT = (
+    Field("parent", "Parent ParentName", values.Name("an account"),
+          "The account above. A new account gets root.", column="ParentName", refers="account"),
+    Field("description", "Description", _TEXT, "What the account is for. A new account gets its name.", shared=True),
+    Field("organization", "Organization", _TEXT,
+          "Whom the account belongs to. A new account gets its parent's name, or its own under root.", shared=True),
+    Field("coordinators", "Coordinators", values.Names("user names", partial(parse_name, keep_case=True)),
+          "The exact list of users who manage this account and those below it.", refers="user", shared=True),
+    *_ASSOCIATION,
+)
+
+_USER = (
+    Field("default_account", "DefaultAccount", values.Name("an account"),
+          "The account of jobs that ask for none. A new user gets their first by name.", refers="account"),
+    Field("admin_level", "AdminLevel", values.Choice(_ADMIN_LEVELS, blank="none"),
+          "The user's rights in Slurm.", shared=True),
+    Field("wckeys", "WCKeys", values.Names("WCKeys"), "The exact list of the user's workload keys."),
+    Field("default_wckey", "DefaultWCKey", values.Name("a WCKey"),
+          "The WCKey of jobs that ask for none. Without one, the user gets their first by name."),
+)
+
+_PARTITION = (
+    Field("allow_qos", "AllowQos", values.AllowedQos(), "The only QOS that may run here.", refers="qos"),
+    Field("deny_qos", "DenyQos", _QOS_LIST, "QOS that may not run here. AllowQos overrides it.", refers="qos"),
+    Field("qos", "QOS", _QOS_NAME, "A QOS whose limits apply to every job here.", refers="qos"),
+)
+# fmt: on
+
+FIELDS: dict[str, dict[str, Field]] = {
+    kind: {field.name: field for field in table}
+    for kind, table in (
+        ("qos", _QOS),
+        ("account", _ACCOUNT),
+        ("association", _ASSOCIATION),
+        ("user", _USER),
+        ("partition", _PARTITION),
+    )
+}
+
+# Slurm keeps an association's own QOS list, or its changes to the parent's list, in one field. So these two are other
+# ways to declare `qos`, whose canonical members then start with the sign.
+DELTAS = {"qos_add": "+", "qos_remove": "-"}
+_DELTA_FIELDS = (
+    Field("qos_add", "", _QOS_LIST, "QOS that jobs may use beyond the parent's list. Not together with qos."),
+    Field("qos_remove", "", _QOS_LIST, "QOS of the parent's list that jobs may not use. Not together with qos."),
+)
+
+
+def declarable(kind: str) -> list[Field]:
+    """The fields that can be written for a kind of object."""
+    return [*FIELDS[kind].values(), *(_DELTA_FIELDS if kind in ("account", "association") else ())]
+
+
+# For each kind: every accepted spelling, in lower case, with its field.
+SPELLINGS: dict[str, dict[str, Field]] = {
+    kind: {spelling.lower(): field for field in declarable(kind) for spelling in (field.name, *field.spellings)}
+    for kind in FIELDS
+}

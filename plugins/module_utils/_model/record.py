@@ -1,0 +1,149 @@
+"""The record: how each thing was found, and what was last written to it. It is what makes a revert complete."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+from .objects import Key, State, Values
+
+FORMAT = 1
+PRESENT, ABSENT = "present", "absent"
+
+
+class Claim(NamedTuple):
+    found: str
+    wrote: str
+
+
+class Reference(NamedTuple):
+    """A member that was taken out of another object's list, because what it named was removed."""
+
+    holder: Key
+    field: str
+    member: str
+
+
+@dataclass(frozen=True)
+class Entry:
+    """What one owner knows about one object."""
+
+    named: str = ""  # PRESENT or ABSENT, if the inventory names the object
+    created: bool = False  # this owner created it, so it goes when it is no longer named
+    adopted: bool = False  # it was last named while `adopt` was on
+    keep_row: bool = False  # an account that slurmdbd knew before this cluster had it
+    claims: Mapping[str, Claim] = field(default_factory=dict)
+    removed: Values | None = None  # all of its fields, while it is removed
+    references: tuple[Reference, ...] = ()
+    # For a user's default that had to move: the earlier values, oldest first. The oldest that exists again wins.
+    preferences: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+
+
+Entries = Mapping[Key, Entry]
+
+
+@dataclass(frozen=True)
+class Intent:
+    """What becomes of an entry, whichever part of a run's changes to its object took place."""
+
+    if_present: Entry | None
+    if_absent: Entry | None
+    values: Mapping[str, tuple[str, ...]]  # field: each value that it has at some point of the run
+
+
+class ConfLine(NamedTuple):
+    """A partition's line in slurm.conf. Edits start from the original, so that a revert restores every byte."""
+
+    original: str
+    written: str
+
+
+@dataclass(frozen=True)
+class Record:
+    cluster: str
+    owners: Mapping[str, Entries] = field(default_factory=dict)
+    lines: Mapping[str, ConfLine] = field(default_factory=dict)
+    intent_owner: str = ""
+    intents: Mapping[Key, Intent] = field(default_factory=dict)
+
+    def with_entries(self, owner: str, entries: Entries) -> Record:
+        owners = {**self.owners, owner: entries}
+        return replace(self, owners={name: held for name, held in owners.items() if held})
+
+    def settled(self, live: State) -> Record:
+        """The record with the intents of an unfinished run decided by what Slurm holds."""
+        if not self.intents:
+            return self
+        entries = dict(self.owners.get(self.intent_owner, {}))
+        for key, intent in self.intents.items():
+            entry = intent.if_present if key in live else intent.if_absent
+            entries.pop(key, None)
+            if entry is None:
+                continue
+            claims = dict(entry.claims)
+            for name, passed in intent.values.items():
+                if key in live and live[key].get(name, "") in passed:
+                    claims[name] = claims[name]._replace(wrote=live[key].get(name, ""))
+            entries[key] = replace(entry, claims=claims)
+        return replace(self.with_entries(self.intent_owner, entries), intent_owner="", intents={})
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "format": FORMAT,
+            "cluster": self.cluster,
+            "owners": {
+                owner: [{"object": key, **_entry_to_json(entries[key])} for key in sorted(entries)]
+                for owner, entries in self.owners.items()
+            },
+            "lines": {name: line._asdict() for name, line in self.lines.items()},
+            "intent_owner": self.intent_owner,
+            "intents": [
+                {
+                    "object": key,
+                    "if_present": intent.if_present and _entry_to_json(intent.if_present),
+                    "if_absent": intent.if_absent and _entry_to_json(intent.if_absent),
+                    "values": intent.values,
+                }
+                for key, intent in sorted(self.intents.items())
+            ],
+        }
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> Record:
+        """Raises KeyError, TypeError, AttributeError or ValueError if the data has another shape."""
+        return cls(
+            cluster=data["cluster"],
+            owners={
+                owner: {Key(*row["object"]): _entry_from_json(row) for row in rows}
+                for owner, rows in data["owners"].items()
+            },
+            lines={name: ConfLine(**line) for name, line in data["lines"].items()},
+            intent_owner=data["intent_owner"],
+            intents={
+                Key(*row["object"]): Intent(
+                    None if row["if_present"] is None else _entry_from_json(row["if_present"]),
+                    None if row["if_absent"] is None else _entry_from_json(row["if_absent"]),
+                    {name: tuple(passed) for name, passed in row["values"].items()},
+                )
+                for row in data["intents"]
+            },
+        )
+
+
+_BLANK = vars(Entry())
+
+
+def _entry_to_json(entry: Entry) -> dict[str, Any]:
+    return {name: value for name, value in vars(entry).items() if value != _BLANK[name]}
+
+
+def _entry_from_json(row: Mapping[str, Any]) -> Entry:
+    return Entry(
+        **{
+            **{name: value for name, value in row.items() if name != "object"},
+            "claims": {name: Claim(*claim) for name, claim in row.get("claims", {}).items()},
+            "references": tuple(Reference(Key(*holder), *rest) for holder, *rest in row.get("references", ())),
+            "preferences": {name: tuple(earlier) for name, earlier in row.get("preferences", {}).items()},
+        }
+    )

@@ -1,0 +1,83 @@
+"""The settings of a run. Each is a module option, and with the prefix slurm_policy_ an inventory variable."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from fnmatch import fnmatchcase
+from typing import Any
+
+from .names import lower
+
+EXCLUSIVE_KINDS = ("qos", "accounts", "partitions")
+IGNORE_KINDS = ("qos", "accounts", "users")
+
+
+def _setting(default: Any, schema: dict[str, Any], doc: str) -> Any:
+    return field(default_factory=lambda: default, metadata={"schema": schema, "doc": doc})
+
+
+def _strings(**more: Any) -> dict[str, Any]:
+    return {"type": "array", "items": {"type": "string", **more}}
+
+
+_TEXT = {"type": "string", "minLength": 1}
+_FLAG = {"type": "boolean"}
+_GLOBS = {"type": "object", "properties": {kind: _strings() for kind in IGNORE_KINDS}, "additionalProperties": False}
+
+
+@dataclass(frozen=True)
+class Settings:
+    cluster: str | None = _setting(
+        None, _TEXT, "The ClusterName of the host, in any letter case. Another cluster is refused."
+    )
+    owner: str = _setting("default", _TEXT, "Names this inventory, where several manage one cluster.")
+    adopt: bool = _setting(False, _FLAG, "Treat what is declared as if this inventory had created it.")
+    exclusive: list[str] = _setting(
+        [],
+        _strings(enum=list(EXCLUSIVE_KINDS)),
+        "The kinds for which the inventory is the whole truth. Their undeclared objects are removed, and their "
+        "undeclared fields cleared.",
+    )
+    ignore: Mapping[str, list[str]] = _setting(
+        {},
+        _GLOBS,
+        "Globs under the keys qos, accounts and users, for objects that are never touched. An account stands for "
+        "its subtree.",
+    )
+    max_removals: int = _setting(
+        20, {"type": "integer", "minimum": 0}, "Refuse a plan that removes or releases more objects than this."
+    )
+    plan_id: str | None = _setting(None, _TEXT, "Apply only if the plan has this id. Lifts the limit on removals.")
+    allow_qos_in_use: list[str] = _setting(
+        [], _strings(), "QOS that may be removed although jobs use them. Their pending jobs never start."
+    )
+    edit_conf: bool = _setting(
+        True, _FLAG, "Edit partitions in slurm.conf. If false, the run only verifies what your own template wrote."
+    )
+    state_dir: str | None = _setting(
+        None,
+        {"type": "string", "pattern": "^/"},
+        "The folder on the controller for the record, the snapshots and the lock. By default, slurm-policy in "
+        "StateSaveLocation.",
+    )
+    keep_snapshots: int = _setting(100, {"type": "integer", "minimum": 1}, "How many of the newest snapshots to keep.")
+    bin_dir: str | None = _setting(
+        None, {"type": "string", "pattern": "^/"}, "The folder with sacctmgr and scontrol, if they are not on the PATH."
+    )
+    lock_timeout: int = _setting(300, {"type": "integer", "minimum": 0}, "Seconds to wait for another run to end.")
+    command_timeout: int = _setting(600, {"type": "integer", "minimum": 1}, "Seconds to wait for one Slurm command.")
+    reconfigure_timeout: int = _setting(
+        120, {"type": "integer", "minimum": 1}, "Seconds to wait for slurmctld to come back after a reconfigure."
+    )
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> Settings:
+        return cls(**{name: options[name] for name in SETTINGS if options.get(name) is not None})
+
+    def ignores(self, kind: str, name: str) -> bool:
+        return any(fnmatchcase(lower(name), lower(glob)) for glob in self.ignore.get(kind, ()))
+
+
+# Name: its JSON Schema and its documentation.
+SETTINGS: dict[str, Mapping[str, Any]] = {setting.name: setting.metadata for setting in fields(Settings)}

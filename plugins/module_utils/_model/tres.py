@@ -1,0 +1,105 @@
+"""TRES maps such as cpu=12,gres/gpu=3,mem=48G."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from fractions import Fraction
+from typing import Any
+
+from .errors import BadValue
+from .names import lower
+from .values import ValueType
+
+_UNITS = "KMGTP?"  # sacctmgr prints a question mark for the unit after P
+_MAX = 2**63 - 1
+
+
+def in_megabytes(name: str) -> bool:
+    """Whether Slurm counts this TRES in MB. It counts the others one by one."""
+    return name == "mem" or name.startswith("bb/")
+
+
+def amount(name: str, text: str) -> Fraction:
+    """An amount with an optional unit, in what Slurm counts this TRES in."""
+    match = re.fullmatch(r"([0-9]{1,25}(?:\.[0-9]{1,25})?) ?(?:([KMGTP?])(?:I?B)?)?", text.strip().upper())
+    if not match:
+        raise BadValue(f"{text!r} is not an amount of {name}. Write a whole number, or one with a unit such as 48G.")
+    power = _UNITS.index(match.group(2)) + (-1 if in_megabytes(name) else 1) if match.group(2) else 0
+    return Fraction(match.group(1)) * Fraction(1024) ** power
+
+
+def amounts(text: str) -> dict[str, int]:
+    """The amounts in a canonical value, or in a TRES list that Slurm printed."""
+    pairs = (pair.rpartition("=") for pair in text.split(",") if pair)
+    return {
+        lower(name): int(count) if count.isdecimal() else round(amount(lower(name), count)) for name, _, count in pairs
+    }
+
+
+def canonical(counts: Mapping[str, int]) -> str:
+    return ",".join(f"{name}={with_unit(name, counts[name])}" for name in sorted(counts))
+
+
+def with_unit(name: str, count: int) -> str:
+    if not count or not in_megabytes(name):
+        return str(count)
+    power = max(power for power in range(4) if count % 1024**power == 0)
+    return f"{count // 1024**power}{_UNITS[power + 1]}"
+
+
+def _prints_exactly(megabytes: int) -> bool:
+    """sacctmgr divides by 1024 while the whole part is a multiple of 512, and then prints two decimals."""
+    shown = Fraction(megabytes)
+    while shown >= 1024 and int(shown) % 512 == 0:
+        shown /= 1024
+    return round(shown, 2) == shown
+
+
+class Tres(ValueType):
+    summary = 'A map of TRES to amounts, such as {cpu: 12, mem: 48G, gres/gpu: 3}, or the same as "cpu=12,mem=48G".'
+    json_types = ("object", "string", "integer")
+
+    def _parse(self, value: object) -> str:
+        if isinstance(value, str) and all("=" in pair for pair in value.split(",")):
+            pairs = [tuple(pair.split("=", 1)) for pair in value.split(",")]
+        elif isinstance(value, dict):
+            pairs = list(value.items())
+        else:
+            raise self._unfit(value)
+        counts: dict[str, int] = {}
+        seen = set()
+        for key, given in pairs:
+            name = lower(str(key).strip())
+            if not re.fullmatch(r"[a-z]+(/[^\s,=|\"'\\]+)?", name):
+                raise BadValue(f"{key!r} is not the name of a TRES. Write names such as cpu, mem or gres/gpu:a100.")
+            if name in seen:
+                raise BadValue(f"{name} is given twice. Remove one.")
+            seen.add(name)
+            if not self._means_unset(given):
+                counts[name] = self._count(name, str(given))
+        return canonical(counts)
+
+    @staticmethod
+    def _count(name: str, text: str) -> int:
+        count = amount(name, text)
+        if count.denominator != 1:
+            unit = " of MB" if in_megabytes(name) else ""
+            raise BadValue(f"{name}={text} is not a whole number{unit}. Write {int(count)} or {int(count) + 1}.")
+        if count > _MAX:
+            raise BadValue(f"{name}={text} is more than Slurm stores. For no limit, leave {name} out.")
+        if in_megabytes(name) and not _prints_exactly(int(count)):
+            raise BadValue(f"sacctmgr prints {name}={text} rounded, so it could not be verified. Write {count + 1}.")
+        return int(count)
+
+    def read(self, text: str) -> str:
+        return canonical(amounts(text))
+
+    def write(self, new: str, old: str) -> str:
+        # Slurm merges key by key, and misreads fractions and some units, so it gets plain numbers.
+        counts = {**dict.fromkeys(amounts(old), -1), **amounts(new)}
+        return ",".join(f"{name}={counts[name]}" for name in sorted(counts))
+
+    def show(self, value: str) -> Any:
+        pairs = (pair.rpartition("=") for pair in value.split(",") if pair)
+        return {name: int(count) if count.isdecimal() else count for name, _, count in pairs} or self.blank

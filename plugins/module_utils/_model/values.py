@@ -1,0 +1,290 @@
+"""Value types: the one converter through which declared and live values pass before they are compared.
+
+A canonical value is a string, and two values mean the same exactly when their strings are equal. The empty string is
+a field that is not set, or that has the value which Slurm gives it when it is cleared.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable
+from decimal import Decimal
+from typing import Any
+
+from .errors import BadValue, suggestion
+from .names import lower, parse_name, parse_qos_name
+
+UNSET = "unset"
+# slurmdbd drops larger numbers without a word, and this one plus 1 stands for Fairshare=parent.
+MAX_COUNT = 2**31 - 2
+
+
+def items(value: str) -> list[str]:
+    """The members of a canonical list."""
+    return value.split(",") if value else []
+
+
+def joined(members: Iterable[str]) -> str:
+    return ",".join(sorted(set(members)))
+
+
+class ValueType:
+    """How one kind of value is parsed, read from Slurm, sent to it, shown and exported."""
+
+    summary = ""  # for the reference
+    json_types: tuple[str, ...] = ("integer", "string")
+    blank = UNSET  # what the diff shows for the empty value
+    clear = "-1"  # what sacctmgr takes to empty the field
+
+    def parse(self, value: object) -> str:
+        """The canonical form of a declared value."""
+        if value is None or (isinstance(value, str) and not value.strip()):
+            raise BadValue("this is empty. Give a value, write `unset` to clear the field, or leave the field out.")
+        if isinstance(value, bool):
+            raise BadValue(f"YAML read this as {value}. Expected: {self.summary} If it is text, put it in quotes.")
+        if self._means_unset(value):
+            return ""
+        canonical = self._parse(value.strip() if isinstance(value, str) and self._strips else value)
+        return "" if canonical == self.blank != UNSET else canonical
+
+    def read(self, text: str) -> str:
+        """The canonical form of what sacctmgr prints."""
+        return "" if text == self.blank != UNSET else text
+
+    def write(self, new: str, old: str) -> str:
+        """What to send so that a field which holds `old` comes to hold exactly `new`."""
+        return self._write(new) if new else self.clear
+
+    def show(self, value: str) -> Any:
+        """The value as a person would declare it."""
+        text = value or self.blank
+        return int(text) if re.fullmatch(r"0|[1-9][0-9]*", text) else text
+
+    _strips = True
+
+    def _means_unset(self, value: object) -> bool:
+        return str(value).strip().lower() in (UNSET, "-1", "-1.0") if isinstance(value, (str, int, float)) else False
+
+    def _parse(self, value: object) -> str:
+        raise self._unfit(value)
+
+    def _write(self, value: str) -> str:
+        return value
+
+    def _unfit(self, value: object) -> BadValue:
+        return BadValue(f"{value!r} is not valid here. Expected: {self.summary}")
+
+
+class Count(ValueType):
+    summary = "A whole number, 0 or more."
+
+    def __init__(self, blank: str = UNSET) -> None:
+        self.blank = blank
+
+    def _parse(self, value: object) -> str:
+        text = str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
+        if not re.fullmatch(r"[0-9]{1,30}", text):
+            raise self._unfit(value)
+        if int(text) > MAX_COUNT:
+            raise BadValue(f"{text} is more than Slurm stores ({MAX_COUNT}). For no limit, write `unset`.")
+        return str(int(text))
+
+
+class Fairshare(Count):
+    summary = "A whole number of shares, or `parent`."
+
+    def _parse(self, value: object) -> str:
+        return "parent" if str(value).lower() == "parent" else super()._parse(value)
+
+
+class Factor(ValueType):
+    summary = "A number, 0 or more, with at most six decimals."
+    json_types = ("number", "string")
+
+    def __init__(self, blank: str = UNSET, positive: bool = False) -> None:
+        self.blank = blank
+        self._positive = positive
+
+    def _parse(self, value: object) -> str:
+        if not re.fullmatch(r"([0-9]{1,9}\.?[0-9]*|\.[0-9]+)([eE][-+]?0?[0-9])?", str(value)):
+            raise self._unfit(value)
+        number = Decimal(str(value))
+        if number != round(number, 6) or number >= 10**9:
+            raise BadValue(f"Slurm keeps nine digits and six decimals, so it cannot hold {value}. Round it.")
+        if self._positive and not number:
+            raise BadValue("Slurm ignores a 0 here. Give a number above 0, or `unset`.")
+        return format(number.normalize(), "f")
+
+    def read(self, text: str) -> str:
+        return super().read(text.rstrip("0").rstrip(".") if "." in text else text)
+
+    def show(self, value: str) -> Any:
+        return float(value) if "." in value else super().show(value)
+
+
+def seconds(text: str, bare: int = 60) -> int:
+    """A time in any of Slurm's forms. `bare` is the number of seconds that a number without a colon counts in."""
+    match = re.fullmatch(r"(?:([0-9]{1,12})-)?([0-9]{1,12})(?::([0-9]{1,12}))?(?::([0-9]{1,12}))?", text)
+    if not match:
+        raise BadValue(f'{text!r} is not a time. Write "[DAYS-]HOURS:MINUTES:SECONDS", such as "1-12:00:00".')
+    parts = [int(part) for part in match.groups()[1:] if part is not None]
+    has_days = match.group(1) is not None
+    units = (3600, 60, 1) if has_days or len(parts) == 3 else (60, 1) if len(parts) == 2 else (bare,)
+    return int(match.group(1) or 0) * 86400 + sum(part * unit for part, unit in zip(parts, units))
+
+
+def clock(total: int) -> str:
+    """Seconds as Slurm prints them."""
+    days, rest = divmod(total, 86400)
+    return f"{f'{days}-' if days else ''}{rest // 3600:02}:{rest // 60 % 60:02}:{rest % 60:02}"
+
+
+class Duration(ValueType):
+    def __init__(self, bare: int = 60, step: int = 60, blank: str = UNSET) -> None:
+        """`bare`: the seconds that a plain number counts in. `step`: the seconds to which Slurm rounds up."""
+        self.bare = bare
+        self.unit = "minutes" if bare == 60 else "seconds"
+        self.blank = blank
+        self.summary = f'A quoted time such as "1-12:00:00", or a number of {self.unit}.'
+        self._step = step
+
+    def _means_unset(self, value: object) -> bool:
+        return super()._means_unset(value) or str(value).lower() in ("unlimited", "infinite")
+
+    def _parse(self, value: object) -> str:
+        if not isinstance(value, (int, str)):
+            raise self._unfit(value)
+        total = -(-seconds(str(value), self.bare) // self._step) * self._step
+        if total > MAX_COUNT - 60:
+            raise BadValue(f"{value} is longer than Slurm stores. For no limit, write `unset`.")
+        return clock(total)
+
+    def _write(self, value: str) -> str:
+        # GraceTime, the one field that counts in seconds, takes nothing but a plain number.
+        return str(seconds(value)) if self.bare == 1 else value
+
+
+class Choice(ValueType):
+    json_types = ("string", "integer")
+
+    def __init__(self, spellings: dict[str, str], blank: str) -> None:
+        self._spellings = spellings
+        self.blank = self.clear = blank
+        self.summary = f"One of {', '.join(f'`{name}`' for name in dict.fromkeys(spellings.values()))}."
+
+    def _parse(self, value: object) -> str:
+        if str(value).lower() not in self._spellings:
+            raise self._unfit(value)
+        return self._spellings[str(value).lower()]
+
+    def read(self, text: str) -> str:
+        return super().read(self._spellings.get(text.lower(), ""))
+
+
+class _Words(ValueType):
+    """A value that may be any word, so that only the exact `unset`, or the number -1, clears it."""
+
+    clear = ""
+
+    def _means_unset(self, value: object) -> bool:
+        return value in (UNSET, -1)
+
+    def show(self, value: str) -> Any:
+        return UNSET.upper() if value == UNSET else value or UNSET
+
+
+class Text(_Words):
+    summary = "Text. Slurm stores it in lower case, with a backtick for each quote."
+    _strips = False
+    MAX_BYTES = 60000
+
+    def _parse(self, value: object) -> str:
+        if not isinstance(value, str):
+            raise BadValue(f"YAML read this as {value!r}, not as text. Put it in quotes.")
+        if re.search(r"[\x00\ud800-\udfff]", value) or len(value.encode()) > self.MAX_BYTES:
+            raise BadValue(f"Slurm stores at most {self.MAX_BYTES} bytes of valid UTF-8, without NUL characters.")
+        return self.read(value)
+
+    def read(self, text: str) -> str:
+        return lower(text).replace('"', "`").replace("'", "`") if text.strip() else ""
+
+
+class Name(_Words):
+    def __init__(self, what: str, parse: Callable[[object], str] = parse_name, clear: str = "-1") -> None:
+        self.summary = f"The name of {what}."
+        self.clear = clear
+        self._name = parse
+
+    def _parse(self, value: object) -> str:
+        return self._name(value)
+
+    def read(self, text: str) -> str:
+        return lower(text)
+
+
+class Names(_Words):
+    json_types = ("array", "string", "integer")
+
+    def __init__(self, what: str, parse: Callable[[object], str] = parse_name) -> None:
+        self.summary = f"A list of {what}."
+        self._name = parse
+
+    def _parse(self, value: object) -> str:
+        if isinstance(value, str):
+            value = [part.strip() for part in value.split(",")]
+        if not isinstance(value, list):
+            raise self._unfit(value)
+        return joined(self._name(member) for member in value)
+
+    def read(self, text: str) -> str:
+        return joined(member for member in text.split(",") if member)
+
+    def show(self, value: str) -> Any:
+        return items(value)
+
+
+class QosNames(Names):
+    def __init__(self) -> None:
+        super().__init__("QOS names", parse_qos_name)
+
+    def read(self, text: str) -> str:
+        return super().read(lower(text))
+
+
+class AllowedQos(QosNames):
+    """A partition's AllowQos, where ALL is the same as no list."""
+
+    def _parse(self, value: object) -> str:
+        return self.read(super()._parse(value))
+
+    def read(self, text: str) -> str:
+        return "" if text.lower() == "all" else super().read(text)
+
+
+class Flags(Names):
+    def __init__(self, known: Iterable[str]) -> None:
+        self._known = {flag.lower(): flag for flag in known}
+        super().__init__(f"flags out of {', '.join(self._known.values())}", self._flag)
+        self.clear = "-1"
+
+    def _means_unset(self, value: object) -> bool:
+        return ValueType._means_unset(self, value)
+
+    def _flag(self, value: object) -> str:
+        if str(value).lower() not in self._known:
+            hint = suggestion(str(value), self._known.values()) or f" Expected: {self.summary}"
+            raise BadValue(f"{value!r} is not a QOS flag.{hint}")
+        return self._known[str(value).lower()]
+
+
+class PreemptMode(ValueType):
+    summary = "One of `cluster`, `cancel`, `requeue` and `suspend`, alone or with one of `gang` and `within`."
+    json_types = ("array", "string", "integer")
+    blank = clear = "cluster"
+
+    def _parse(self, value: object) -> str:
+        words = {str(word).strip().lower() for word in (value if isinstance(value, list) else str(value).split(","))}
+        extras, modes = words & {"gang", "within"}, words - {"gang", "within"}
+        if len(extras) > 1 or len(modes) > 1 or not modes <= {"off", "cluster", "cancel", "requeue", "suspend"}:
+            raise self._unfit(value)
+        return ",".join([*extras, *modes - {"off", "cluster"}])
