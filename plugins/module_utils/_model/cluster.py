@@ -42,6 +42,7 @@ class Job:
     """A job in the queue. Numbers are for one task of an array."""
 
     id: str
+    association: str  # its id
     user: str
     account: str
     partitions: tuple[str, ...]

@@ -11,11 +11,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .errors import BadValue, Path, Problem
-from .fields import DELTAS, SPELLINGS
+from .fields import DELTAS, FIELDS, SPELLINGS
 from .names import lower, parse_name, parse_qos_name
 from .objects import ACCOUNT, ASSOCIATION, NEVER_REMOVED, PARKING, PARTITION, QOS, ROOT, USER, Key
 from .probes import REQUEST_OPTIONS, Probe
-from .values import Duration, items, joined
+from .tres import amount
+from .values import UNSET, Duration, items, joined
 
 # Section of the input: the kind of object in it.
 SECTIONS = {"qos": QOS, "accounts": ACCOUNT, "users": USER, "partitions": PARTITION}
@@ -44,10 +45,14 @@ class Declared:
 
     def is_absent(self, key: Key) -> bool:
         """Whether an object is declared absent, itself or as part of an account or user that is."""
+        return bool(self.absent) and not self.absent.isdisjoint(self.wholes(key))
+
+    @staticmethod
+    def wholes(key: Key) -> tuple[Key, ...]:
+        """An object, and those whose removal takes it along."""
         if key.kind != ASSOCIATION:
-            return key in self.absent
-        wholes = (key, key._replace(partition=EVERY_PARTITION), Key(ACCOUNT, key.name), Key(USER, key.user))
-        return not self.absent.isdisjoint(wholes)
+            return (key,)
+        return key, key._replace(partition=EVERY_PARTITION), Key(ACCOUNT, key.name), Key(USER, key.user)
 
 
 def parse(policy: Mapping[str, Any], keep_user_case: bool) -> Declared:
@@ -57,8 +62,21 @@ def parse(policy: Mapping[str, Any], keep_user_case: bool) -> Declared:
         for name, body in (policy.get(section) or {}).items():
             parser.top_level(kind, name, body or {}, (section, name))
     for index, probe in enumerate(policy.get("probes") or []):
-        parser.probe(probe, ("probes", index))
+        if probe:
+            parser.probe(probe, ("probes", index))
     parser.contradictions()
+    return parser.declared
+
+
+def parse_one(kind: str, names: Mapping[str, Any], body: Mapping[str, Any], keep_user_case: bool) -> Declared:
+    """Parse the options of a module that manages one object. `names` has those that name it."""
+    parser = _Parser(keep_user_case)
+    if kind == PARTITION and body == {"state": "absent"}:
+        body = dict.fromkeys(FIELDS[PARTITION], UNSET)
+    if kind == ASSOCIATION:
+        parser.association(names, body)
+    else:
+        parser.top_level(kind, next(iter(names.values())), body, ())
     return parser.declared
 
 
@@ -86,6 +104,12 @@ class _Parser:
                 raise BadValue("this name is reserved for an account that exists only during a run. Choose another.")
             if self._object(key, body, path, {}) and kind == ACCOUNT:
                 self._members(key, body, path)
+
+    def association(self, names: Mapping[str, Any], body: Mapping[str, Any]) -> None:
+        with self._at(()):
+            user = parse_name(names["user"], self._keep_user_case)
+            partition = "" if names.get("partition") in (None, "*") else parse_name(names["partition"])
+            self._object(Key(ASSOCIATION, parse_name(names["account"]), user, partition), body, (), {})
 
     def _members(self, account: Key, body: Mapping[str, Any], path: Path) -> None:
         with self._at((*path, "unix_groups")):
@@ -181,9 +205,12 @@ class _Parser:
         with self._at((*path, "time")):
             if "time" in body:
                 request["time"] = Duration().parse(body["time"]) or "UNLIMITED"
+        for name in request.keys() & {"cpus", "mem"}:
+            with self._at((*path, name)):
+                amount(name, request[name])
         with self._at((*path, "user")):
             user = parse_name(body["user"], keep_case=True)
-            self.declared.probes.append(Probe(user, request, body["expect"], body.get("reason", "")))
+            self.declared.probes.append(Probe(user, request, body["expect"], body.get("reason", ""), path))
 
     def contradictions(self) -> None:
         for key in self.declared.present:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import Any
 
 from .declared import SECTIONS
@@ -12,10 +12,27 @@ from .tree import accounts_by_user
 PREFIX = "slurm_policy_"
 
 
-def as_policy(state: State) -> dict[str, dict[str, Any]]:
-    """The sections of an inventory, sorted. What a new object would get by itself is left out."""
-    state = {key: values for key, values in state.items() if key.name != PARKING.name}
-    accounts = accounts_by_user(state)
+def looks_like_template(text: str) -> bool:
+    return text.startswith("#jinja2:") or any(mark in text for mark in ("{{", "{%", "{#"))
+
+
+def as_variables(cluster: str, state: State) -> dict[str, Any]:
+    return {PREFIX + name: value for name, value in {"cluster": cluster, **as_policy(state)}.items()}
+
+
+def as_policy(
+    state: State, held: Container[tuple[Key, str]] = (), whole: State | None = None
+) -> dict[str, dict[str, Any]]:
+    """The sections of an inventory, sorted. What a new object would get by itself is left out, as is what is `held`.
+
+    `whole` is the state that this one is a part of.
+    """
+    accounts = accounts_by_user(whole or state)
+    state = {
+        key: {name: value for name, value in _own(key, values, accounts).items() if (key, name) not in held}
+        for key, values in state.items()
+        if key.name != PARKING.name
+    }
     members: dict[str, dict[str, dict[str, Values]]] = {}
     for key in sorted(state):
         if key.kind == ASSOCIATION and (state[key] or key not in NEVER_REMOVED):
@@ -25,7 +42,7 @@ def as_policy(state: State) -> dict[str, dict[str, Any]]:
     for section, kind in SECTIONS.items():
         policy[section] = {}
         for key in sorted(key for key in state if key.kind == kind):
-            body = shown(kind, _own(key, state[key], accounts))
+            body = shown(kind, state[key])
             if kind == ACCOUNT and key.name in members:
                 body["users"] = _users(members[key.name])
             if body or (key not in NEVER_REMOVED and section in ("qos", "accounts")):

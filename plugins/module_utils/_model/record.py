@@ -36,7 +36,7 @@ class Entry:
     claims: Mapping[str, Claim] = field(default_factory=dict)
     removed: Values | None = None  # all of its fields, while it is removed
     references: tuple[Reference, ...] = ()
-    # For a user's default that had to move: the earlier values, oldest first. The oldest that exists again wins.
+    # For a user's default that had to move: each value it has had, oldest first. The oldest that exists wins.
     preferences: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
 
@@ -52,18 +52,13 @@ class Intent:
     values: Mapping[str, tuple[str, ...]]  # field: each value that it has at some point of the run
 
 
-class ConfLine(NamedTuple):
-    """A partition's line in slurm.conf. Edits start from the original, so that a revert restores every byte."""
-
-    original: str
-    written: str
-
-
 @dataclass(frozen=True)
 class Record:
     cluster: str
     owners: Mapping[str, Entries] = field(default_factory=dict)
-    lines: Mapping[str, ConfLine] = field(default_factory=dict)
+    exclusive: Mapping[str, list[str]] = field(default_factory=dict)  # owner: the kinds, as last applied
+    # Partition: its line in slurm.conf as found. Edits start from that, so that a revert restores every byte.
+    lines: Mapping[str, str] = field(default_factory=dict)
     intent_owner: str = ""
     intents: Mapping[Key, Intent] = field(default_factory=dict)
 
@@ -96,7 +91,8 @@ class Record:
                 owner: [{"object": key, **_entry_to_json(entries[key])} for key in sorted(entries)]
                 for owner, entries in self.owners.items()
             },
-            "lines": {name: line._asdict() for name, line in self.lines.items()},
+            "exclusive": self.exclusive,
+            "lines": self.lines,
             "intent_owner": self.intent_owner,
             "intents": [
                 {
@@ -118,7 +114,8 @@ class Record:
                 owner: {Key(*row["object"]): _entry_from_json(row) for row in rows}
                 for owner, rows in data["owners"].items()
             },
-            lines={name: ConfLine(**line) for name, line in data["lines"].items()},
+            exclusive={owner: list(kinds) for owner, kinds in data["exclusive"].items()},
+            lines=dict(data["lines"]),
             intent_owner=data["intent_owner"],
             intents={
                 Key(*row["object"]): Intent(

@@ -42,8 +42,8 @@ class Settings:
     ignore: Mapping[str, list[str]] = _setting(
         {},
         _GLOBS,
-        "Globs under the keys qos, accounts and users, for objects that are never touched. An account stands for "
-        "its subtree.",
+        "Globs under the keys qos, accounts and users, for objects that are never exported, and never touched unless "
+        "declared. An account stands for its subtree.",
     )
     max_removals: int = _setting(
         20, {"type": "integer", "minimum": 0}, "Refuse a plan that removes or releases more objects than this."

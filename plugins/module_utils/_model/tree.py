@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from .objects import ACCOUNT, ASSOCIATION, Key, State, Values, is_delta
+from .objects import ACCOUNT, ASSOCIATION, QOS, USER, Key, State, Values, is_delta
+from .settings import Settings
 from .values import items
 
 
@@ -77,7 +78,21 @@ def all_access(state: State, top: Key) -> Iterator[tuple[Key, Access]]:
         pending.extend((child, access.below(state[child])) for child in children[key])
 
 
-def accounts_by_user(state: State) -> dict[str, set[str]]:
+def ignored(state: State, settings: Settings) -> set[Key]:
+    """The objects that `ignore` covers."""
+    if not any(settings.ignore.values()):
+        return set()
+    tops = {key for key in state if key.kind == ACCOUNT and settings.ignores("accounts", key.name)}
+    accounts = {key for key in state if key.kind == ACCOUNT and not tops.isdisjoint([key, *ancestors(state, key)])}
+    users = {key for key in state if key.kind == USER and settings.ignores("users", key.name)}
+    found = accounts | users | {key for key in state if key.kind == QOS and settings.ignores("qos", key.name)}
+    associations = {key for key in state if key.kind == ASSOCIATION}
+    found |= {key for key in associations if Key(ACCOUNT, key.name) in accounts or Key(USER, key.user) in users}
+    visible = {key.user for key in associations - found}
+    return found | {key for key in state if key.kind == USER and key.name not in visible}
+
+
+def accounts_by_user(state: Iterable[Key]) -> dict[str, set[str]]:
     accounts: dict[str, set[str]] = {}
     for key in state:
         if key.kind == ASSOCIATION:

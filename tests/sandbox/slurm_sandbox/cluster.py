@@ -154,7 +154,12 @@ class Sandbox:
         log = self.folder / f"{host}.log"
         with log.open("w") as out:
             subprocess.run(
-                ["setsid", "--fork", *argv], stdin=subprocess.DEVNULL, stdout=out, stderr=out, env={"PATH": PATH}, check=True
+                ["setsid", "--fork", *argv],
+                stdin=subprocess.DEVNULL,
+                stdout=out,
+                stderr=out,
+                env={"PATH": PATH},
+                check=True,
             )
 
         def entered() -> bool:

@@ -179,6 +179,7 @@ slurm_nodes
 
 [sandbox:vars]
 ansible_connection=ssh
+ansible_user=root
 ansible_ssh_executable={ssh}
 ansible_ssh_transfer_method=piped
 ansible_ssh_use_tty=false

@@ -1,0 +1,22 @@
+---
+namespace: hpc_policy
+name: slurm
+version: 0.1.0
+readme: README.md
+authors:
+  - The hpc_policy.slurm authors
+description: A Slurm cluster's policy as a reviewed file in git, with a true preview and a complete revert
+license:
+  - GPL-3.0-or-later
+tags: [infrastructure, linux, slurm, hpc]
+build_ignore:
+  - .build
+  - .ci
+  - .gitignore
+  - .venv
+  - .*_cache
+  - "*.tar.gz"
+  - Makefile
+  - pyproject.toml
+  - tests/integration
+  - tests/unit

@@ -1,0 +1,75 @@
+"""Guards: reasons to refuse a valid plan. Each has its own override, where Slurm allows the change at all."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
+
+from .._model.cluster import Job, Live
+from .._model.errors import counted, listed
+from .._model.names import lower
+from .._model.objects import ACCOUNT, QOS, Key
+from .._model.settings import Settings
+
+MAX_REMOVALS, PLAN_ID, JOBS, QOS_IN_USE, INVENTORY = GUARDS = (
+    "max_removals",
+    "plan_id",
+    "jobs",
+    "qos_in_use",
+    "inventory",
+)
+_MOST_JOB_IDS = 50
+
+
+class Refusal(NamedTuple):
+    guard: str
+    message: str
+
+
+def review_refusals(plan_id: str, removals: Sequence[object], settings: Settings, prefix: str) -> Iterator[Refusal]:
+    """For a plan that is not empty. `prefix` turns the name of a setting into the one that the user types."""
+    if settings.plan_id not in (None, plan_id):
+        yield Refusal(
+            PLAN_ID,
+            f"The plan is now {plan_id}, not the reviewed {settings.plan_id}: the inventory or the cluster has "
+            f"changed. Review the preview again, and set {prefix}plan_id to its id.",
+        )
+    elif settings.plan_id is None and len(removals) > settings.max_removals:
+        yield Refusal(
+            MAX_REMOVALS,
+            f"The plan has {counted(len(removals), 'removal')}, and {prefix}max_removals is {settings.max_removals}: "
+            f"{listed(removals)}. If that is meant, set {prefix}plan_id={plan_id}, or raise the limit.",
+        )
+
+
+def inventory_refusals(unparsed: Sequence[str]) -> Iterator[Refusal]:
+    if unparsed:
+        yield Refusal(
+            INVENTORY,
+            f"Ansible could not load {listed(unparsed)}, so what that declares would count as removed. "
+            "Repair it, or take it out of the inventory.",
+        )
+
+
+def job_refusals(
+    removed: Collection[Key], live: Live, jobs: Sequence[Job], settings: Settings, prefix: str
+) -> Iterator[Refusal]:
+    by_id = {number: key for key, number in live.ids.items() if key in removed}
+    allowed = {lower(name) for name in settings.allow_qos_in_use}
+    users: defaultdict[Key, list[str]] = defaultdict(list)
+    for job in jobs:
+        account = Key(ACCOUNT, job.account)
+        if account in removed or job.association in by_id:
+            users[account if account in removed else by_id[job.association]].append(job.id)
+        for name in job.qos:
+            if Key(QOS, name) in removed and name not in allowed:
+                users[Key(QOS, name)].append(job.id)
+    for key, ids in sorted(users.items()):
+        has = f"{key} would be removed, but it has {counted(len(ids), 'job')}: {listed(ids, _MOST_JOB_IDS)}."
+        if key.kind == QOS:
+            override = f"add {key.name} to {prefix}allow_qos_in_use; its pending jobs will then never start"
+            yield Refusal(QOS_IN_USE, f"{has} Wait for them to end, or {override}.")
+        else:
+            todo = "Wait for them to end, or cancel them. To stop new ones until then, set max_submit_jobs: 0."
+            yield Refusal(JOBS, f"{has} Slurm does not allow that. {todo}")

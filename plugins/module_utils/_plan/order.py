@@ -1,0 +1,271 @@
+"""The order of the changes. Each step is tried on a copy of the state, so that Slurm has no reason to refuse it."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+
+from .._model.cluster import Facts, Live
+from .._model.fields import FIELDS
+from .._model.objects import (
+    ACCOUNT,
+    ASSOCIATION,
+    PARKING,
+    QOS,
+    USER,
+    Key,
+    State,
+    Values,
+    differing,
+    initial,
+    is_delta,
+    overlaid,
+)
+from .._model.steps import Create, Delete, Modify, Stage, Step
+from .._model.tree import Access, access_of, ancestors, children_of, parent_of
+from .._model.values import items, joined
+from .target import Target
+
+# From this version on, Slurm refuses to delete an association that carries a user's default mark.
+_GUARDS_DEFAULTS_SINCE = (23, 2)
+_ACCESS_FIELDS = frozenset({"qos", "default_qos", "parent"})
+_SET_AFTER_CREATION = ("preempt", "coordinators")
+
+
+@dataclass(frozen=True)
+class Ordered:
+    """slurm.conf changes between `additions` and `removals`."""
+
+    additions: Stage
+    removals: Stage
+    qos_removals: Stage
+    passed: Mapping[Key, Mapping[str, tuple[str, ...]]]  # each value that a field has on the way
+
+    @property
+    def stages(self) -> tuple[Stage, ...]:
+        return self.additions, self.removals, self.qos_removals
+
+
+def ordered(live: Live, target: Target, facts: Facts) -> Ordered:
+    walk = _Walk(live, target, facts)
+    additions = walk.stage(walk.qos, walk.accounts, walk.associations, walk.users)
+    removals = walk.stage(walk.remove_associations, walk.remove_accounts)
+    return Ordered(additions, removals, walk.stage(walk.remove_qos), walk.passed)
+
+
+class _Walk:
+    def __init__(self, live: Live, target: Target, facts: Facts) -> None:
+        self.live = live
+        self.target = target
+        self.goal = target.objects
+        self.facts = facts
+        self.state = dict(live.objects)
+        self.children = children_of(live.objects)
+        self.passed: defaultdict[Key, dict[str, tuple[str, ...]]] = defaultdict(dict)
+        self.steps: list[Step] = []
+        self.touched: set[Key] = set()
+
+    def stage(self, *parts: Callable[[], None]) -> Stage:
+        self.steps, self.touched = [], set()
+        for part in parts:
+            part()
+        return Stage(tuple(self.steps), {key: self.state.get(key) for key in sorted(self.touched)})
+
+    def qos(self) -> None:
+        keys = self._of(QOS, self.goal)
+        self._create({key: self.goal[key] for key in keys if key not in self.state})
+        patches = self._patches(keys)
+        grown = {key: {"preempt": patch["preempt"]} for key, patch in patches.items() if "preempt" in patch}
+        # Slurm refuses a cycle even for a moment, so every list shrinks before any grows.
+        for key in grown:
+            patches[key]["preempt"] = joined(self._preempts(self.state, key) & self._preempts(self.goal, key))
+        if any(self._preempts(self.goal, key) - self._preempts(self.state, key) for key in grown):
+            patches.update({key: {"preempt": ""} for key in self._of(QOS, self.target.removed)})
+        self._modify(patches)
+        self._modify(grown)
+
+    def accounts(self) -> None:
+        levels: defaultdict[int, list[Key]] = defaultdict(list)
+        for key in self._of(ACCOUNT, self.goal):
+            levels[len(ancestors(self.goal, key))].append(key)
+        for depth in sorted(levels):
+            keys = levels[depth]
+            self._create({key: self.goal[key] for key in keys if key not in self.state})
+            for key, patch in self._patches(keys).items():
+                if "parent" in patch:
+                    self._change_access({key: {"parent": patch["parent"]}})
+            self._converge(keys)
+
+    def associations(self) -> None:
+        keys = self._of(ASSOCIATION, self.goal)
+        new = [key for key in keys if key not in self.state]
+        # A new user gets the account of their first association as their default.
+        first = {
+            key.user: key
+            for key in reversed(new)
+            if Key(USER, key.user) not in self.state and self.goal[Key(USER, key.user)]["default_account"] == key.name
+        }
+        self._create({key: self.goal[key] for key in sorted(first.values())})
+        self._create({key: self.goal[key] for key in new if key not in self.state})
+        self._converge(keys)
+
+    def users(self) -> None:
+        patches = self._patches(self._of(USER, self.goal))
+        for key in self._of(USER, self.target.removed):
+            if key in self.live.elsewhere:  # their row stays
+                patches[key] = {"admin_level": self.target.found[key].get("admin_level", "")}
+        self._modify(patches)
+        accounts = {key: self.goal[key] for key in self._of(ACCOUNT, self.goal)}
+        self._modify({key: {"coordinators": values.get("coordinators", "")} for key, values in accounts.items()})
+
+    def remove_associations(self) -> None:
+        shared = [name for name, field in FIELDS[ACCOUNT].items() if field.shared]
+        found = {key: overlaid(self.target.found[key], {}) for key in sorted(self.target.keep_rows)}
+        self._modify({key: {name: values.get(name, "") for name in shared} for key, values in found.items()})
+        keys = [key for key in self._of(ASSOCIATION, self.target.removed) if Key(USER, key.user) in self.goal]
+        defaults = {Key(USER, key.user): {"default_account": key.name} for key in keys if self._is_marked(key)}
+        parked = [key for key in keys if key.name == PARKING.name]
+        if defaults and self.facts.version >= _GUARDS_DEFAULTS_SINCE:
+            spots = [Key(ASSOCIATION, PARKING.name, key.name) for key in defaults]
+            self._create({PARKING: {"parent": "root", "max_submit_jobs": "0"}} if PARKING not in self.state else {})
+            self._create({key: {} for key in spots if key not in self.state})
+            self._modify({key: {"default_account": PARKING.name} for key in defaults})
+            parked = sorted({*parked, *spots})
+        self._delete([key for key in keys if key not in parked])
+        self._modify(defaults, even_if_equal=True)
+        self._delete(parked)
+        self._delete(self._of(USER, self.target.removed))
+
+    def remove_accounts(self) -> None:
+        levels: defaultdict[tuple[int, bool], list[Key]] = defaultdict(list)
+        for key in self._of(ACCOUNT, self.state):
+            if key not in self.goal:
+                levels[len(ancestors(self.state, key)), key in self.target.keep_rows].append(key)
+        for level in sorted(levels, reverse=True):
+            self._delete(levels[level], keep_rows=level[1])
+
+    def remove_qos(self) -> None:
+        keys = self._of(QOS, self.target.removed)
+        going = {key.name for key in keys}
+        self._modify({key: {"preempt": joined(self._preempts(self.state, key) - going)} for key in keys})
+        self._delete(keys)
+
+    @staticmethod
+    def _of(kind: str, keys: Iterable[Key]) -> list[Key]:
+        return sorted(key for key in keys if key.kind == kind)
+
+    @staticmethod
+    def _preempts(state: State, key: Key) -> set[str]:
+        return set(items(state[key].get("preempt", "")))
+
+    def _patches(self, keys: Iterable[Key]) -> dict[Key, dict[str, str]]:
+        return {key: differing(self.state[key], self.goal[key]) for key in keys if self.state[key] != self.goal[key]}
+
+    def _is_marked(self, key: Key) -> bool:
+        """Setting a default account marks every association that the user then has in it."""
+        user = Key(USER, key.user)
+        moved = "default_account" in self.passed.get(user, {})
+        return self.goal[user].get("default_account") == key.name and (moved or key in self.live.defaults)
+
+    def _converge(self, keys: list[Key]) -> None:
+        """Give accounts or associations, of which none is below another, their final values."""
+        # Slurm adds a delta to what is there, so a list or a delta that must not stay is cleared first.
+        resets = {}
+        for key, patch in self._patches(keys).items():
+            old, new = self.state[key].get("qos", ""), patch.get("qos", "")
+            if is_delta(new) and not set(items(old)) <= set(items(new)):
+                resets[key] = {"qos": "", "default_qos": ""}
+        self._change_access(resets)
+        patches = self._patches(keys)
+        for patch in patches.values():
+            patch.pop("coordinators", None)
+        self._change_access(patches)
+
+    def _change_access(self, patches: Mapping[Key, Values]) -> None:
+        """Modify, after pinning the QOS list of each association that would lose its default QOS for a moment."""
+        pins: dict[Key, Values] = {}
+        for top, patch in patches.items():
+            if top.kind != ACCOUNT or _ACCESS_FIELDS.isdisjoint(patch):
+                continue
+            values: Values = overlaid(self.state[top], patch)
+            above = access_of(self.state, parent_of({top: values}, top))
+            pending = [(top, values, access_of(self.state, parent_of(self.state, top)), above)]
+            while pending:
+                key, values, old_above, new_above = pending.pop()
+                old, new = old_above.below(self.state[key]), new_above.below(values)
+                if _unusable(new) and not _unusable(old) and (key != top or "parent" in patch):
+                    pins[key] = self._pin(key, old_above, new_above)
+                    new = new_above.below(overlaid(values, pins[key]))
+                pending += [(child, self.state[child], old, new) for child in self.children[key]]
+        self._modify(pins)
+        self._modify(patches)
+
+    def _pin(self, key: Key, old_above: Access, new_above: Access) -> Values:
+        """Values of its own with which an association works under its parent both before and after a step."""
+        if key.kind == ASSOCIATION and key in self.goal:
+            final = self.goal[key]
+            if not is_delta(final.get("qos", "")) and not any(
+                _unusable(a.below(final)) for a in (old_above, new_above)
+            ):
+                return {name: final.get(name, "") for name in ("qos", "default_qos")}
+        default = new_above.below(self.state[key]).default
+        return {"qos": joined({*old_above.below(self.state[key]).allowed, *items(default)})}
+
+    def _create(self, objects: Mapping[Key, Values]) -> None:
+        sent = {}
+        for key, values in objects.items():
+            usual = initial(key, values.get("parent", "root"))
+            row = self.live.dormant.get(key)  # adding an account to a cluster does not change its row
+            skipped = {name for name, field in FIELDS[key.kind].items() if field.shared and row is not None}
+            sent[key] = {
+                name: value
+                for name, value in values.items()
+                if name not in skipped
+                and name not in _SET_AFTER_CREATION
+                and (value != usual.get(name) or name == "parent")
+            }
+            self._put(key, overlaid(usual, {**sent[key], **{name: (row or {}).get(name, "") for name in skipped}}))
+            user = Key(USER, key.user)
+            if key.kind == ASSOCIATION and user not in self.state:
+                self._put(user, overlaid(self.live.dormant.get(user, {}), {"default_account": key.name}))
+        if sent:
+            self.steps.append(Create(sent))
+
+    def _modify(self, patches: Mapping[Key, Values], even_if_equal: bool = False) -> None:
+        needed = {}
+        for key, patch in sorted(patches.items()):
+            rest = {
+                name: value for name, value in patch.items() if even_if_equal or self.state[key].get(name, "") != value
+            }
+            if rest:
+                needed[key] = rest
+        if needed:
+            self.steps.append(Modify(needed, {key: self.state[key] for key in needed}))
+        for key, patch in needed.items():
+            self._put(key, overlaid(self.state[key], patch))
+
+    def _delete(self, keys: list[Key], keep_rows: bool = False) -> None:
+        if keys:
+            self.steps.append(Delete(tuple(keys), keep_rows))
+        users = {key.name for key in keys if key.kind == USER}
+        for key in [*keys, *(key for key in self.state if users and key.user in users)]:
+            self.touched.add(key)
+            del self.state[key]
+
+    def _put(self, key: Key, values: Values) -> None:
+        old = self.state.get(key)
+        for name, value in differing(old or {}, values).items():
+            self.passed[key][name] = (*self.passed[key].get(name, ((old or {}).get(name, ""),)), value)
+        parent = parent_of(self.state, key)
+        if parent and old is not None:
+            self.children[parent].discard(key)
+        self.state[key] = values
+        self.touched.add(key)
+        parent = parent_of(self.state, key)
+        if parent:
+            self.children[parent].add(key)
+
+
+def _unusable(access: Access) -> bool:
+    return access.stranded or not access.allowed

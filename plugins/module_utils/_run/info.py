@@ -1,0 +1,35 @@
+"""The live policy, as an inventory would declare it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .._model.cluster import visible
+from .._model.errors import listed
+from .._model.export import as_policy
+from .._model.fields import release
+from .._model.objects import PARTITION
+from .._model.settings import Settings
+from .._plan.exported import exported
+from .cluster import Cluster
+
+
+def describe(settings: Settings) -> dict[str, Any]:
+    cluster = Cluster(settings)
+    with cluster.locked(write=False):
+        record, live = cluster.store.load(), cluster.read().live
+    unexpressed = list(live.unexpressed)
+    in_file = {key: visible(values) for key, values in live.objects.items() if key.kind == PARTITION}
+    differing = sorted(key.name for key in {*in_file, *live.running} if in_file.get(key) != live.running.get(key))
+    if differing:
+        unexpressed.append(
+            f"Partitions on which slurmctld differs from slurm.conf, which is exported: {listed(differing)}."
+        )
+    state, held = exported(live.objects, record.settled(live.objects), settings)
+    return {
+        "cluster": cluster.facts.cluster,
+        "slurm_version": release(cluster.facts.version),
+        **as_policy(state, held, whole=live.objects),
+        "unexpressed": unexpressed,
+        "owners": sorted(record.owners),
+    }

@@ -1,0 +1,167 @@
+"""The state directory on the controller: the lock, the record and the snapshots."""
+
+from __future__ import annotations
+
+import fcntl
+import json
+import os
+import secrets
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from datetime import datetime, timezone
+from typing import Any
+
+from .._model.errors import StoreError
+from .._model.export import looks_like_template
+from .._model.record import FORMAT, Record
+from .._slurm import files
+
+SNAPSHOT_FORMAT = 1
+_PAUSE_FORMAT = 1
+# How long a paused run keeps others out, should it never come back.
+_PAUSE_SECONDS = 60
+_POLL_SECONDS = 0.1
+
+
+class Store:
+    def __init__(self, folder: str, cluster: str) -> None:
+        self.folder = folder
+        self._cluster = cluster
+        self._record = os.path.join(folder, "record.json")
+        self._paused = os.path.join(folder, "paused.json")
+        self._snapshots = os.path.join(folder, "snapshots")
+
+    @contextmanager
+    def _io(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise StoreError(
+                f"The state directory {self.folder} cannot be used: {error}. Make room in it, run as a user who may "
+                "write to it, or set state_dir."
+            ) from None
+
+    @contextmanager
+    def locked(self, timeout: int, write: bool, token: str = "") -> Iterator[tuple[int, ...]]:
+        """Keep out other runs, or with `write` off only those that write. Gives the lock's descriptor, if any."""
+        path = os.path.join(self.folder, "lock")
+        with self._io():
+            if write:
+                os.makedirs(self.folder, mode=0o700, exist_ok=True)
+            try:
+                descriptor = os.open(path, os.O_RDWR | os.O_CREAT if write else os.O_RDONLY, 0o600)
+            except FileNotFoundError:
+                descriptor = -1
+        if descriptor < 0:
+            yield ()
+            return
+        try:
+            deadline = time.monotonic() + timeout
+            while not self._acquire(descriptor, write, token):
+                if time.monotonic() >= deadline:
+                    raise StoreError(f"Another run has held {path} for {timeout} s. Run again, or raise lock_timeout.")
+                time.sleep(_POLL_SECONDS)
+            yield (descriptor,)
+        finally:
+            os.close(descriptor)
+
+    def _acquire(self, descriptor: int, write: bool, token: str) -> bool:
+        with self._io():
+            try:
+                fcntl.flock(descriptor, (fcntl.LOCK_EX if write else fcntl.LOCK_SH) | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return False
+            paused = None if token else self.read(self._paused, _PAUSE_FORMAT)
+            if paused and 0 < paused["until"] - time.time() <= _PAUSE_SECONDS:
+                fcntl.flock(descriptor, fcntl.LOCK_UN)
+                return False
+            if paused and write:
+                os.unlink(self._paused)
+            return True
+
+    def pause(self, work: Mapping[str, Any]) -> str:
+        """Save what is left to do, and keep other runs out until `resume` is called with the token."""
+        token = secrets.token_hex(8)
+        self.write(
+            self._paused, {"format": _PAUSE_FORMAT, "token": token, "until": time.time() + _PAUSE_SECONDS, **work}
+        )
+        return token
+
+    def resume(self, token: str) -> Mapping[str, Any]:
+        paused = self.read(self._paused, _PAUSE_FORMAT)
+        if not paused or paused["token"] != token:
+            raise StoreError("Another run took over while slurm.conf was being copied. Run again.")
+        with self._io():
+            os.unlink(self._paused)
+        return paused
+
+    def read(self, path: str, newest: int) -> dict[str, Any] | None:
+        """A versioned file, or None if it does not exist."""
+        with self._io():
+            try:
+                with open(path, "rb") as file:
+                    data: dict[str, Any] = json.load(file)
+                version = data["format"]
+                if version > newest:
+                    raise StoreError(
+                        f"{path} has format {version}, from a newer hpc_policy.slurm. Upgrade the collection."
+                    )
+            except FileNotFoundError:
+                return None
+            except (ValueError, KeyError, TypeError) as error:
+                raise self.damaged(path, error) from None
+        return data
+
+    @staticmethod
+    def damaged(path: str, error: Exception) -> StoreError:
+        return StoreError(f"{path} is damaged ({type(error).__name__}: {error}). Restore it from a backup.")
+
+    def write(self, path: str, data: Mapping[str, Any], indent: int | None = None) -> None:
+        with self._io():
+            files.replace(path, json.dumps(data, indent=indent).encode() + b"\n")
+
+    def load(self) -> Record:
+        data = self.read(self._record, FORMAT)
+        if data is None:
+            if self._snapshot_names():
+                raise StoreError(
+                    f"{self._record} is missing, though earlier runs have left snapshots. Without it, nothing can be "
+                    f"reverted. Restore it from a backup, or move {self._snapshots} away to start anew."
+                )
+            return Record(self._cluster)
+        try:
+            record = Record.from_json(data)
+        except (KeyError, TypeError, AttributeError, ValueError) as error:
+            raise self.damaged(self._record, error) from None
+        if record.cluster != self._cluster:
+            raise StoreError(f"{self._record} is of cluster {record.cluster}. Give each cluster its own state_dir.")
+        return record
+
+    def save(self, record: Record) -> None:
+        self.write(self._record, record.to_json())
+
+    def snapshot(self, variables: Mapping[str, Any], keep: int) -> str:
+        """Save variables as a file that Ansible can load, and drop the oldest."""
+        path = os.path.join(self._snapshots, f"{datetime.now(timezone.utc):%Y%m%dT%H%M%S.%fZ}.json")
+        with self._io():
+            os.makedirs(self._snapshots, mode=0o700, exist_ok=True)
+            older = self._snapshot_names()
+            self.write(path, {"hpc_policy_snapshot_format": SNAPSHOT_FORMAT, **_untemplated(variables)}, indent=1)
+            for name in older[: max(len(older) + 1 - keep, 0)]:
+                os.unlink(os.path.join(self._snapshots, name))
+        return path
+
+    def _snapshot_names(self) -> list[str]:
+        with self._io():
+            names = os.listdir(self._snapshots) if os.path.isdir(self._snapshots) else []
+        return sorted(name for name in names if name.endswith("Z.json"))
+
+
+def _untemplated(value: Any) -> Any:
+    """Mark the text that Ansible would otherwise render."""
+    if isinstance(value, Mapping):
+        return {name: _untemplated(member) for name, member in value.items()}
+    if isinstance(value, list):
+        return [_untemplated(member) for member in value]
+    return {"__ansible_unsafe": value} if isinstance(value, str) and looks_like_template(value) else value

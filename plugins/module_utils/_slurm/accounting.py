@@ -1,0 +1,164 @@
+"""Reading QOS, accounts, associations and users from slurmdbd, in a number of calls that does not grow with them."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from functools import cache
+
+from .._model.cluster import Facts, Live
+from .._model.errors import SlurmError, counted, listed
+from .._model.fields import FIELDS, Field
+from .._model.objects import ACCOUNT, ASSOCIATION, QOS, ROOT, USER, Key, overlaid, references
+from .._model.values import Text, items, joined
+from .runner import Runner
+from .table import ask, show
+
+_Row = Mapping[str, str]
+_Objects = dict[Key, dict[str, str]]
+
+
+def read_accounting(runner: Runner, facts: Facts) -> Live:
+    return _Reader(runner, facts).read()
+
+
+def _column(field: Field) -> str:
+    return field.column or field.key
+
+
+@cache
+def _canonical(field: Field, text: str) -> str:
+    return field.type.read(text)
+
+
+def _values(row: _Row, fields: Iterable[Field]) -> dict[str, str]:
+    values = ((field, row[_column(field)]) for field in fields)
+    return overlaid({field.name: _canonical(field, text) for field, text in values if text}, {})
+
+
+class _Reader:
+    def __init__(self, runner: Runner, facts: Facts) -> None:
+        self.runner = runner
+        self.facts = facts
+        self.objects: _Objects = {}
+        self.dormant: _Objects = {}
+        self.ids: dict[Key, str] = {}
+        self.elsewhere: dict[Key, str] = {}
+        self.unexpressed: list[str] = []
+
+    def read(self) -> Live:
+        self._qos()
+        self._associations()
+        if ROOT not in self.objects:
+            raise SlurmError(
+                f"slurmdbd has no cluster {self.facts.cluster}, or hides it from this user. "
+                f"Run as root or SlurmUser, or run `sacctmgr add cluster {self.facts.cluster}`."
+            )
+        marked = show(self.runner, ["association", "OnlyDefaults", f"cluster={self.facts.cluster}"], ["ID", "User"])
+        numbers = {row["ID"] for row in marked if row["User"]}
+        defaults = frozenset(key for key, number in self.ids.items() if number in numbers)
+        self._users(defaults)
+        self._accounts()
+        self._note_unexpressed()
+        return Live(self.objects, {}, self.ids, defaults, self.dormant, self.elsewhere, tuple(self.unexpressed))
+
+    def _show(self, what: list[str], names: list[str], fields: Iterable[Field]) -> list[dict[str, str]]:
+        texts = [_column(field) for field in fields if isinstance(field.type, Text)]
+        plain = [_column(field) for field in fields if not isinstance(field.type, Text)]
+        return show(self.runner, what, [*names, *plain], texts)
+
+    def _fields(self, kind: str) -> list[Field]:
+        return [field for field in FIELDS[kind].values() if field.since <= self.facts.version]
+
+    def _qos(self) -> None:
+        fields = self._fields(QOS)
+        for row in self._show(["qos"], ["Name"], fields):
+            self.objects[Key(QOS, row["Name"])] = _values(row, fields)
+
+    def _associations(self) -> None:
+        fields = self._fields(ASSOCIATION)
+        # Ids repeat from one cluster to the next, and other clusters' limits are of no interest.
+        own = ["association", "WOPLimits", "WithRawQOS", f"cluster={self.facts.cluster}"]
+        for row in self._show(own, ["ID", "Account", "User", "Partition", "ParentName"], fields):
+            if row["User"]:
+                key, values = Key(ASSOCIATION, row["Account"], row["User"], row["Partition"]), _values(row, fields)
+                self.objects[Key(USER, key.user)] = {}
+            else:
+                key, values = (
+                    Key(ACCOUNT, row["Account"]),
+                    overlaid(_values(row, fields), {"parent": row["ParentName"]}),
+                )
+            self.objects[key], self.ids[key] = values, row["ID"]
+        others = [row["Cluster"] for row in show(self.runner, ["cluster"], ["Cluster"])]
+        others = [name for name in others if name != self.facts.cluster]
+        where = ["association", "WOPLimits", "WithRawQOS", f"cluster={','.join(others)}"]
+        for row in show(self.runner, where, ["Cluster", "Account", "User", "QOS", "DefaultQOS"]) if others else ():
+            used = [Key(QOS, name.lstrip("+-")) for name in items(row["QOS"]) + items(row["DefaultQOS"])]
+            for key in (Key(USER, row["User"]) if row["User"] else Key(ACCOUNT, row["Account"]), *used):
+                self.elsewhere.setdefault(key, row["Cluster"])
+
+    def _row(self, key: Key) -> dict[str, str]:
+        return self.objects[key] if key in self.objects else self.dormant.setdefault(key, {})
+
+    def _users(self, defaults: Iterable[Key]) -> None:
+        fields = [FIELDS[USER]["admin_level"], FIELDS[USER]["default_wckey"]]
+        for row in self._show(["user"], ["User"], fields):
+            self._row(Key(USER, row["User"])).update(_values(row, fields))
+        for key in sorted(defaults):
+            self.objects[Key(USER, key.user)].setdefault("default_account", key.name)
+        wckeys: defaultdict[str, list[str]] = defaultdict(list)
+        for row in show(self.runner, ["wckey", f"cluster={self.facts.cluster}"], ["User", "WCKey"]):
+            # Slurm itself adds one with a star for each job that names none.
+            if row["WCKey"] and not row["WCKey"].startswith("*"):
+                wckeys[row["User"]].append(row["WCKey"])
+        for user, names in wckeys.items():
+            self._row(Key(USER, user))["wckeys"] = joined(names)
+
+    def _accounts(self) -> None:
+        fields = [field for field in FIELDS[ACCOUNT].values() if field.shared]
+        for row in self._show(["account", "WithCoordinators"], ["Account"], fields):
+            self._row(Key(ACCOUNT, row["Account"])).update(_values(row, fields))
+        inherited = {
+            key: self._coordinators(key) & self._coordinators(Key(ACCOUNT, values["parent"]))
+            for key, values in self.objects.items()
+            if "coordinators" in values and "parent" in values
+        }
+        direct = self._direct_coordinators() if any(inherited.values()) else set()
+        own = {
+            key: joined(name for name in self._coordinators(key) if name not in names or (name, key.name) in direct)
+            for key, names in inherited.items()
+        }
+        for key, names in own.items():
+            self.objects[key] = overlaid(self.objects[key], {"coordinators": names})
+
+    def _coordinators(self, key: Key) -> set[str]:
+        return set(items(self.objects[key].get("coordinators", "")))
+
+    def _direct_coordinators(self) -> set[tuple[str, str]]:
+        """Users and accounts. Only the dump tells an account's own coordinators from those of an account above."""
+        dump = ask(self.runner, "dump", self.facts.cluster, "file=/dev/stdout")
+        lines = re.findall(r"^User - '([^'\n]*)'.*?:Coordinator='([^'\n]*)'", dump, re.M)
+        return {(user, account) for user, accounts in lines for account in items(accounts)}
+
+    def _note_unexpressed(self) -> None:
+        here = [key for key in self.dormant if key not in self.elsewhere]
+        users = {key: values for key, values in self.objects.items() if key.kind == USER}
+        notes = {
+            "without an association on any cluster": [str(key) for key in here],
+            "without a default account, which a rebuild gives them": [
+                key.name for key, values in users.items() if "default_account" not in values
+            ],
+            "with WCKeys but no default one, which a rebuild gives them": [
+                key.name for key, values in users.items() if "wckeys" in values and "default_wckey" not in values
+            ],
+            "with a coordinator who has no association on this cluster": [
+                str(key)
+                for key, values in self.objects.items()
+                if "coordinators" in values
+                and any(o.kind == USER and o not in users for *_, o in references(key, values))
+            ],
+        }
+        for what, names in notes.items():
+            if names:
+                self.unexpressed.append(f"{counted(len(names), 'object')} {what}: {listed(sorted(names), 50)}.")

@@ -1,0 +1,95 @@
+"""slurmctld: its settings, its partitions, and reconfiguring it."""
+
+from __future__ import annotations
+
+import re
+import time
+from collections.abc import Iterator, Mapping
+
+from .._model.cluster import Facts, visible
+from .._model.errors import SlurmError
+from .._model.fields import FIELDS, OLDEST, Version, release
+from .._model.names import lower
+from .._model.objects import PARTITION, Key, State, Values, overlaid
+from .runner import Command, Runner
+from .table import ask, show
+
+RECONFIGURE = Command(["scontrol", "reconfigure"])
+_POLL_SECONDS = 0.2
+
+
+def _settings(text: str) -> dict[str, str]:
+    return {name.lower(): value.strip() for name, value in reversed(re.findall(r"^(\w+) += ?(.*)$", text, re.M))}
+
+
+def _version(text: str) -> Version:
+    match = re.search(r"(\d+)\.(\d+)\.", text)
+    if not match:
+        raise SlurmError(f"Slurm gave {text!r} as its version, which cannot be read.")
+    return int(match.group(1)), int(match.group(2))
+
+
+def read_facts(runner: Runner) -> Facts:
+    output = runner.attempt(Command(["scontrol", "show", "config"]))
+    config = _settings(output.stdout)
+    if output.code or "clustername" not in config:
+        raise SlurmError(f"slurmctld does not answer. Start it, then run again. scontrol said: {output.text}")
+    if "slurmdbd" not in config.get("accountingstoragetype", ""):
+        raise SlurmError("This cluster keeps no policy. Set AccountingStorageType=accounting_storage/slurmdbd.")
+    database = _settings(ask(runner, "show", "config").rpartition("SlurmDBD configuration")[2])
+    version = min(_version(runner.read("sacctmgr", "--version")), _version(database.get("slurmdbd_version", "")))
+    if version < OLDEST:
+        raise SlurmError(f"Slurm {release(version)} is too old. The oldest that works is {release(OLDEST)}.")
+    tres = ("/".join(filter(None, (row["Type"], row["Name"]))) for row in show(runner, ["tres"], ["Type", "Name"]))
+    keep_case = "preservecaseuser" in database.get("parameters", "").lower()
+    return Facts(lower(config["clustername"]), version, config, keep_case, frozenset(map(lower, tres)))
+
+
+def read_partitions(runner: Runner) -> dict[str, dict[str, str]]:
+    """Every setting of every partition, as slurmctld shows it."""
+    lines = runner.read("scontrol", "--all", "--oneliner", "show", "partition").splitlines()
+    # A value may have spaces in it, as the name of a QOS may.
+    found = [dict(re.findall(r"(?:^| )(\w+)=(.*?)(?= [A-Z]\w+=|$)", line.rstrip())) for line in lines]
+    return {settings["PartitionName"]: settings for settings in found if "PartitionName" in settings}
+
+
+def running_state(partitions: Mapping[str, Mapping[str, str]]) -> State:
+    state = {}
+    for name, settings in partitions.items():
+        given = {key.lower(): value for key, value in settings.items() if value not in ("N/A", "(null)")}
+        fields = FIELDS[PARTITION].values()
+        state[Key(PARTITION, name)] = overlaid({f.name: f.type.read(given.get(f.key.lower(), "")) for f in fields}, {})
+    return state
+
+
+def live_updates(name: str, values: Values) -> Iterator[Command]:
+    """Under ReconfigFlags=KeepPartInfo, the running values beat the file, so they are set too."""
+    shown = visible(values)
+    words = [f"{field.key}={shown.get(field.name, '')}" for field in FIELDS[PARTITION].values()]
+    yield Command(["scontrol", "update", f"PartitionName={name}", *words])
+
+
+def await_partitions(runner: Runner, expected: State, timeout: int) -> None:
+    """Wait until slurmctld answers with these values."""
+    deadline = time.monotonic() + timeout
+    while True:
+        try:
+            faults = mismatches(running_state(read_partitions(runner)), expected)
+            trouble = f"slurmctld does not show what slurm.conf says: {'; '.join(faults)}."
+        except SlurmError as error:
+            faults = [str(error)]
+            trouble = f"slurmctld has not come back within {timeout} s of the reconfigure. See its log. {error}"
+        if not faults:
+            return
+        if time.monotonic() > deadline:
+            raise SlurmError(trouble)
+        time.sleep(_POLL_SECONDS)
+
+
+def mismatches(running: State, expected: State) -> list[str]:
+    return [
+        f"{key} has {field.key}={running.get(key, {}).get(name, '')}, not {field.key}={visible(values).get(name, '')}"
+        for key, values in expected.items()
+        for name, field in FIELDS[PARTITION].items()
+        if running.get(key, {}).get(name, "") != visible(values).get(name, "")
+    ]

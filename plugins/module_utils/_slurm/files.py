@@ -1,0 +1,52 @@
+"""Replacing a file so that a reader, or a crash, finds either the whole old one or the whole new one."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import stat
+
+
+def sync_folder(folder: str) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def stage(path: str, content: bytes, like: str) -> None:
+    """Write a new file with the owner, mode, ACL and security label of `like`, or else for its owner alone."""
+    with contextlib.suppress(FileNotFoundError):
+        os.unlink(path)
+    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+        if os.path.exists(like):
+            model = os.stat(like)
+            os.fchown(file.fileno(), model.st_uid, model.st_gid)
+            os.fchmod(file.fileno(), stat.S_IMODE(model.st_mode))
+            for name in _attributes(like):
+                os.setxattr(file.fileno(), name, os.getxattr(like, name))
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _attributes(path: str) -> list[str]:
+    try:
+        return os.listxattr(path)
+    except OSError:  # a file system without them
+        return []
+
+
+def replace(path: str, content: bytes) -> None:
+    folder, name = os.path.split(path)
+    # The leading dot keeps it out of an Include with a star. The host's name keeps apart hosts that share the folder.
+    staged = os.path.join(folder, f".{name}.{os.uname().nodename}.staged")
+    try:
+        stage(staged, content, like=path)
+        os.rename(staged, path)
+    except OSError:
+        with contextlib.suppress(OSError):
+            os.unlink(staged)
+        raise
+    sync_folder(folder)

@@ -1,0 +1,46 @@
+"""The queue, and the usage that slurmctld has counted."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection
+
+from .._model.cluster import Job
+from .._model.errors import SlurmError
+from .._model.objects import ACCOUNT, ASSOCIATION, QOS, Key
+from .._model.tres import amounts
+from .._model.values import items, seconds
+from .runner import Runner
+
+# None of these is text that a user chooses.
+_COLUMNS = "JobArrayID:|,AssocID:|,UserName:|,Account:|,Partition:|,QOS:|,State:|,TimeLimit:|,EndTime:|,tres-alloc:|"
+
+
+def read_jobs(runner: Runner) -> list[Job]:
+    jobs = []
+    for line in runner.read("squeue", "--all", "--noheader", "--Format", _COLUMNS).splitlines():
+        cells = [cell.strip() for cell in line.split("|")[:-1]]
+        if len(cells) != _COLUMNS.count("|"):
+            raise SlurmError(f"This line of squeue's output cannot be read: {line[:300]}")
+        number, association, user, account, partitions, qos, state, limit, end, tres = cells
+        minutes = -(-seconds(limit) // 60) if limit[:1].isdigit() else None
+        lists = tuple(items(partitions)), tuple(items("" if qos == "(null)" else qos))
+        asked = amounts(tres) if "=" in tres else {}
+        until = end if minutes is not None and end[:1].isdigit() else ""
+        jobs.append(Job(number, association, user, account, *lists, state == "PENDING", minutes, asked, until))
+    return jobs
+
+
+def read_usage(runner: Runner, keys: Collection[Key]) -> dict[Key, int]:
+    """The raw usage of those of these objects that have any."""
+    usage = {}
+    if any(key.kind in (ACCOUNT, ASSOCIATION) for key in keys):
+        columns = "--format=account,user,partition,rawusage"
+        for line in runner.read("sshare", "--all", "--noheader", "--parsable2", "--partition", columns).splitlines():
+            account, user, partition, raw = line.strip().split("|")
+            usage[Key(ASSOCIATION, account, user, partition) if user else Key(ACCOUNT, account)] = int(raw or 0)
+    if any(key.kind == QOS for key in keys):
+        text = runner.read("scontrol", "--oneliner", "show", "assoc_mgr", "flags=qos")
+        for name, raw in re.findall(r"^QOS=(.*?)\(\d+\) UsageRaw=(\d+)", text, re.M):
+            usage[Key(QOS, name)] = int(raw)
+    return {key: raw for key, raw in usage.items() if raw and key in keys}

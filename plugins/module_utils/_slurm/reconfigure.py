@@ -1,0 +1,72 @@
+"""What else a reconfigure would do, besides loading the edit that it is for."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+
+from .._model.cluster import Facts, visible
+from .._model.errors import BadValue, listed
+from .._model.fields import FIELDS
+from .._model.objects import PARTITION, Key, State, references
+from .._model.values import Duration, items, joined
+from .conf import Conf
+from .controller import running_state
+
+# From this version on, slurmctld is taken not to start if AllowQos or DenyQos names a missing QOS, as 26.05 does not.
+_STRICT_LISTS_SINCE = (25, 5)
+
+
+def _list(text: str) -> str:
+    return joined(items(text.lower()))
+
+
+def _time(text: str) -> str:
+    try:
+        return Duration().parse(text)
+    except BadValue:
+        return text
+
+
+# The settings that admins change live and that can be compared as text: Slurm's default, and how to normalise them.
+_COMPARED: dict[str, tuple[str, Callable[[str], str]]] = {
+    "State": ("UP", str.upper),
+    "MaxTime": ("UNLIMITED", _time),
+    "AllowGroups": ("ALL", _list),
+    "AllowAccounts": ("ALL", _list),
+    "PriorityTier": ("", str),
+}
+
+
+def fatal_references(target: State, facts: Facts) -> Iterator[str]:
+    for key, values in target.items():
+        for name, _, other in references(key, values) if key.kind == PARTITION else ():
+            if other not in target and (name == "qos" or facts.version >= _STRICT_LISTS_SINCE):
+                yield f"slurm.conf gives {key} the missing {other}, so a reconfigure would stop slurmctld. Mend that."
+
+
+def side_effects(conf: Conf, running: Mapping[str, Mapping[str, str]], planned: State, facts: Facts) -> Iterator[str]:
+    """`planned` has the partition fields that the plan lists anyway."""
+    if facts.config.get("hash_val", "").startswith("Different"):
+        yield f"{conf.path} has edits that slurmctld has not loaded. The reconfigure loads those too."
+    flags = facts.words("ReconfigFlags")
+    state = running_state(running)
+    lost = []
+    for name, settings in running.items():
+        key, line = Key(PARTITION, name), conf.partitions.get(name)
+        if line is None:
+            lost += [] if flags & {"keeppartinfo", "keeppartstate"} else [f"the whole of partition {name}"]
+            continue
+        if "keeppartinfo" not in flags or key in planned:
+            lost += [
+                f"{field.key}={state[key].get(field.name, '')} on {name}"
+                for field in FIELDS[PARTITION].values()
+                if field.name not in planned.get(key, {})
+                and state[key].get(field.name) != visible(line.values).get(field.name)
+            ]
+        for setting, (default, normal) in _COMPARED.items() if "keeppartinfo" not in flags else ():
+            in_file = line.settings.get(setting.lower(), default)
+            kept = setting == "State" and "keeppartstate" in flags
+            if in_file and setting in settings and normal(in_file) != normal(settings[setting]) and not kept:
+                lost.append(f"{setting}={settings[setting]} on {name}")
+    if lost:
+        yield f"The reconfigure drops what slurmctld has and slurm.conf does not: {listed(lost, 20)}."

@@ -1,0 +1,86 @@
+"""Running Slurm's commands."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import shutil
+import subprocess
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from .._model.errors import SlurmError
+
+_USUAL_FOLDERS = ("/usr/local/bin", "/usr/bin", "/opt/slurm/bin")
+# These would filter or reformat what is read, change a probe, or send a command to another cluster.
+_MEDDLING = ("SQUEUE_", "SBATCH_", "SACCT_", "SCONTROL_", "SLURM_TIME_FORMAT", "SLURM_CLUSTERS", "SLURM_JSON")
+_MOST_QUOTED = 2000
+
+
+class Command(NamedTuple):
+    argv: Sequence[str]
+    stdin: str = ""
+
+    def __str__(self) -> str:
+        """The command as a shell would take it."""
+        return shlex.join(self.argv) + (f" <<'END'\n{self.stdin}END" if self.stdin else "")
+
+
+class Output(NamedTuple):
+    code: int
+    stdout: str
+    stderr: str
+
+    @property
+    def text(self) -> str:
+        """All that the command said, for a message."""
+        return shortened("\n".join(filter(None, (self.stderr.strip(), self.stdout.strip()))))
+
+
+def shortened(text: str) -> str:
+    return text if len(text) <= _MOST_QUOTED else f"{text[: _MOST_QUOTED // 2]} [...] {text[-_MOST_QUOTED // 2 :]}"
+
+
+class Runner:
+    def __init__(self, bin_dir: str | None, timeout: int) -> None:
+        self._path = bin_dir or os.pathsep.join([os.environ.get("PATH", os.defpath), *_USUAL_FOLDERS])
+        self._timeout = timeout
+        self._env = {name: value for name, value in os.environ.items() if not name.startswith(_MEDDLING)}
+        self._env["LC_ALL"] = "C"
+        # A command that outlives a killed run must go on holding that run's lock.
+        self.inherited: tuple[int, ...] = ()
+
+    def read(self, *argv: str) -> str:
+        return self.run(Command(argv)).stdout
+
+    def run(self, command: Command) -> Output:
+        output = self.attempt(command)
+        if output.code:
+            raise SlurmError(f"`{shortened(str(command))}` exited with {output.code}: {output.text}")
+        return output
+
+    def attempt(self, command: Command, env: Mapping[str, str] | None = None, **options: Any) -> Output:
+        """Run a command, whatever its exit code. `options` go to subprocess."""
+        program = shutil.which(command.argv[0], path=self._path)
+        if program is None:
+            raise SlurmError(
+                f"{command.argv[0]} is not in {self._path}. Set bin_dir to the folder of Slurm's commands."
+            )
+        try:
+            done = subprocess.run(
+                [program, *(word.encode() for word in command.argv[1:])],
+                input=command.stdin.encode(),
+                capture_output=True,
+                env={**self._env, **(env or {})},
+                timeout=self._timeout,
+                check=False,
+                **{"pass_fds": self.inherited, **options},
+            )
+        except subprocess.TimeoutExpired:
+            raise SlurmError(
+                f"`{shortened(str(command))}` did not end within {self._timeout} s. Check that slurmdbd and slurmctld "
+                "answer, or raise command_timeout."
+            ) from None
+        except OSError as error:
+            raise SlurmError(f"{program} could not be run: {error}") from None
+        return Output(done.returncode, done.stdout.decode(errors="replace"), done.stderr.decode(errors="replace"))

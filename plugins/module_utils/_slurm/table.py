@@ -1,0 +1,54 @@
+"""sacctmgr's tables. It escapes neither the delimiter nor line ends, so free text needs care."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+
+from .._model.errors import SlurmError
+from .runner import Command, Runner, shortened
+
+_UNREACHABLE = re.compile(
+    r"error:.*(persist|slurmdbd|DBD_|Connection refused|Sending)|Problem (talking|with query)", re.I
+)
+
+
+def show(runner: Runner, what: Sequence[str], plain: Sequence[str], texts: Sequence[str] = ()) -> list[dict[str, str]]:
+    """The rows of `sacctmgr show`. With `texts`, the first plain column must tell the rows apart.
+
+    Each free text is asked for twice, with the first column between the two. A text that imitates the end of a row
+    cannot also stand twice in one, so it gives an error and never a wrong row.
+    """
+    columns = [*plain, *(column for text in texts for column in (text, plain[0], text))]
+    output = ask(runner, "show", *what, f"format={','.join(columns)}")
+    rows = [dict(zip([*plain, *texts], row)) for row in split(output, len(plain), len(texts))]
+    if texts and len({row[plain[0]] for row in rows}) != len(rows):
+        raise SlurmError(
+            f"A {' or '.join(texts)} in `sacctmgr show {what[0]}` imitates a row. Change it with sacctmgr."
+        )
+    return rows
+
+
+def ask(runner: Runner, *words: str) -> str:
+    """What sacctmgr prints. An unreachable slurmdbd must never look like an empty table."""
+    command = Command(["sacctmgr", "--noheader", "--parsable2", *words])
+    output = runner.attempt(command)
+    if output.code or _UNREACHABLE.search(output.stderr):
+        raise SlurmError(
+            f"Slurm's accounting could not be read. Check that slurmdbd and its database run. "
+            f"`sacctmgr {' '.join(words[:2])}` said: {shortened(output.stderr.strip() or output.text)}"
+        )
+    return output.stdout
+
+
+def split(output: str, plain: int, texts: int) -> Iterator[Sequence[str]]:
+    doubled = "".join(rf"\|(.*?)\|\1\|(?P=t{index})".replace("(.*?)", f"(?P<t{index}>.*?)") for index in range(texts))
+    row = re.compile(r"\|".join([r"([^|\n]*)"] * plain) + doubled + r"\n", re.S)
+    position = 0
+    while position < len(output):
+        match = row.match(output, position)
+        if not match:
+            line = output[position:].partition("\n")[0]
+            raise SlurmError(f"This line of sacctmgr's output cannot be read. Does a name have a | in it? {line[:300]}")
+        yield match.groups()
+        position = match.end()

@@ -1,0 +1,46 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: conf_copy
+short_description: Make a host's slurm.conf follow the controller's
+version_added: 0.1.0
+author: The hpc_policy.slurm authors (!UNKNOWN)
+description:
+  - Used by the role hpc_policy.slurm.policy, and not meant for tasks of your own.
+  - Does nothing on a host that has no slurm.conf, or shares the controller's.
+extends_documentation_fragment:
+  - hpc_policy.slurm.options
+  - hpc_policy.slurm.options.copy
+options:
+  source:
+    description: What M(hpc_policy.slurm.policy) returned as C(conf).
+    type: dict
+    required: true
+"""
+
+EXAMPLES = r"""
+- name: Follow the controller
+  hpc_policy.slurm.conf_copy:
+    source: "{{ hostvars['ctl'].policy_result.conf }}"
+"""
+
+RETURN = r"""
+files:
+  description: The files that are edited.
+  returned: when the host has its own copy
+  type: list
+  elements: str
+"""
+
+from ..module_utils._run.module import conf_copy_main
+
+
+def main() -> None:
+    conf_copy_main()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,111 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: policy
+short_description: Converge a Slurm cluster's QOS, accounts, associations and partition rules
+version_added: 0.1.0
+author: The hpc_policy.slurm authors (!UNKNOWN)
+description:
+  - Reads the cluster, makes one ordered plan, applies it in batches, and reads back that Slurm holds it.
+  - Keeps a record on the controller of how it found each thing. What an earlier run declared and this one does not is
+    put back or removed, so every task with the same O(owner) must declare the whole policy.
+  - O(cluster) is required. Run it on the Slurm controller, as root.
+extends_documentation_fragment:
+  - hpc_policy.slurm.options
+  - hpc_policy.slurm.options.policy
+"""
+
+EXAMPLES = r"""
+- name: Converge the slurm_policy_* variables
+  hpc_policy.slurm.policy:
+    from_variables: true
+
+- name: Converge a policy that is given in place
+  hpc_policy.slurm.policy:
+    cluster: phoebe
+    owner: courses
+    qos:
+      short: {max_wall: "02:00:00", flags: [DenyOnLimit]}
+    accounts:
+      course:
+        qos: [short]
+        users: [alice, bob]
+"""
+
+RETURN = r"""
+plan_id:
+  description: Identifies the changes. Give it as O(plan_id) to apply only what was reviewed.
+  returned: when a plan was made
+  type: str
+  sample: plan-3f1c9a7e5b2d8c40
+summary:
+  description: The number of changes of each kind.
+  returned: when a plan was made
+  type: str
+  sample: 4 to create, 5 to modify
+cluster:
+  description: The name of the cluster.
+  returned: when a plan was made
+  type: str
+changes:
+  description: Each object that changes, with its fields before and after.
+  returned: when a plan was made
+  type: list
+  elements: dict
+commands:
+  description: The commands that were run, or that check mode would run.
+  returned: when a plan was made
+  type: list
+  elements: str
+files:
+  description: The files of slurm.conf that are edited.
+  returned: when a plan was made
+  type: list
+  elements: str
+impact:
+  description: Whom the changes hurt. Each item has C(kind), C(message), C(jobs) and C(users).
+  returned: when a plan was made
+  type: list
+  elements: dict
+refusals:
+  description: The guards that refuse the plan. Each item has C(guard) and C(message).
+  returned: when a plan was made
+  type: list
+  elements: dict
+notices:
+  description: The warnings about the policy, each with its file and line.
+  returned: when there are any
+  type: list
+  elements: str
+errors:
+  description: The errors in the policy, each with its file and line.
+  returned: when there are any
+  type: list
+  elements: str
+probes:
+  description: Each probe with its C(outcome), which is V(not_run) in check mode, and Slurm's C(answer).
+  returned: when a plan was made
+  type: list
+  elements: dict
+snapshot:
+  description: The file on the controller that holds the policy as it was before this run.
+  returned: when the run wrote
+  type: str
+drift:
+  description: The lists C(hand_edits) and C(unapplied).
+  returned: with O(mode=drift)
+  type: dict
+"""
+
+from ..module_utils._run.module import policy_main
+
+
+def main() -> None:
+    policy_main()
+
+
+if __name__ == "__main__":
+    main()

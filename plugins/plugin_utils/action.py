@@ -1,0 +1,117 @@
+"""What the action plugins share."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import Any
+
+from ansible.errors import AnsibleError
+from ansible.inventory.manager import IGNORED
+from ansible.module_utils.parsing.convert_bool import boolean
+from ansible.plugins.action import ActionBase
+
+from ..module_utils._model.errors import BadValue, PolicyError, Problem, summary
+from .inputs import Inputs
+from .plain import LEFT_OUT
+from .source import Source
+
+Result = dict[str, Any]
+
+
+class PolicyAction(ActionBase):  # type: ignore[misc]
+    _supports_check_mode = True
+
+    def act(self, options: dict[str, Any]) -> Result:
+        """Each plugin's own work."""
+        return self.call(options, Inputs.of_task(options, self.task_source(), self.variables))
+
+    def run(self, tmp: Any = None, task_vars: dict[str, Any] | None = None) -> Result:
+        super().run(tmp, task_vars)
+        self.variables = task_vars or {}
+        try:
+            return self.act(dict(self._task.args))
+        except PolicyError as error:
+            return {"failed": True, "changed": False, "msg": str(error)}
+        finally:
+            self._remove_tmp_path(self._connection._shell.tmpdir)
+
+    def task_source(self) -> Source:
+        return Source.of_task(self._task.get_path(), self._task.action)
+
+    def inputs(self, options: dict[str, Any], only: Collection[str] | None = None) -> Inputs:
+        if not boolean(options.pop("from_variables", False), strict=False):
+            return Inputs.from_options(options, self.task_source(), self.variables)
+        if options:
+            raise PolicyError(
+                f"With from_variables, {', '.join(options)} must be given as a variable, not as an option."
+            )
+        return Inputs.from_variables(self.variables, self._render, only)
+
+    def _render(self, template: Any) -> Any:
+        try:
+            value = self._templar.template(template)
+        except AnsibleError as error:
+            if type(error).__name__ == "AnsibleValueOmittedError":
+                return LEFT_OUT
+            raise BadValue(f"this template cannot be rendered: {error}") from None
+        return LEFT_OUT if isinstance(value, str) and value.startswith("__omit_place_holder__") else value
+
+    def call(self, arguments: Mapping[str, Any], inputs: Inputs) -> Result:
+        """Run the module, and give its warnings and errors their places."""
+        name = self._task.resolved_action or self._task.action
+        result: Result = self._execute_module(module_name=name, module_args=arguments, task_vars=self.variables)
+        result.pop("invocation", None)
+        notices = [inputs.located(problem) for problem in _problems(result.pop("notices", ()))]
+        risks = [str(impact["message"]) for impact in result.get("impact", ())]
+        if notices:
+            result["notices"] = notices
+        if notices or risks:
+            result["warnings"] = [*result.get("warnings", ()), *notices, *risks]
+        problems = [*inputs.problems, *_problems(result.pop("problems", ()))]
+        return invalid(inputs, problems) if problems else result
+
+    def unparsed_sources(self) -> list[str]:
+        """The inventory sources that Ansible only warned about. It has no public way to ask for them."""
+        manager = getattr(self._task.get_variable_manager(), "_inventory", None)
+        parsed = getattr(getattr(manager, "_inventory", None), "processed_sources", None)
+        given = [source for source in self.variables.get("ansible_inventory_sources", ()) if "," not in source]
+        if parsed is None:
+            return [str(source) for source in given if not os.path.exists(source)]
+        known = {os.path.realpath(source) for source in parsed}
+        return [str(file) for source in given for file in _files(source) if os.path.realpath(file) not in known]
+
+
+def _files(source: str) -> Iterator[str]:
+    if not os.path.isdir(source):
+        yield source
+        return
+    for name in sorted(os.listdir(source)):
+        if not IGNORED.search(os.fsencode(name) if isinstance(IGNORED.pattern, bytes) else name):
+            yield from _files(os.path.join(source, name))
+
+
+def _problems(rows: Iterable[Mapping[str, Any]]) -> list[Problem]:
+    return [Problem(tuple(row["path"]), row["message"]) for row in rows]
+
+
+def invalid(inputs: Inputs, problems: Iterable[Problem]) -> Result:
+    errors = list(dict.fromkeys(map(inputs.located, problems)))
+    return {"failed": True, "changed": False, "msg": summary(errors), "errors": errors}
+
+
+class ObjectAction(PolicyAction):
+    """For the modules that manage one object. It looks at the options before Ansible coerces them."""
+
+    def act(self, options: dict[str, Any]) -> Result:
+        inputs = Inputs.of_task(options, self.task_source(), self.variables)
+        arguments = inputs.simplified(options, None)
+        for name, value in arguments.items():
+            if value is None:
+                message = "this is empty. Give a value, write `unset` to clear a field, or leave the option out."
+                inputs.problems.append(Problem((name,), message))
+            elif name in ("name", "user", "account", "partition") and not isinstance(value, str):
+                inputs.problems.append(
+                    Problem((name,), f"YAML read this name as {value}, not as text. Put it in quotes.")
+                )
+        return invalid(inputs, inputs.problems) if inputs.problems else self.call(arguments, inputs)

@@ -1,0 +1,124 @@
+"""plan.json for programs, and plan.md for a merge request."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from ..module_utils._model.errors import counted, listed
+from ..module_utils._model.objects import KINDS
+from ..module_utils._plan.changes import CREATE, MODIFY, RELEASE, REMOVE
+from .output import write_text
+from .wording import Change, field_changes, key_of
+
+FORMAT = 1
+_ACTIONS = (REMOVE, RELEASE, MODIFY, CREATE)
+_STATUS = {
+    "preview": "Preview. Nothing was changed.",
+    "applied": "Applied.",
+    "paused": "Applied up to the edit of slurm.conf. The run has not ended.",
+    "refused": "Refused by a guard. Nothing was changed.",
+    "invalid": "The policy has errors. Nothing was changed.",
+    "failed": "The run failed.",
+}
+# GitHub takes 65,536 characters in a comment. These keep a report of any size under that.
+_MOST_ROWS = 40
+_MOST_ITEMS = 15
+_MOST_CHARACTERS = 220
+
+
+def as_json(result: Mapping[str, Any], settings: Mapping[str, Any], preview: bool) -> dict[str, Any]:
+    if result.get("failed"):
+        status = "invalid" if "errors" in result else "refused" if result.get("refusals") else "failed"
+    else:
+        status = "preview" if preview else "paused" if "paused" in result else "applied"
+    return {
+        "format": FORMAT,
+        "status": status,
+        "cluster": result.get("cluster") or settings.get("cluster"),
+        "owner": settings.get("owner", "default"),
+        "plan_id": result.get("plan_id"),
+        "summary": result.get("summary"),
+        "errors": result.get("errors") or ([str(result.get("msg"))] if status == "failed" else []),
+        "warnings": result.get("notices", []),
+        **{name: result.get(name, []) for name in ("refusals", "impact", "changes", "files", "commands", "probes")},
+    }
+
+
+def _text(text: str, most: int = 600) -> str:
+    """Users' text as Markdown that shows just that, and mentions nobody."""
+    line = " ".join(text.split())
+    line = line if len(line) <= most else line[:most] + "..."
+    line = re.sub(r"[\\`*\[\]<>|~&$#!]|(?<!\w)_|_(?!\w)", r"\\\g<0>", line)
+    return re.sub(r"@(?=\w)|:(?=//)", "\\g<0>&#8203;", line)
+
+
+def _items(title: str, lines: Sequence[str]) -> Iterator[str]:
+    if lines:
+        more = [f"- and {len(lines) - _MOST_ITEMS} more, in plan.json"] if len(lines) > _MOST_ITEMS else []
+        yield from (f"### {title}", "", *(f"- {_text(line)}" for line in lines[:_MOST_ITEMS]), *more, "")
+
+
+def _counts(changes: Sequence[Change]) -> Iterator[str]:
+    counts = Counter((change["kind"], change["action"]) for change in changes)
+    yield from ("| | " + " | ".join(_ACTIONS) + " |", "|---|" + "--:|" * len(_ACTIONS))
+    for kind in KINDS:
+        if any(counts[kind, action] for action in _ACTIONS):
+            yield f"| {kind} | " + " | ".join(str(counts[kind, action] or "") for action in _ACTIONS) + " |"
+    yield ""
+
+
+def _changes(action: str, changes: Sequence[Change]) -> Iterator[str]:
+    """Objects that get the same change share a row."""
+    groups: defaultdict[tuple[str, str], list[Change]] = defaultdict(list)
+    for change in changes:
+        by_hand = ["undoes a hand edit"] if change["hand_edits"] else []
+        groups[change["kind"], "; ".join([*field_changes(change), *change["notes"], *by_hand])].append(change)
+    yield from (f"### {action.capitalize()} ({len(changes)})", "", "| What | Fields |", "|---|---|")
+    rows = list(groups.items())
+    for (_, fields), members in rows[:_MOST_ROWS]:
+        names = listed(map(key_of, members), 3)
+        yield f"| {_text(names, _MOST_CHARACTERS // 2)} | {_text(fields, _MOST_CHARACTERS)} |"
+    rest = sum(len(members) for _, members in rows[_MOST_ROWS:])
+    yield from [f"| and {rest} more | see plan.json |", ""] if rest else [""]
+
+
+def as_markdown(report: Mapping[str, Any]) -> str:
+    lines = [
+        f"# Slurm policy of {_text(report['cluster'] or 'an unnamed cluster')}",
+        "",
+        f"**{_STATUS[report['status']]}**",
+    ]
+    if report["plan_id"]:
+        lines[-1] += f" Plan `{report['plan_id']}`: {report['summary']}."
+    lines += ["", *(_counts(report["changes"]) if report["changes"] else ())]
+    risks = [
+        *_items("Errors", report["errors"]),
+        *_items("Refused", [item["message"] for item in report["refusals"]]),
+        *_items("Impact", [item["message"] for item in report["impact"]]),
+        *_items("Warnings", report["warnings"]),
+    ]
+    lines += ["## Risks", "", *(risks or ["None seen.", ""])]
+    lines += ["## Changes", ""] if report["changes"] else []
+    for action in _ACTIONS:
+        changes = [change for change in report["changes"] if change["action"] == action]
+        lines += _changes(action, changes) if changes else ()
+    lines += _items("Files", report["files"])
+    outcomes = [
+        f"{probe['probe']}: expected {probe['expect']}; {probe['outcome'].replace('_', ' ')}"
+        for probe in report["probes"]
+    ]
+    lines += _items("Probes", outcomes)
+    if report["commands"]:
+        lines += [f"plan.json lists the {counted(len(report['commands']), 'command')}.", ""]
+    return "\n".join(lines)
+
+
+def write_reports(folder: str, result: Mapping[str, Any], settings: Mapping[str, Any], preview: bool) -> None:
+    report = as_json(result, settings, preview)
+    write_text(Path(folder).expanduser() / "plan.json", json.dumps(report, indent=1, ensure_ascii=False) + "\n")
+    write_text(Path(folder).expanduser() / "plan.md", as_markdown(report))

@@ -1,0 +1,100 @@
+"""The JSON Schema of the inventory. It is derived from the field table and the settings."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..module_utils._model.export import PREFIX
+from ..module_utils._model.fields import declarable
+from ..module_utils._model.objects import ACCOUNT, ASSOCIATION, PARTITION, QOS, USER
+from ..module_utils._model.options import field_doc
+from ..module_utils._model.probes import OUTCOMES
+from ..module_utils._model.settings import SETTINGS, Settings
+
+Schema = dict[str, Any]
+
+SPLIT = "__"
+_TEXT = {"type": "string", "minLength": 1}
+_STATE = {"enum": ["present", "absent"], "description": "With absent, it is removed, whoever created it."}
+
+# Variables that only the control node reads: the default, and what each is for.
+LOCAL_SETTINGS = {
+    "report_dir": (None, "A folder on the control node for plan.json and plan.md."),
+    "export_dir": (None, "The folder on the control node into which the export playbook writes."),
+    "controller_group": ("slurm_controller", "The group of controllers. Its first host talks to Slurm."),
+    "nodes_group": ("slurm_nodes", "The group of the other hosts that may have a copy of slurm.conf."),
+}
+
+
+def _body(kind: str, typed: bool, **structure: Schema) -> Schema:
+    fields: Schema = {}
+    for field in declarable(kind):
+        described = {"type": list(field.type.json_types), "description": field_doc(field)} if typed else True
+        fields.update(dict.fromkeys([field.name, *field.spellings], described))
+    return {"type": ["object", "null"], "properties": {**structure, **fields}, "additionalProperties": False}
+
+
+def _map(body: Schema, description: str) -> Schema:
+    return {"type": "object", "description": description, "additionalProperties": body}
+
+
+def _names_or_map(body: Schema, description: str) -> Schema:
+    return {**_map(body, description), "type": ["array", "object"], "items": {"type": "string"}}
+
+
+def sections(typed: bool) -> dict[str, Schema]:
+    """Without `typed`, the values of fields are left to the parser, which says more about a wrong one."""
+    partitions = _names_or_map(
+        _body(ASSOCIATION, typed, state=_STATE),
+        'One association for each partition. "*" is the one without a partition.',
+    )
+    users = _names_or_map(_body(ASSOCIATION, typed, state=_STATE, partitions=partitions), "The account's users.")
+    groups = {"type": "array", "items": _TEXT, "description": "Unix groups whose members join the account's users."}
+    amount = {"type": ["string", "integer"]}
+    probe = {
+        "type": "object",
+        "required": ["user", "expect"],
+        "additionalProperties": False,
+        "properties": {
+            **dict.fromkeys(["user", "account", "partition", "qos", "gres", "reason"], _TEXT),
+            **dict.fromkeys(["cpus", "mem", "time"], amount),
+            "expect": {"enum": list(OUTCOMES)},
+        },
+    }
+    return {
+        "qos": _map(_body(QOS, typed, state=_STATE), "QOS by name."),
+        "accounts": _map(_body(ACCOUNT, typed, state=_STATE, users=users, unix_groups=groups), "Accounts by name."),
+        "users": _map(_body(USER, typed, state=_STATE), "Settings of users who have an association."),
+        "partitions": _map(_body(PARTITION, typed), "The QOS rules of partitions that are in slurm.conf."),
+        "probes": {"type": "array", "items": probe, "description": "Trial submissions, which run after the changes."},
+    }
+
+
+def settings() -> dict[str, Schema]:
+    found = {name: (getattr(Settings(), name), about["schema"], about["doc"]) for name, about in SETTINGS.items()}
+    found.update({name: (default, _TEXT, doc) for name, (default, doc) in LOCAL_SETTINGS.items()})
+    return {
+        name: {
+            **schema,
+            "description": doc,
+            "default": default,
+            **({"type": [schema["type"], "null"]} if default is None else {}),
+        }
+        for name, (default, schema, doc) in found.items()
+    }
+
+
+def published() -> Schema:
+    """For editors. It describes a file of variables, in which other variables may stand too."""
+    parts = sections(typed=True)
+    known = "|".join([*(f"{name}({SPLIT}.+)?" for name in parts), *settings()])
+    references = {name: {"$ref": f"#/definitions/{name}"} for name in parts}
+    return {
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "title": "Variables of hpc_policy.slurm",
+        "type": "object",
+        "properties": {PREFIX + name: schema for name, schema in {**settings(), **references}.items()},
+        "patternProperties": {f"^{PREFIX}{name}{SPLIT}.+$": schema for name, schema in references.items()},
+        "propertyNames": {"pattern": f"^(?!{PREFIX})|^{PREFIX}({known})$"},
+        "definitions": parts,
+    }

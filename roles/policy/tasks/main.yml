@@ -1,0 +1,8 @@
+---
+- name: Check the hosts
+  ansible.builtin.import_tasks: hosts.yml
+  tags: [policy]
+
+- name: Converge the policy
+  ansible.builtin.import_tasks: converge.yml
+  tags: [policy]

@@ -1,0 +1,9 @@
+---
+- name: Check the hosts
+  ansible.builtin.import_tasks: hosts.yml
+
+- name: Validate the inventory
+  hpc_policy.slurm.policy:
+    from_variables: true
+    mode: validate
+  when: policy_is_first | bool
