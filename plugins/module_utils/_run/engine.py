@@ -41,7 +41,19 @@ class Request:
     resume: str = ""  # the token of the paused run
 
 
-class Run:
+def converge(request: Request) -> dict[str, Any]:
+    """The module's result. The control node adds files and lines to its `notices` and `problems`."""
+    run = _Run(request)
+    try:
+        run.go()
+    except PolicyError as error:
+        run.result.update(failed=True, msg=str(error))
+        if isinstance(error, InvalidPolicy):
+            run.result["problems"] = [vars(problem) for problem in error.problems]
+    return {"failed": False, **run.result, "notices": [vars(problem) for problem in run.warnings]}
+
+
+class _Run:
     """`result` and `warnings` fill as the run goes, so that they are true when it raises a PolicyError, too."""
 
     def __init__(self, request: Request) -> None:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
 from .._model.declared import SECTIONS, Declared, parse, parse_one
-from .._model.errors import InvalidPolicy, PolicyError, Problem
+from .._model.errors import PolicyError
 from .._model.options import (
     INFO_OPTIONS,
     INFO_SETTINGS,
@@ -22,7 +22,7 @@ from .._model.options import (
 from .._model.settings import SETTINGS, Settings
 from .._slurm.conf_edit import copy_edit
 from .._slurm.runner import Runner
-from .engine import Request, Run
+from .engine import Request, converge
 from .info import describe
 
 
@@ -33,25 +33,11 @@ def _module(options: Mapping[str, Mapping[str, Any]]) -> AnsibleModule:
     return AnsibleModule(argument_spec=spec, supports_check_mode=True)
 
 
-def _rows(problems: Iterable[Problem]) -> list[dict[str, Any]]:
-    return [{"path": list(problem.path), "message": problem.message} for problem in problems]
-
-
 def _finish(module: AnsibleModule, request: Request) -> None:
-    """The action plugin adds file and line to `notices` and `problems`, and turns them into warnings and a message."""
-    run = Run(request)
-    failure: dict[str, Any] = {}
-    try:
-        run.go()
-    except InvalidPolicy as error:
-        failure = {"msg": str(error), "problems": _rows(error.problems)}
-    except PolicyError as error:
-        failure = {"msg": str(error)}
+    result = converge(request)
     if not module._diff:
-        run.result.pop("diff", None)
-    if failure:
-        module.fail_json(**run.result, **failure, notices=_rows(run.warnings))
-    module.exit_json(**run.result, notices=_rows(run.warnings))
+        result.pop("diff", None)
+    (module.fail_json if result.pop("failed") else module.exit_json)(**result)
 
 
 def policy_main() -> None:
@@ -96,15 +82,15 @@ def conf_copy_main() -> None:
     source, settings = module.params["source"], Settings.of(module.params)
     try:
         edit = copy_edit(source)
-        if edit is None:
-            module.exit_json(changed=False, msg="This host has no copy of its own.")
-            return
-        if edit.changed:
+        if edit and edit.changed:
             edit.check(Runner(settings.bin_dir, settings.command_timeout))
             if not module.check_mode:
                 edit.install()
     except PolicyError as error:
         module.fail_json(msg=str(error))
+    if edit is None:
+        module.exit_json(changed=False, msg="This host has no copy of its own.")
+        return
     if edit.digest != source["digest"]:
         module.warn(f"This host's {source['path']} differs from the controller's in more than the managed keys.")
     module.exit_json(changed=bool(edit.changed), files=list(edit.changed), diff=list(edit.diff()))

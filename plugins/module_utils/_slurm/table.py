@@ -19,7 +19,9 @@ def show(runner: Runner, what: Sequence[str], plain: Sequence[str], texts: Seque
     Each free text is asked for twice, with the first column between the two. A text that imitates the end of a row
     cannot also stand twice in one, so it gives an error and never a wrong row.
     """
-    columns = [*plain, *(column for text in texts for column in (text, plain[0], text))]
+    # sacctmgr drops a repeated column unless it has another width, which parsable output ignores.
+    repeated = [column for text in texts for column in (text, plain[0], text)]
+    columns = [*plain, *(f"{column}%{width}" for width, column in enumerate(repeated, start=1))]
     output = ask(runner, "show", *what, f"format={','.join(columns)}")
     rows = [dict(zip([*plain, *texts], row)) for row in split(output, len(plain), len(texts))]
     if texts and len({row[plain[0]] for row in rows}) != len(rows):

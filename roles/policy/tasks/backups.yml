@@ -4,4 +4,4 @@
     msg: >-
       {{ policy_lost_controllers | join(', ') }} failed, and would take over with an old slurm.conf.
       Repair that and run again, or leave it out with --limit.
-  when: policy_is_first | bool and policy_lost_controllers | length > 0
+  when: policy_lost_controllers | length > 0

@@ -1,0 +1,35 @@
+import os
+
+import pytest
+from slurm_sandbox import SUITES
+from support.cluster import Cluster
+from support.playbooks import Site
+
+
+@pytest.fixture(params=list(SUITES))
+def version(request):
+    return request.param
+
+
+@pytest.fixture
+def start(version):
+    """Starts fresh clusters, and removes them after the test."""
+    started = []
+
+    def start_one(**options):
+        started.append(Cluster(f"test-{os.getpid()}-{len(started)}"))
+        return started[-1].start_up(version, **options)
+
+    yield start_one
+    for cluster in started:
+        cluster.down()
+
+
+@pytest.fixture
+def cluster(start):
+    return start()
+
+
+@pytest.fixture
+def site(cluster, tmp_path):
+    return Site(tmp_path, cluster.inventory.read_text())

@@ -1,0 +1,176 @@
+"""A sandbox for a test: the engine on one side, and Slurm's own commands as the judge on the other."""
+
+import json
+import shlex
+import subprocess
+from pathlib import Path
+
+from slurm_sandbox import Sandbox
+from slurm_sandbox.host import wait_for
+
+from plugins.plugin_utils.inputs import Inputs
+
+ROOT = Path(__file__).resolve().parents[2]
+CONF = "/etc/slurm/slurm.conf"
+STATE = "/var/spool/slurmctld/slurm-policy"
+
+# Written out here, so that the judge does not depend on the field table.
+_LIMITS = "Priority,GrpJobs,GrpJobsAccrue,GrpSubmit,GrpTRES,GrpTRESMins,GrpTRESRunMins,GrpWall,MaxTRES,MaxTRESPerNode"
+_LIMITS += ",MaxTRESMins,MaxWall,MinPrioThreshold"
+QOS_COLUMNS = (
+    f"Name,{_LIMITS},Flags,MaxJobsPU,MaxJobsPA,MaxJobsAccruePU,MaxJobsAccruePA,MaxSubmitPU,MaxSubmitPA,MaxTRESPU,"
+    "MaxTRESPA,MaxTRESRunMinsPU,MaxTRESRunMinsPA,MinTRES,Preempt,PreemptMode,PreemptExemptTime,GraceTime,UsageFactor,"
+    "UsageThres,LimitFactor,Description"
+)
+ASSOCIATION_COLUMNS = (
+    f"Cluster,Account,User,Partition,ParentName,Share,QOS,DefaultQOS,{_LIMITS},MaxJobs,MaxJobsAccrue,MaxSubmit,"
+    "MaxTRESRunMins"
+)
+
+# Logs a command of Slurm, runs a test's hook, and then runs the real command.
+_SPY = """#!/bin/sh
+name=${0##*/}
+{ printf '%s\\0' "$name" "$@"; printf '\\1'; } >>/spy/log
+[ ! -f /spy/hook ] || . /spy/hook
+exec "/usr/bin/$name" "$@"
+"""
+_SPIED = ("sacctmgr", "scontrol", "squeue", "sshare", "sbatch", "sacct")
+
+
+class Cluster(Sandbox):
+    def start_up(self, version, **options):
+        self.version = version
+        self.up(version, **options)
+        sources = ["-C", ROOT / "plugins", "module_utils", "-C", ROOT / "tests/support", "driver.py"]
+        archive = subprocess.run(["tar", "-c", "--exclude=__pycache__", *sources], capture_output=True, check=True)
+        self.run("mkdir /engine && tar -x -C /engine", stdin=archive.stdout)
+        return self
+
+    # The engine
+
+    def engine_input(self, policy, settings, request):
+        variables = {
+            f"slurm_policy_{name}": value for name, value in {"cluster": "phoebe", **settings, **policy}.items()
+        }
+        inputs = Inputs.from_variables(variables, lambda text: text)
+        assert not inputs.problems
+        return json.dumps({"policy": inputs.policy, "settings": inputs.settings, "request": request})
+
+    def attempt(self, policy, check=False, request=(), **settings):
+        """The engine's result, whether it failed or not. `policy` has the variables without their prefix."""
+        given = self.engine_input(policy, settings, {"check_mode": check, **dict(request)})
+        return json.loads(self.run(["python3", "/engine/driver.py"], stdin=given).stdout)
+
+    def apply(self, policy, **settings):
+        result = self.attempt(policy, **settings)
+        assert not result["failed"], "\n".join([result["msg"], *result.get("commands", ())])
+        return result
+
+    def preview(self, policy, **settings):
+        return self.apply(policy, check=True, **settings)
+
+    def converge(self, policy, **settings):
+        """Apply, and require that the preview was true and that a second run has nothing to do."""
+        preview = self.preview(policy, **settings)
+        result = self.apply(policy, **settings)
+        assert [result[part] for part in ("commands", "changes")] == [preview[part] for part in ("commands", "changes")]
+        assert self.preview(policy, **settings)["changes"] == []
+        return result
+
+    def refused(self, policy, **settings):
+        """The message of a run that must fail in check mode and for real, with nothing changed."""
+        before = self.policy()
+        preview, result = self.attempt(policy, check=True, **settings), self.attempt(policy, **settings)
+        assert preview["failed"]
+        assert (result["failed"], result["changed"], result["msg"]) == (True, False, preview["msg"])
+        assert self.policy() == before
+        return result["msg"]
+
+    def info(self, **settings):
+        given = json.dumps({"policy": None, "settings": settings})
+        return json.loads(self.run(["python3", "/engine/driver.py"], stdin=given).stdout)
+
+    # Watching and disturbing it
+
+    def spy(self, hook=""):
+        """Settings under which the engine's commands are logged, each after the shell code `hook`."""
+        self.write("/spy/script", _SPY)
+        self.write("/spy/hook", hook)
+        links = "; ".join(f"ln -sf script {name}" for name in _SPIED)
+        self.run(f"cd /spy; chmod 755 script; : >log; chmod 666 log; {links}")
+        return {"bin_dir": "/spy"}
+
+    def spied(self):
+        return [entry.split("\0")[:-1] for entry in self.read("/spy/log").split("\1")[:-1]]
+
+    # Slurm's own commands
+
+    def sacctmgr(self, *lines):
+        for line in lines:
+            self.run(["sacctmgr", "-i", *shlex.split(line)])
+
+    def show(self, line):
+        return self.run(["sacctmgr", "-nP", "show", *shlex.split(line)]).stdout.splitlines()
+
+    def own(self, columns, account, user="", partition=""):
+        """An association's own values, or None if it does not exist."""
+        rows = self.show(f"assoc WOPLimits WithRawQOS cluster=phoebe format=Account,User,Partition,{columns}")
+        prefix = f"{account}|{user}|{partition}|"
+        return next((row.removeprefix(prefix) for row in rows if row.startswith(prefix)), None)
+
+    def partition(self, name):
+        words = self.run(["scontrol", "-a", "-o", "show", "partition", name]).stdout.split()
+        return dict(word.split("=", 1) for word in words if "=" in word)
+
+    def policy(self):
+        """All policy as Slurm prints it, and slurm.conf. The order of rows and of list members means nothing."""
+        comment = "" if self.version == "22.05" else ",Comment"
+        tables = [
+            f"qos format={QOS_COLUMNS}",
+            f"assoc WOPLimits WithRawQOS format={ASSOCIATION_COLUMNS}{comment}",
+            "account WithCoord format=Account,Coordinators,Organization,Description",
+            "user format=User,DefaultAccount,DefaultWCKey,AdminLevel",
+            "wckey format=Cluster,User,WCKey",
+        ]
+        script = "".join(f"sacctmgr -nP show {table}; echo; " for table in tables)
+        script += "scontrol -a -o show partition | grep -oE '(PartitionName|AllowQos|DenyQos|QoS)=[^ ]*' | xargs"
+        rows = self.run(script).stdout.splitlines()
+        rows = sorted("|".join(",".join(sorted(cell.split(","))) for cell in row.split("|")) for row in rows)
+        return [*rows, *self.run("cat /etc/slurm/slurm.conf /etc/slurm/*.inc", check=False).stdout.splitlines(True)]
+
+    def reconfigure(self, conf):
+        self.write(CONF, conf)
+        self.run("scontrol reconfigure")
+        self.wait("the new slurm.conf", "scontrol show config | grep -q 'HASH_VAL.*Match'")
+
+    def restart(self):
+        self.stop("slurmctld")
+        self.start("slurmctld")
+
+    def submit(self, user, options="", script="sleep 600"):
+        """A job's id. It is tried until slurmctld has heard of the user's association."""
+        argv = ["sbatch", "--parsable", "--chdir=/tmp", "--output=/dev/null", *shlex.split(options), f"--wrap={script}"]
+        answers = []
+
+        def accepted():
+            answers.append(self.run(argv, user=user, check=False))
+            return answers[-1].returncode == 0
+
+        wait_for(f"sbatch {options} to be accepted", accepted, 20)
+        return answers[-1].stdout.strip()
+
+    def job(self, number, columns="%T"):
+        return self.run(["squeue", "-h", "-t", "all", "-j", number, "-o", columns]).stdout.strip()
+
+    def await_job(self, number, expected, columns="%T"):
+        wait_for(f"job {number} to be {expected}", lambda: self.job(number, columns) == expected)
+
+    def cancel(self, *numbers):
+        """End jobs, and wait until slurmdbd knows."""
+        self.run(["scancel", *numbers])
+        self.wait("the jobs to end", f'[ -z "$(squeue -h -j {",".join(numbers)})" ]')
+        self.wait("accounting", f'! sacct -nX -j {",".join(numbers)} -o state | grep -qE "RUNNING|PENDING"')
+
+
+def notices(result):
+    return "\n".join(notice["message"] for notice in result["notices"])

@@ -1,0 +1,75 @@
+"""Real ansible-playbook runs, from outside the sandbox."""
+
+import json
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import yaml
+
+from .cluster import ROOT
+
+
+class Site:
+    """A folder with an inventory, as a site keeps it in git."""
+
+    def __init__(self, folder, hosts):
+        self.folder = folder
+        self.variables = folder / "inventory/group_vars/all"
+        self.variables.mkdir(parents=True)
+        (folder / "inventory/hosts.ini").write_text(hosts)
+        link = folder / ".collections/ansible_collections/hpc_policy/slurm"
+        link.parent.mkdir(parents=True)
+        link.symlink_to(ROOT)
+        self.env = {
+            **os.environ,
+            "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+            "ANSIBLE_COLLECTIONS_PATH": str(folder / ".collections"),
+            "ANSIBLE_HOME": str(folder / ".ansible"),
+            "ANSIBLE_INVENTORY": "inventory",
+            "ANSIBLE_NOCOLOR": "1",
+            "ANSIBLE_CALLBACK_RESULT_FORMAT": "json",
+            "LC_ALL": "C.UTF-8",
+        }
+
+    def declare(self, text, name="policy.yml"):
+        (self.variables / name).write_text(textwrap.dedent(text).lstrip("\n"))
+
+    def run(self, argv, fails=False):
+        streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        done = subprocess.run(argv, cwd=self.folder, env=self.env, text=True, check=False, timeout=600, **streams)
+        assert (done.returncode != 0) == fails, done.stdout
+        return done.stdout
+
+    def play(self, playbook, *options, fails=False):
+        name = playbook if playbook.endswith(".yml") else f"hpc_policy.slurm.{playbook}"
+        return self.run(["ansible-playbook", name, *options], fails)
+
+    def apply(self, *options, fails=False):
+        """The output, and plan.json."""
+        output = self.play("apply", "-e", "slurm_policy_report_dir=report", *options, fails=fails)
+        return output, json.loads((self.folder / "report/plan.json").read_text())
+
+    def tasks(self, text, *options):
+        """Run tasks on the controller, whether they fail or not, and give their results by name."""
+        tasks = yaml.safe_load(textwrap.dedent(text))
+        results = ", ".join(f"'{task['register']}': {task['register']}" for task in tasks if "register" in task)
+        save = f"""
+            - copy: {{content: "{{{{ {{{results}}} | to_json }}}}", dest: "{self.folder}/results.json"}}
+              delegate_to: localhost
+              check_mode: false
+              diff: false
+        """
+        body = textwrap.indent(textwrap.dedent(text).strip("\n") + textwrap.dedent(save), "    ")
+        (self.folder / "tasks.yml").write_text(
+            f"- hosts: ctl\n  gather_facts: false\n  ignore_errors: true\n  tasks:\n{body}"
+        )
+        self.play("tasks.yml", *options)
+        return json.loads((self.folder / "results.json").read_text())
+
+
+def failure(output):
+    """The message of the first task that failed."""
+    return json.JSONDecoder().raw_decode(output.split("FAILED! => ", 1)[1])[0]["msg"]

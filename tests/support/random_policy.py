@@ -1,0 +1,95 @@
+"""Seeded random inventories over a few names, so that any two of them overlap and collide."""
+
+QOS = ["q1", "q2", "q3", "q4"]
+ACCOUNTS = ["a1", "a2", "a3", "lab@bio", "no"]
+USERS = ["alice", "bob", "carol", "j.doe"]
+PARTITIONS = ["gpu", "gpu1", "gpu2"]
+TEXTS = ["plain", "a|b", "two\nlines", "x: y, z=1 #2", "{{ not a template }}", "Größe", "no", "unset"]
+
+
+def _some(rng, names, most):
+    return rng.sample(names, rng.randint(0, min(most, len(names))))
+
+
+def _fields(rng, choices, most):
+    return {name: rng.choice(choices[name]) for name in _some(rng, sorted(choices), most)}
+
+
+_LIMITS = {
+    "grp_jobs": [0, 5, "unset"],
+    "grp_tres": [{"cpu": 8}, {"mem": "4G", "gres/gpu": 2}, "unset"],
+    "max_tres_per_job": [{"cpu": 4}, {"gres/gpu": 0}, {"cpu": 2, "mem": 1500}],
+    "max_wall": ["1-0", "02:00:00", "unset"],
+    "priority": [0, 10],
+}
+_QOS_FIELDS = {
+    **_LIMITS,
+    "description": TEXTS,
+    "flags": [[], ["DenyOnLimit"], ["NoDecay", "OverPartQOS"]],
+    "usage_factor": [0, 0.5, 1],
+    "max_tres_run_mins_per_user": [{"cpu": 50}, "unset"],
+    "max_tres_run_mins_per_account": [{"mem": "1G"}, {"cpu": 7}],
+    "preempt_mode": ["requeue", "cluster"],
+}
+_ASSOCIATION_FIELDS = {**_LIMITS, "fairshare": [0, 1, 50, "parent"], "max_jobs": [0, 3, "unset"]}
+
+
+def _association(rng, qos):
+    body = _fields(rng, _ASSOCIATION_FIELDS, 2)
+    form = rng.choice(["none", "none", "list", "list", "delta", "inherit"])
+    if form == "list":
+        body["qos"] = [*_some(rng, qos, 2), rng.choice(qos)]
+        if rng.random() < 0.7:
+            body["default_qos"] = rng.choice(body["qos"])
+    elif form == "delta":
+        added, *others = rng.sample(qos, len(qos))
+        body.update(qos_add=[added], qos_remove=_some(rng, others, 1))
+        if rng.random() < 0.7:
+            body["default_qos"] = added
+    elif form == "inherit":
+        body.update(qos="unset", default_qos="unset")
+    return body
+
+
+def random_policy(rng, absent=False):
+    """It may be invalid on a given cluster: an inherited default QOS can be out of reach."""
+    names = _some(rng, QOS, 4)
+    usable = [*names, "normal"]
+    qos = {name: _fields(rng, _QOS_FIELDS, 3) for name in names}
+    for index, name in enumerate(names):
+        if rng.random() < 0.5:
+            qos[name]["preempt"] = _some(rng, usable[index + 1 :], 2)
+
+    accounts, homes = {}, {}
+    for name in _some(rng, ACCOUNTS, 5):
+        body = {**_association(rng, usable), **_fields(rng, {"description": TEXTS, "organization": TEXTS}, 1)}
+        if rng.random() < 0.7:
+            body["parent"] = rng.choice(["root", *accounts])
+        body["users"] = {user: _association(rng, usable) for user in _some(rng, USERS, 3)}
+        for user, member in body["users"].items():
+            homes.setdefault(user, []).append(name)
+            if rng.random() < 0.4:
+                places = {*_some(rng, ["*", *PARTITIONS], 2), rng.choice(["*", "gpu1"])}
+                body["users"][user] = {"partitions": {place: _association(rng, usable) for place in sorted(places)}}
+            elif absent and not member and rng.random() < 0.5:
+                member["state"] = "absent"
+                homes[user].pop()
+        accounts[name] = body
+    homes = {user: places for user, places in homes.items() if places}
+    for body in accounts.values():
+        if rng.random() < 0.3:
+            body["coordinators"] = _some(rng, sorted(homes), 2)
+    if rng.random() < 0.3:
+        accounts["root"] = _association(rng, usable)
+
+    user_fields = {"admin_level": ["none", "operator"], "wckeys": [[], ["k1"], ["k1", "k2"], ["k2", "k3"]]}
+    users = {
+        user: _fields(rng, {**user_fields, "default_account": homes[user]}, 2) for user in _some(rng, sorted(homes), 3)
+    }
+    partitions = {
+        name: _fields(rng, {"deny_qos": [_some(rng, usable, 2)], "allow_qos": [usable, "unset"], "qos": usable}, 2)
+        for name in _some(rng, PARTITIONS, 2)
+    }
+    for section, known in ((qos, QOS), (accounts, ACCOUNTS)) if absent else ():
+        section.update({name: {"state": "absent"} for name in _some(rng, known, 1) if name not in section})
+    return {"qos": qos, "accounts": accounts, "users": users, "partitions": partitions}
