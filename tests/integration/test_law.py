@@ -11,10 +11,10 @@ SEEDS = range(int(os.environ.get("LAW_SEEDS", "3")))
 ROUNDS = 4
 
 
-def applicable(cluster, rng, **options):
+def applicable(cluster, rng, without=(), **options):
     """A random inventory that this cluster accepts, applied."""
     while True:
-        policy = {**random_policy(rng, **options), "max_removals": 1000}
+        policy = {**random_policy(rng, **options), **{name: {} for name in without}, "max_removals": 1000}
         preview = cluster.attempt(policy, check=True)
         if "problems" not in preview:
             result = cluster.apply(policy)
@@ -37,3 +37,27 @@ def test_a_b_a_is_a(cluster, seed):
         assert cluster.policy() == expected
     cluster.apply({"max_removals": 1000})
     assert cluster.policy() == found
+
+
+# Asks slurmctld, for each association and QOS, whether it admits a job, and compares that with what slurmdbd shows.
+ENFORCED = r"""
+sacctmgr -nP show assoc format=User,Account,Partition,QOS | while IFS='|' read -r user account partition list; do
+    id "$user" >/dev/null 2>&1 && [ "$user" != root ] || continue
+    for qos in $(sacctmgr -nP show qos format=name); do
+        case ",$list," in *",$qos,"*) allowed=1 ;; *) allowed=0 ;; esac
+        setpriv --reuid "$user" --regid "$user" --init-groups \
+            sbatch --test-only -D / -A "$account" -p "${partition:-gpu_int}" -q "$qos" --wrap true 2>&1 |
+            grep -q 'Invalid qos' && admitted=0 || admitted=1
+        [ $allowed = $admitted ] || echo "$user $account $partition $qos: allowed $allowed, admitted $admitted"
+    done
+done
+"""
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_slurmctld_enforces_what_slurmdbd_holds_without_a_restart(start, seed):
+    cluster = start(settings=["EnforcePartLimits=NO"])
+    rng = random.Random(f"enforced {seed}")
+    for _ in range(ROUNDS):
+        applicable(cluster, rng, without=["partitions"])
+        assert cluster.run(ENFORCED).stdout == ""

@@ -63,7 +63,7 @@ class Cluster(Sandbox):
 
     def apply(self, policy, **settings):
         result = self.attempt(policy, **settings)
-        assert not result["failed"], "\n".join([result["msg"], *result.get("commands", ())])
+        assert not result["failed"], "\n".join([result["msg"], *result.get("commands", ())[-8:]])
         return result
 
     def preview(self, policy, **settings):

@@ -102,7 +102,7 @@ _QOS = (
     Field("max_tres_run_mins_per_account", "MaxTRESRunMinsPA MaxTRESRunMinsPerAccount", _TRES,
           "Most TRES minutes that one account's running jobs have left.", merges_with="max_tres_run_mins_per_user"),
     Field("min_tres_per_job", "MinTRESPerJob MinTRES", _TRES, "Fewest TRES for one job."),
-    Field("preempt", "Preempt", _QOS_LIST, "The QOS whose jobs this one may preempt.", refers="qos"),
+    Field("preempt", "Preempt", values.Preempted(), "The QOS whose jobs this one may preempt.", refers="qos"),
     Field("preempt_mode", "PreemptMode", values.PreemptMode(), "What happens to this QOS's jobs when preempted."),
     Field("preempt_exempt_time", "PreemptExemptTime", values.Duration(step=1),
           "How long a job runs before it may be preempted."),

@@ -251,6 +251,12 @@ class QosNames(Names):
         return super().read(lower(text))
 
 
+class Preempted(QosNames):
+    def write(self, new: str, old: str) -> str:
+        # Taking something out of an empty list is the one way to have slurmdbd rebuild it with no member.
+        return new if new or old else "-normal"
+
+
 class AllowedQos(QosNames):
     """A partition's AllowQos, where ALL is the same as no list."""
 

@@ -24,11 +24,14 @@ from .._model.objects import (
 )
 from .._model.steps import Create, Delete, Modify, Stage, Step
 from .._model.tree import Access, access_of, ancestors, children_of, parent_of
+from .._model.tres import amounts, canonical
 from .._model.values import items, joined
 from .target import Target
 
 # From this version on, Slurm refuses to delete an association that carries a user's default mark.
 _GUARDS_DEFAULTS_SINCE = (23, 2)
+_MERGES_NOTHING_SINCE = (24, 11)
+_NO_LIMIT = 2**40
 _ACCESS_FIELDS = frozenset({"qos", "default_qos", "parent"})
 _SET_AFTER_CREATION = ("preempt", "coordinators")
 
@@ -76,14 +79,30 @@ class _Walk:
         keys = self._of(QOS, self.goal)
         self._create({key: self.goal[key] for key in keys if key not in self.state})
         patches = self._patches(keys)
-        grown = {key: {"preempt": patch["preempt"]} for key, patch in patches.items() if "preempt" in patch}
-        # Slurm refuses a cycle even for a moment, so every list shrinks before any grows.
-        for key in grown:
-            patches[key]["preempt"] = joined(self._preempts(self.state, key) & self._preempts(self.goal, key))
-        if any(self._preempts(self.goal, key) - self._preempts(self.state, key) for key in grown):
-            patches.update({key: {"preempt": ""} for key in self._of(QOS, self.target.removed)})
+        changed = [key for key, patch in patches.items() if patch.pop("preempt", None) is not None]
+        self._make_room_for_merged_fields(patches)
         self._modify(patches)
-        self._modify(grown)
+        self._preempt_lists(changed)
+
+    def _preempt_lists(self, changed: list[Key]) -> None:
+        """Write these lists and all that they lead to, lowest first, so that no write meets a cycle.
+
+        The unchanged ones are written too: once a list has been emptied or had a member taken out, slurmdbd reports a
+        cycle for each list that leads to it, until it is written anew.
+        """
+        heights: dict[Key, int] = {}
+
+        def height(key: Key) -> int:
+            if key not in heights:
+                below = [height(Key(QOS, name)) for name in self._preempts(self.goal, key)]
+                heights[key] = 1 + max(below, default=0)
+            return heights[key]
+
+        tallest = max(map(height, changed), default=0)
+        self._modify({key: {"preempt": ""} for key in changed if heights[key] == 1})
+        for level in range(1, tallest + 1) if tallest > 1 else ():
+            keys = [key for key in heights if heights[key] == level and (level > 1 or key in self.live.objects)]
+            self._modify({key: {"preempt": self.goal[key].get("preempt", "")} for key in keys}, even_if_equal=True)
 
     def accounts(self) -> None:
         levels: defaultdict[int, list[Key]] = defaultdict(list)
@@ -124,7 +143,8 @@ class _Walk:
         found = {key: overlaid(self.target.found[key], {}) for key in sorted(self.target.keep_rows)}
         self._modify({key: {name: values.get(name, "") for name in shared} for key, values in found.items()})
         keys = [key for key in self._of(ASSOCIATION, self.target.removed) if Key(USER, key.user) in self.goal]
-        defaults = {Key(USER, key.user): {"default_account": key.name} for key in keys if self._is_marked(key)}
+        marked = set(filter(self._is_marked, keys))
+        defaults = {Key(USER, key.user): {"default_account": key.name} for key in sorted(marked)}
         parked = [key for key in keys if key.name == PARKING.name]
         if defaults and self.facts.version >= _GUARDS_DEFAULTS_SINCE:
             spots = [Key(ASSOCIATION, PARKING.name, key.name) for key in defaults]
@@ -132,10 +152,14 @@ class _Walk:
             self._create({key: {} for key in spots if key not in self.state})
             self._modify({key: {"default_account": PARKING.name} for key in defaults})
             parked = sorted({*parked, *spots})
-        self._delete([key for key in keys if key not in parked])
+        # Slurm refuses a command that deletes associations with and without the mark, even of users who go.
+        leaving = [key for key in self._of(ASSOCIATION, self.target.removed) if Key(USER, key.user) not in self.goal]
+        unmarked = [key for key in keys if key not in marked and key.name != PARKING.name]
+        self._delete([*unmarked, *(key for key in leaving if key not in self.live.defaults)])
+        self._delete(sorted(marked))
         self._modify(defaults, even_if_equal=True)
         self._delete(parked)
-        self._delete(self._of(USER, self.target.removed))
+        self._delete([key for key in self._of(USER, self.target.removed) if key in self.state])
 
     def remove_accounts(self) -> None:
         levels: defaultdict[tuple[int, bool], list[Key]] = defaultdict(list)
@@ -148,7 +172,7 @@ class _Walk:
     def remove_qos(self) -> None:
         keys = self._of(QOS, self.target.removed)
         going = {key.name for key in keys}
-        self._modify({key: {"preempt": joined(self._preempts(self.state, key) - going)} for key in keys})
+        self._modify({key: {"preempt": ""} for key in keys if self._preempts(self.state, key) & going})
         self._delete(keys)
 
     @staticmethod
@@ -161,6 +185,18 @@ class _Walk:
 
     def _patches(self, keys: Iterable[Key]) -> dict[Key, dict[str, str]]:
         return {key: differing(self.state[key], self.goal[key]) for key in keys if self.state[key] != self.goal[key]}
+
+    def _make_room_for_merged_fields(self, patches: Mapping[Key, dict[str, str]]) -> None:
+        """22.05 skips a field with `merges_with` if its new value is the other's old one, so the other steps aside."""
+        detours = {}
+        for key, patch in patches.items() if self.facts.version < _MERGES_NOTHING_SINCE else ():
+            for name in list(patch):
+                other = FIELDS[QOS][name].merges_with
+                if other and patch[name] == self.state[key].get(other, ""):
+                    counts = amounts(patch[name])
+                    detours[key] = {other: canonical({**counts, "cpu": counts.get("cpu", _NO_LIMIT) + 1})}
+                    patch[other] = self.goal[key].get(other, "")
+        self._modify(detours)
 
     def _is_marked(self, key: Key) -> bool:
         """Setting a default account marks every association that the user then has in it."""
@@ -246,11 +282,16 @@ class _Walk:
             self._put(key, overlaid(self.state[key], patch))
 
     def _delete(self, keys: list[Key], keep_rows: bool = False) -> None:
-        if keys:
-            self.steps.append(Delete(tuple(keys), keep_rows))
+        if not keys:
+            return
+        self.steps.append(Delete(tuple(keys), keep_rows))
+        # A user takes their associations along, and goes with their last one.
         users = {key.name for key in keys if key.kind == USER}
-        for key in [*keys, *(key for key in self.state if users and key.user in users)]:
-            self.touched.add(key)
+        gone = {*keys, *(key for key in self.state if key.user in users)}
+        remaining = {key.user for key in self.state if key not in gone}
+        gone.update([Key(USER, key.user) for key in gone if key.user and key.user not in remaining])
+        self.touched |= gone
+        for key in gone:
             del self.state[key]
 
     def _put(self, key: Key, values: Values) -> None:
