@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
@@ -78,7 +79,7 @@ class PolicyAction(ActionBase):  # type: ignore[misc]
         given = [source for source in self.variables.get("ansible_inventory_sources", ()) if "," not in source]
         if parsed is None:
             return [str(source) for source in given if not os.path.exists(source)]
-        known = {os.path.realpath(source) for source in parsed}
+        known = {os.path.realpath(source) for source in parsed if source}
         return [str(file) for source in given for file in _files(source) if os.path.realpath(file) not in known]
 
 
@@ -95,8 +96,12 @@ def _problems(rows: Iterable[Mapping[str, Any]]) -> list[Problem]:
     return [Problem(tuple(row["path"]), row["message"]) for row in rows]
 
 
+def _in_reading_order(line: str) -> list[Any]:
+    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"([0-9]+)", line))]
+
+
 def invalid(inputs: Inputs, problems: Iterable[Problem]) -> Result:
-    errors = list(dict.fromkeys(map(inputs.located, problems)))
+    errors = sorted(set(map(inputs.located, problems)), key=_in_reading_order)
     return {"failed": True, "changed": False, "msg": summary(errors), "errors": errors}
 
 

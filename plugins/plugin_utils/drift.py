@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ..module_utils._model.fields import DELTAS
+from ..module_utils._model.objects import USER
 from ..module_utils._plan.changes import CREATE, MODIFY, RELEASE, REMOVE
 from .wording import field_changes, field_names, key_of
 
@@ -20,6 +21,8 @@ def as_drift(result: dict[str, Any]) -> dict[str, Any]:
     pending: list[str] = []
     for change in result["changes"]:
         name, action, edits = key_of(change), change["action"], change["hand_edits"]
+        if action in (CREATE, REMOVE) and name.kind == USER:
+            continue  # a user comes and goes with their associations
         if action in (CREATE, REMOVE):
             (by_hand if edits else pending).append(f"{name} {(_BY_HAND if edits else _PENDING)[action]}")
             continue

@@ -72,9 +72,8 @@ class Simplifier:
         result = {}
         for key, member in value.items():
             if not isinstance(key, str):
-                self.problems.append(
-                    Problem((*path, key), f"YAML read this name as {key}, not as text. Put it in quotes.")
-                )
+                message = f"YAML read this name as {key}, not as text. Put it in quotes."
+                self.problems.append(Problem((*path, source.typed_key(key)), message))
                 continue
             name = self._converted(key, path, source, True)
             simple = self.plain(member, (*path, name), source.child(name), rendered)

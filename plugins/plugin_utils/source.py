@@ -12,6 +12,7 @@ from typing import Any
 import yaml
 
 _MERGE = "tag:yaml.org,2002:merge"
+_TEXT = "tag:yaml.org,2002:str"
 _BARE_VARIABLE = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 
 
@@ -98,7 +99,7 @@ class Source:
         return str(self.node.value) if isinstance(self.node, yaml.ScalarNode) and not self.node.style else None
 
     @cached_property
-    def _pairs(self) -> dict[Any, tuple[yaml.Node, yaml.Node]]:
+    def _pairs(self) -> dict[str, tuple[yaml.ScalarNode, yaml.Node]]:
         return _pairs(self.node)
 
     def child(self, key: Any) -> Source:
@@ -109,6 +110,11 @@ class Source:
             name, value = self._pairs[key]
             return Source(self.file, name.start_mark.line + 1, value)
         return Source(self.file, self.line)
+
+    def typed_key(self, key: Any) -> str:
+        """How a key was typed that YAML did not read as text."""
+        nodes = (name for name, _ in self._pairs.values() if name.tag.startswith("tag:") and name.tag != _TEXT)
+        return next((str(name.value) for name in nodes if yaml.safe_load(name.value) == key), str(key))
 
     def followed(self, variables: Mapping[str, Any]) -> Source:
         """For a value that is only "{{ name }}", the place of that variable."""
@@ -126,14 +132,13 @@ class Source:
                 first[key.value] = key.start_mark.line + 1
 
 
-def _pairs(node: yaml.Node | None) -> dict[Any, tuple[yaml.Node, yaml.Node]]:
-    merged: dict[Any, tuple[yaml.Node, yaml.Node]] = {}
+def _pairs(node: yaml.Node | None) -> dict[str, tuple[yaml.ScalarNode, yaml.Node]]:
+    merged: dict[str, tuple[yaml.ScalarNode, yaml.Node]] = {}
     own = {}
     for key, value in node.value if isinstance(node, yaml.MappingNode) else ():
         if key.tag == _MERGE:
             for other in reversed(value.value) if isinstance(value, yaml.SequenceNode) else [value]:
                 merged.update(_pairs(other))
         elif isinstance(key, yaml.ScalarNode):
-            is_text = key.tag.endswith(":str") or key.tag.startswith("!")
-            own[key.value if is_text else yaml.constructor.SafeConstructor().construct_object(key)] = key, value
+            own[key.value] = key, value
     return {**merged, **own}

@@ -1,13 +1,11 @@
 """Applying A, B and A again leaves Slurm as applying A did. Seeded, on top of a cluster that is not empty."""
 
-import os
 import random
 
 import pytest
 from support.cluster import STATE
-from support.random_policy import random_policy
+from support.random_policy import SEEDS, random_policy
 
-SEEDS = range(int(os.environ.get("LAW_SEEDS", "3")))
 ROUNDS = 4
 
 

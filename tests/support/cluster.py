@@ -130,7 +130,7 @@ class Cluster(Sandbox):
             f"assoc WOPLimits WithRawQOS format={ASSOCIATION_COLUMNS}{comment}",
             "account WithCoord format=Account,Coordinators,Organization,Description",
             "user format=User,DefaultAccount,DefaultWCKey,AdminLevel",
-            "wckey format=Cluster,User,WCKey",
+            "wckey format=Cluster,User,WCKey | grep -vE '[|]([*].*)?$'",  # Slurm adds these for jobs that name none
         ]
         script = "".join(f"sacctmgr -nP show {table}; echo; " for table in tables)
         script += "scontrol -a -o show partition | grep -oE '(PartitionName|AllowQos|DenyQos|QoS)=[^ ]*' | xargs"

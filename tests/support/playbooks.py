@@ -40,7 +40,7 @@ class Site:
     def run(self, argv, fails=False):
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         done = subprocess.run(argv, cwd=self.folder, env=self.env, text=True, check=False, timeout=600, **streams)
-        assert (done.returncode != 0) == fails, done.stdout
+        assert (done.returncode != 0) == fails, done.stdout[-6000:]
         return done.stdout
 
     def play(self, playbook, *options, fails=False):

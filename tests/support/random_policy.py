@@ -1,5 +1,8 @@
 """Seeded random inventories over a few names, so that any two of them overlap and collide."""
 
+import os
+
+SEEDS = range(int(os.environ.get("SEEDS", "2")))
 QOS = ["q1", "q2", "q3", "q4"]
 ACCOUNTS = ["a1", "a2", "a3", "lab@bio", "no"]
 USERS = ["alice", "bob", "carol", "j.doe"]

@@ -22,7 +22,7 @@ class Modify:
 
 @dataclass(frozen=True)
 class Delete:
-    """For a user, all of their associations on this cluster. For an account, its row too unless `keep_rows` is set."""
+    """A user goes with all of their associations. With `keep_rows`, users and accounts go from this cluster only."""
 
     keys: tuple[Key, ...]
     keep_rows: bool = False

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -31,6 +32,7 @@ from .target import Target
 # From this version on, Slurm refuses to delete an association that carries a user's default mark.
 _GUARDS_DEFAULTS_SINCE = (23, 2)
 _MERGES_NOTHING_SINCE = (24, 11)
+_USUAL_NAME = re.compile(r"[A-Za-z0-9_.@-]+")
 _NO_LIMIT = 2**40
 _ACCESS_FIELDS = frozenset({"qos", "default_qos", "parent"})
 _SET_AFTER_CREATION = ("preempt", "coordinators")
@@ -133,7 +135,8 @@ class _Walk:
         patches = self._patches(self._of(USER, self.goal))
         for key in self._of(USER, self.target.removed):
             if key in self.live.elsewhere:  # their row stays
-                patches[key] = {"admin_level": self.target.found[key].get("admin_level", "")}
+                found = self.target.found[key]
+                patches[key] = {name: found.get(name, "") for name in FIELDS[USER] if name != "default_account"}
         self._modify(patches)
         accounts = {key: self.goal[key] for key in self._of(ACCOUNT, self.goal)}
         self._modify({key: {"coordinators": values.get("coordinators", "")} for key, values in accounts.items()})
@@ -152,14 +155,17 @@ class _Walk:
             self._create({key: {} for key in spots if key not in self.state})
             self._modify({key: {"default_account": PARKING.name} for key in defaults})
             parked = sorted({*parked, *spots})
+        # sacctmgr drops a user's row with their last association, but not if it cannot make out their name.
+        users = self._of(USER, self.target.removed)
+        self._delete([key for key in users if not _USUAL_NAME.fullmatch(key.name) and key not in self.live.elsewhere])
         # Slurm refuses a command that deletes associations with and without the mark, even of users who go.
-        leaving = [key for key in self._of(ASSOCIATION, self.target.removed) if Key(USER, key.user) not in self.goal]
+        leaving = [key for key in self._of(ASSOCIATION, self.state) if Key(USER, key.user) not in self.goal]
         unmarked = [key for key in keys if key not in marked and key.name != PARKING.name]
         self._delete([*unmarked, *(key for key in leaving if key not in self.live.defaults)])
         self._delete(sorted(marked))
         self._modify(defaults, even_if_equal=True)
         self._delete(parked)
-        self._delete([key for key in self._of(USER, self.target.removed) if key in self.state])
+        self._delete([key for key in users if key in self.state], keep_rows=True)
 
     def remove_accounts(self) -> None:
         levels: defaultdict[tuple[int, bool], list[Key]] = defaultdict(list)

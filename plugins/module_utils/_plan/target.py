@@ -193,7 +193,7 @@ class _Builder:
                     self._warn(key, f"{key} comes back without {other} in its {name}, because that is gone.")
         if key in self.live.dormant:
             shared = [name for name, field in FIELDS[key.kind].items() if field.shared]
-            values.update({name: self.live.dormant[key].get(name, "") for name in shared})
+            values.update({**dict.fromkeys(shared, ""), **self.live.dormant[key]})
         return overlaid(values, {})
 
     def _restore_references(self) -> None:

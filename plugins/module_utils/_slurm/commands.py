@@ -139,7 +139,7 @@ class Commands:
 
     def _delete(self, step: Delete) -> Iterator[Command]:
         kind = step.keys[0].kind
-        everywhere = kind == QOS or (kind == ACCOUNT and not step.keep_rows)
+        everywhere = kind == QOS or (kind != ASSOCIATION and not step.keep_rows)
         for where in self._select(step.keys, [] if everywhere else [self._cluster]):
             yield _sacctmgr("delete", *where)
 
@@ -187,5 +187,5 @@ def _load_lines(key: Key, values: Values, settings: _Settings) -> tuple[str, str
     name = key.user or key.name
     line = f'{"User" if key.user else "Account"} - "{name}"' + "".join(f':{left}="{right}"' for left, right in pairs)
     texts = [parent, name, *(value for _, value in pairs)]
-    fits = all(_FIT_TO_LOAD.fullmatch(text) and text == text.strip() for text in texts)
+    fits = all(_FIT_TO_LOAD.fullmatch(text) and text == text.strip() for text in texts) and "=" not in parent + name
     return (f'Parent - "{parent}"', line) if fits and len(line.encode()) < _MOST_LOAD_LINE else None

@@ -51,6 +51,9 @@ def split(output: str, plain: int, texts: int) -> Iterator[Sequence[str]]:
         match = row.match(output, position)
         if not match:
             line = output[position:].partition("\n")[0]
-            raise SlurmError(f"This line of sacctmgr's output cannot be read. Does a name have a | in it? {line[:300]}")
+            raise SlurmError(
+                f"sacctmgr's output cannot be read from here on: {line[:300]}\n"
+                "A name has a | in it, or a free text imitates a row. Change that with sacctmgr."
+            )
         yield match.groups()
         position = match.end()

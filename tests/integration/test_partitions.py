@@ -1,0 +1,182 @@
+"""slurm.conf keeps every other byte, and slurmctld ends up with what the file says."""
+
+import pytest
+from support.cluster import CONF, notices
+from support.playbooks import Site
+
+INCLUDE = "/etc/slurm/partitions.inc"
+ODD = (
+    "# gr\udcf6\udcdfe, in Latin-1\r\n"
+    "PartitionName=DEFAULT DenyQos=b MaxTime=60\n"
+    "partitionname=one   Nodes=gpu1 \\\n"
+    '\tdenyqos = "b,A"   # DenyQos=commented\n'
+    "PartitionName=two Nodes=gpu2 DenyQos=a DenyQos=b,a\n"
+    "PartitionName=three Nodes=gpu2"
+)
+DENY = {"qos": {"q": {}}, "partitions": {"gpu": {"deny_qos": ["q"]}}}
+
+
+def test_an_include_is_edited_in_place_and_restored_byte_for_byte(cluster):
+    cluster.sacctmgr("add qos a,b")
+    cluster.write(INCLUDE, ODD)
+    cluster.run(f"chown slurm:alice {INCLUDE}; chmod 664 {INCLUDE}; ln -s partitions.inc /etc/slurm/phoebe.link")
+    cluster.reconfigure(main := cluster.read(CONF) + "include %c.link\n")
+    rules = {"one": {"deny_qos": ["a"], "qos": "b"}, "two": {"deny_qos": ["b"]}, "three": {"deny_qos": []}}
+    assert cluster.converge({"partitions": rules})["files"] == [INCLUDE]
+    assert cluster.read(INCLUDE) == (
+        ODD.replace('"b,A"', "a QOS=b").replace(" DenyQos=a DenyQos=b,a", "") + ' DenyQos=""'
+    )
+    assert [cluster.partition(name).get("DenyQos", "") for name in rules] == ["a", "b", ""]
+    cluster.converge({})
+    assert (cluster.read(INCLUDE), cluster.read(CONF)) == (ODD, main)
+    assert (
+        cluster.run(f"stat -c '%U %G %a' {INCLUDE}; readlink /etc/slurm/phoebe.link").stdout
+        == "slurm alice 664\npartitions.inc\n"
+    )
+
+
+def test_a_rule_outlasts_a_restart_and_a_hand_edit_outlasts_the_revert(cluster):
+    original = cluster.read(CONF)
+    cluster.converge(DENY)
+    cluster.restart()
+    assert cluster.partition("gpu")["DenyQos"] == "q"
+    cluster.reconfigure(cluster.read(CONF).replace("Default=YES", "Default=YES MaxNodes=1"))
+    cluster.converge({})
+    assert cluster.read(CONF) == original.replace("Default=YES", "Default=YES MaxNodes=1")
+
+
+def test_the_file_wins_although_keep_part_info_is_set(start):
+    cluster = start(settings=["ReconfigFlags=KeepPartInfo"])
+    before = cluster.policy()
+    for rules in ({"deny_qos": ["q"], "qos": "q"}, {"allow_qos": ["q"]}, {"deny_qos": ["normal"]}):
+        cluster.converge({"qos": {"q": {}}, "partitions": {"gpu": rules}})
+        shown = cluster.partition("gpu")
+        assert shown["QoS"] == rules.get("qos", "N/A")
+        assert [shown.get(key, "") for key in ("AllowQos", "DenyQos")] == [
+            ",".join(rules.get(name, [])) for name in ("allow_qos", "deny_qos")
+        ]
+    cluster.converge({})
+    assert [row.replace("DenyQos= ", "AllowQos=ALL ") for row in cluster.policy()] == before
+
+
+def test_a_live_only_change_to_a_declared_rule_is_undone(cluster):
+    cluster.converge(DENY)
+    cluster.run("scontrol update PartitionName=gpu DenyQos=normal")
+    result = cluster.converge(DENY)
+    assert (result["files"], result["changes"][0]["hand_edits"]) == ([], ["deny_qos"])
+    assert cluster.partition("gpu")["DenyQos"] == "q"
+
+
+def test_the_plan_says_what_else_a_reconfigure_does(cluster):
+    assert notices(cluster.preview(DENY)) == ""
+    cluster.run("scontrol update PartitionName=gpu1 State=DRAIN DenyQos=normal; scontrol create PartitionName=extra")
+    cluster.write(CONF, cluster.read(CONF) + "MaxArraySize=77\n")
+    said = notices(cluster.preview(DENY))
+    for part in (
+        "edits that slurmctld has not loaded",
+        "DenyQos=normal on gpu1",
+        "State=DRAIN on gpu1",
+        "partition extra",
+    ):
+        assert part in said
+    cluster.converge(DENY)
+    assert (cluster.partition("gpu1")["State"], cluster.partition("gpu1").get("DenyQos")) == ("UP", None)
+    assert "= 77" in cluster.run("scontrol show config | grep MaxArraySize").stdout
+    assert "extra" not in cluster.run("sinfo -a").stdout
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("PartitionName=gpu Nodes=gpu1", "both define partition gpu"),
+        ("PartitionName=new Nodes=gpu1 QOS=missing", "the missing QOS missing"),
+        ("PartitionName=new Nodes=gpu1 DenyQos=", "slurm"),
+    ],
+    ids=["a second line", "a missing QOS", "a parse error"],
+)
+def test_a_file_that_would_stop_slurmctld_is_not_loaded(cluster, line, message):
+    original = cluster.read(CONF)
+    cluster.write(CONF, f"{original}{line}\n")
+    result = cluster.attempt(DENY)
+    assert (result["failed"], result["changed"], cluster.read(CONF)) == (True, False, f"{original}{line}\n")
+    assert message in result["msg"]
+    cluster.write(CONF, original)
+    assert (cluster.show("qos format=Name"), "UP" in cluster.run("scontrol ping").stdout) == (["normal"], True)
+
+
+def test_a_qos_from_the_default_line_cannot_be_cleared(start):
+    cluster = start(settings=["PartitionName=DEFAULT QOS=normal", "PartitionName=one Nodes=gpu1"])
+    assert "Move QOS= from the DEFAULT line" in cluster.refused({"partitions": {"one": {"qos": "unset"}}})
+
+
+def test_a_controller_that_does_not_come_back_fails_the_run(cluster):
+    hook = '[ "$1" != reconfigure ] || { /usr/bin/scontrol reconfigure; pkill -9 -f ^slurmctld; exit 0; }'
+    result = cluster.attempt(DENY, reconfigure_timeout=1, **cluster.spy(hook))
+    assert "slurmctld has not come back" in result["msg"]
+    cluster.start("slurmctld")
+    cluster.converge({})
+    assert (cluster.show("qos format=Name"), "DenyQos" in cluster.read(CONF)) == (["normal"], False)
+
+
+def test_no_copy_ever_names_a_missing_qos(start, tmp_path):
+    cluster = start(separate_conf=True)
+    site = Site(tmp_path, cluster.inventory.read_text().replace("ctl\n\n", "ctl\ngpu2\n\n"))
+    original = cluster.read(CONF)
+    cluster.write(CONF, own := original.replace("# interactive", "# mine"), host="gpu1")
+    # At each of Slurm's commands, every QOS in any host's file must exist.
+    hook = """for root in $(pgrep -f '^slurmd -D') $$; do
+        ! grep -q DenyQos=q /proc/$root/root/etc/slurm/slurm.conf && continue
+        /usr/bin/sacctmgr -nP show qos q | grep -q . || echo "$*" >>/tmp/dangling
+        [ "$1" != reconfigure ] || echo loaded >>/tmp/loaded
+    done"""
+    spy = f"slurm_policy_cluster: phoebe\nslurm_policy_bin_dir: {cluster.spy(hook)['bin_dir']}\n"
+    site.declare(spy + "slurm_policy_qos: {q: }\nslurm_policy_partitions: {gpu_int: {deny_qos: [q]}}")
+    _, preview = site.apply("--check")
+    assert cluster.read(CONF, "gpu2") == original
+    output, report = site.apply()
+    assert (report["status"], report["commands"], "differs from" in output) == ("applied", preview["commands"], False)
+    edited = original.replace("  # interactive", " DenyQos=q  # interactive")
+    assert [cluster.read(CONF, host) for host in ("ctl", "gpu1", "gpu2")] == [
+        edited,
+        edited.replace("# interactive", "# mine"),
+        edited,
+    ]
+    assert cluster.read("/tmp/loaded") == "loaded\n" * 3
+
+    site.declare(spy)
+    site.apply("--limit", "ctl,gpu2")
+    assert [cluster.read(CONF, host) for host in ("ctl", "gpu2")] == [original, original]
+    assert cluster.read("/tmp/dangling")  # only gpu1, which was left out, shows that the hook can see it
+    assert "differ from the controller's" in site.play("drift", fails=True)
+    site.apply()
+    assert cluster.read(CONF, "gpu1") == own
+
+
+def test_a_backup_controller_out_of_reach_stops_the_run(cluster, tmp_path):
+    hosts = cluster.inventory.read_text().replace("ctl\n\n", "ctl\nbackup\n\n")
+    site = Site(tmp_path, hosts)
+    site.declare("slurm_policy_cluster: phoebe\nslurm_policy_qos: {q: }")
+    assert "backup failed, and would take over" in site.play("apply", fails=True)
+    assert cluster.show("qos format=Name") == ["normal"]
+
+
+def test_a_site_that_templates_slurm_conf(cluster, site):
+    original = cluster.read(CONF)
+    cluster.sacctmgr("add qos old")
+    policy = {"qos": {"q": {}, "old": {"state": "absent"}}, "partitions": {"gpu": {"deny_qos": "Q,normal", "qos": "q"}}}
+    assert "edit_conf is false" in notices(cluster.preview(policy, edit_conf=False))
+    assert "edit_conf is false" in cluster.attempt(policy, edit_conf=False)["msg"]
+    assert (cluster.read(CONF), sorted(cluster.show("qos format=Name"))) == (original, ["normal", "old", "q"])
+
+    site.declare(f"slurm_policy_partitions: {policy['partitions']}")
+    keys = "{{ slurm_policy_partitions | hpc_policy.slurm.partition_keys('%s') }}"
+    template = original.replace("Default=YES", f"Default=YES {keys % 'gpu'}").replace(
+        "Nodes=gpu1 ", f"Nodes=gpu1 {keys % 'gpu1'} "
+    )
+    (site.folder / "slurm.conf.j2").write_text(template)
+    site.tasks(f"- template: {{src: slurm.conf.j2, dest: {CONF}}}\n  register: written")
+    assert cluster.attempt(policy, edit_conf=False)["failed"]  # not loaded yet
+    cluster.reconfigure(templated := cluster.read(CONF))
+    assert "Default=YES DenyQos=normal,q QOS=q " in templated
+    assert cluster.converge(policy, edit_conf=False)["commands"] == ["sacctmgr -i delete qos where name=old"]
+    assert cluster.read(CONF) == templated

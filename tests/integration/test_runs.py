@@ -1,0 +1,174 @@
+"""What holds for every run: a true preview, fixed reads, one at a time, and safe to kill."""
+
+import json
+import shlex
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from support.cluster import CONF, STATE
+
+A = {
+    "qos": {"old": {"priority": 1}},
+    "accounts": {
+        "physics": {"qos": ["old"], "default_qos": "old", "users": {"alice": {}, "carol": {"max_jobs": 1}}},
+        "gone": {"users": ["alice", "dave"]},
+    },
+    "partitions": {"gpu1": {"deny_qos": ["old"]}},
+}
+B = {
+    "qos": {"new": {"preempt": ["normal"]}, "normal": {"priority": 2}},
+    "accounts": {
+        "science": {"qos": ["new"]},
+        "physics": {"parent": "science", "default_qos": "new", "users": {"alice": {"partitions": ["gpu1"]}, "bob": {}}},
+    },
+    "users": {"bob": {"admin_level": "operator", "wckeys": ["k"]}},
+    "partitions": {"gpu": {"qos": "new"}},
+}
+FILES = f"find /etc/slurm {STATE} -printf '%p %s %T@\\n' 2>&1 | sort"
+
+
+def writes(log):
+    return [argv for argv in log if argv[1] in ("-i", "reconfigure", "update") or argv[0] == "sbatch"]
+
+
+def test_check_mode_writes_nothing_and_lists_what_the_real_run_executes(cluster):
+    probes = [{"user": "root", "expect": "accepted"}]
+    for policy in (A, B, {}):
+        before = cluster.policy(), cluster.run(FILES).stdout, cluster.show("transactions")
+        preview = cluster.preview({**policy, "probes": probes}, **cluster.spy())
+        assert writes(cluster.spied()) == []
+        assert (cluster.policy(), cluster.run(FILES).stdout, cluster.show("transactions")) == before
+        assert (preview["changed"], preview["probes"][0]["outcome"]) == (True, "not_run")
+        cluster.apply(policy, **cluster.spy())
+        assert [shlex.join(argv) for argv in writes(cluster.spied())] == preview["commands"]
+
+
+def test_the_listed_commands_do_the_same_in_a_shell(start):
+    ours, theirs = start(), start()
+    accounts = {f"a{n}": {"description": f"$(no) `{n}`", "users": {f"u{n}": {"max_jobs": n}}} for n in range(25)}
+    theirs.run(["sh", "-e"], stdin="\n".join(ours.apply({**A, "accounts": accounts, "partitions": {}})["commands"]))
+    assert theirs.policy() == ours.policy()
+
+
+def test_the_number_of_commands_does_not_grow_with_the_cluster(cluster):
+    def policy(count, jobs):
+        users = [
+            {f"u{n}": {"max_jobs": jobs} for n in range(start, count, count // 20)} for start in range(count // 20)
+        ]
+        return {"accounts": {f"a{n}": {"users": members} for n, members in enumerate(users)}, "max_removals": 5000}
+
+    counts = []
+    for count in (20, 2000):
+        assert len(cluster.apply(policy(count, 1))["commands"]) < 45
+        assert len(cluster.show("assoc format=User")) == count + count // 20 + 2
+        assert not cluster.apply(policy(count, 1), **cluster.spy())["changed"]
+        counts.append(len(cluster.spied()))
+    assert counts[0] == counts[1] < 15
+    assert len(cluster.apply(policy(2000, 2))["commands"]) == 4
+    assert cluster.show("assoc format=MaxJobs").count("2") == 2000
+
+
+@pytest.mark.parametrize("then", ["forwards", "backwards"])
+def test_a_run_that_is_killed_after_any_command_is_completed_or_reverted(cluster, then):
+    cluster.sacctmgr("add account physics fairshare=3", "add user alice account=physics")
+    found = cluster.policy()
+    cluster.apply(A)
+    states = {"backwards": cluster.policy()}
+    commands = cluster.apply(B)["commands"]
+    states["forwards"] = cluster.policy()
+    cluster.apply(A)
+    assert len(commands) > 12
+    for survivors in range(len(commands) + 1):
+        hook = f"""case "$1" in -i | reconfigure)
+            [ {survivors} != 0 ] && "/usr/bin/$name" "$@" && echo >>/spy/done
+            [ "$(wc -l </spy/done)" != {survivors} ] || kill -9 $PPID
+            exit 0
+        esac"""
+        cluster.write("/spy/done", "")
+        given = cluster.engine_input(B, cluster.spy(hook), {"check_mode": False})
+        assert cluster.run(["python3", "/engine/driver.py"], stdin=given, check=False).returncode != 0
+        cluster.apply(B if then == "forwards" else A)
+        assert cluster.policy() == states[then], commands[:survivors]
+        cluster.apply(A)
+    cluster.apply({})
+    assert cluster.policy() == found
+
+
+def test_a_lock_keeps_two_runs_apart(cluster):
+    cluster.apply({})
+    hook = '[ "$1" != -i ] || { touch /tmp/inside; while [ ! -e /tmp/go ]; do sleep 0.05; done; }'
+    given = cluster.engine_input(A, cluster.spy(hook), {"check_mode": False})
+    with ThreadPoolExecutor() as pool:
+        first = pool.submit(cluster.run, ["python3", "/engine/driver.py"], stdin=given)
+        cluster.wait("the first run to write", "test -e /tmp/inside")
+        refusals = [cluster.attempt(A, check=check, lock_timeout=0) for check in (True, False)]
+        second = pool.submit(cluster.apply, A)
+        cluster.run("touch /tmp/go")
+    assert ["Another run has held" in result["msg"] for result in refusals] == [True, True]
+    assert (json.loads(first.result().stdout)["changed"], second.result()["changed"]) == (True, False)
+
+
+def test_a_paused_run_keeps_others_out_until_it_resumes_or_is_given_up(cluster):
+    token = cluster.apply(A, request={"pause": True})["paused"]
+    assert ("DenyQos=old" in cluster.read(CONF), "DenyQos" in cluster.partition("gpu1")) == (True, False)
+    assert "Another run has held" in cluster.attempt(B, lock_timeout=0)["msg"]
+    assert cluster.apply({}, request={"resume": token})["commands"] == ["scontrol reconfigure"]
+
+    token = cluster.apply(B, request={"pause": True})["paused"]
+    cluster.write(f"{STATE}/paused.json", json.dumps({**json.loads(cluster.read(f"{STATE}/paused.json")), "until": 0}))
+    cluster.converge(A)
+    assert "Another run took over" in cluster.attempt({}, request={"resume": token})["msg"]
+
+
+def test_a_record_that_cannot_be_trusted_stops_the_run(cluster):
+    cluster.apply(A)
+    good = cluster.read(f"{STATE}/record.json")
+    for text, message in [
+        (good[:-40], "is damaged"),
+        ('{"format": 1}', "is damaged"),
+        ("[]", "is damaged"),
+        (good.replace('"format": 1', '"format": 2'), "from a newer hpc_policy.slurm"),
+        (good.replace('"phoebe"', '"other"'), "is of cluster other"),
+    ]:
+        cluster.write(f"{STATE}/record.json", text)
+        assert message in cluster.refused(B)
+        assert cluster.read(f"{STATE}/record.json") == text
+    cluster.run(["rm", f"{STATE}/record.json"])
+    assert "is missing, though earlier runs" in cluster.refused(B)
+
+
+def test_a_full_state_directory_stops_the_run_before_it_writes(cluster):
+    cluster.run("mkdir /small; mount -t tmpfs -o size=4k small /small; head -c 4096 /dev/zero >/small/filler")
+    before = cluster.policy()
+    assert "No space left" in cluster.attempt(A, state_dir="/small/state")["msg"]
+    assert cluster.policy() == before
+
+
+@pytest.mark.parametrize("daemon", ["slurmdbd", "mariadbd", "slurmctld"])
+def test_a_daemon_that_is_down_is_an_error_and_never_an_empty_cluster(cluster, daemon):
+    cluster.apply(A)
+    cluster.stop(daemon)
+    result = cluster.attempt(A, check=True, command_timeout=20)
+    assert (result["failed"], "changes" in result) == (True, False)
+    assert ("slurmctld" if daemon == "slurmctld" else "slurmdbd") in result["msg"]
+
+
+def test_the_sandbox_command(version):
+    command = ["tests/sandbox/slurm-sandbox"]
+    name = ["--name", f"command-{version}"]
+    try:
+        subprocess.run([*command, "up", *name, "--slurm", version], check=True)
+        nodes = subprocess.check_output(
+            [*command, "exec", *name, "--user", "alice", "sinfo", "-hNp", "gpu", "-o%N %G %t %v"], text=True
+        )
+        assert [line.rsplit(".", 1)[0] for line in nodes.splitlines()] == [
+            f"gpu{n} gpu:4 idle {version}" for n in (1, 2)
+        ]
+    finally:
+        subprocess.run([*command, "down", *name], check=True)
+    assert name[1] not in subprocess.check_output([*command, "list"], text=True)
+    as_nobody = subprocess.run(
+        ["/usr/bin/python3", *command, "up"], user=65534, capture_output=True, text=True, check=False
+    )
+    assert (as_nobody.returncode, "needs root" in as_nobody.stderr) == (1, True)

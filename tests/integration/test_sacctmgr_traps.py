@@ -1,0 +1,261 @@
+"""What sacctmgr does unasked, or leaves undone while exiting with 0."""
+
+import pytest
+
+PHYSICS = {"physics": {"users": ["alice"]}}
+
+
+def test_deltas_are_not_mistaken_for_lists(cluster):
+    cluster.sacctmgr("add qos q2,q3", "add account physics qos=normal,q2", "add user alice account=physics")
+    cluster.sacctmgr("modify user alice set qos+=q3", "modify user alice set qos-=q2")
+
+    def alice(**fields):
+        return {"accounts": {"physics": {"users": {"alice": fields}}}}
+
+    assert cluster.preview(alice(qos_add=["q3"], qos_remove=["q2"]))["changes"] == []
+    for fields, own, effective in [
+        ({"qos": ["q3"]}, "q3", "q3"),
+        ({"qos_remove": ["normal"]}, "-normal", "q2"),
+        ({"qos_add": ["q3"]}, "+q3", "normal,q2,q3"),
+        ({"qos": "unset"}, "", "normal,q2"),
+        ({}, "+q3,-q2", "normal,q3"),
+    ]:
+        cluster.converge(alice(**fields))
+        assert (cluster.own("QOS", "physics", "alice"), cluster.show("assoc user=alice format=QOS")) == (
+            own,
+            [effective],
+        )
+
+
+def test_an_inherited_value_is_not_an_own_one(cluster):
+    cluster.sacctmgr("add account physics MaxJobs=5 MaxTRES=cpu=4", "add user alice account=physics")
+    cluster.converge({"accounts": {"physics": {"users": {"alice": {"max_jobs": 5, "max_tres_per_job": {"cpu": 4}}}}}})
+    assert cluster.own("MaxJobs,MaxTRES", "physics", "alice") == "5|cpu=4"
+    cluster.converge({"accounts": PHYSICS})
+    assert cluster.own("MaxJobs,MaxTRES", "physics", "alice") == "|"
+
+
+def test_pipes_and_line_ends_in_descriptions(cluster):
+    text = "a|b\nghost|1|2\tc\\"
+    cluster.converge(
+        {"qos": {"q": {"description": text}}, "accounts": {"a": {"description": text, "organization": "|"}}}
+    )
+    assert "\n".join(cluster.show("qos q format=Description")) == text
+    assert "\n".join(cluster.show("account a format=Description,Organization")) == f"{text}||"
+
+
+def test_a_description_that_imitates_a_row_is_never_read_as_one(cluster):
+    cluster.run(["sacctmgr", "-i", "add", "account", "a", 'Description="x|a|x|o|a|o\nroot||y|root|y|o|root|o\na||x"'])
+    result = cluster.attempt({"accounts": {"root": {"description": "default root account"}}}, check=True)
+    assert "imitates a row" in result["msg"] if result["failed"] else result["changes"] == []
+
+
+def test_an_association_on_a_partition_with_capitals(start):
+    cluster = start(settings=["PartitionName=BigMem Nodes=gpu1"])
+    alice = {"alice": {"partitions": {"BigMem": {"max_jobs": 2}}}}
+    result = cluster.converge(
+        {"accounts": {"physics": {"users": alice}}, "partitions": {"BigMem": {"deny_qos": ["normal"]}}}
+    )
+    assert (cluster.own("MaxJobs", "physics", "alice", "bigmem"), result["notices"]) == ("2", [])
+    assert cluster.partition("BigMem")["DenyQos"] == "normal"
+
+
+def test_memory_with_a_fraction_or_a_small_unit(cluster):
+    cluster.converge({"qos": {"q": {"max_tres_per_job": {"mem": "1.5G"}, "max_tres_per_user": {"mem": "2048K"}}}})
+    assert cluster.show("qos q format=MaxTRES,MaxTRESPU") == ["mem=1.50G|mem=2M"]
+    assert "not a whole number of MB" in cluster.refused({"qos": {"q": {"max_tres_per_job": {"mem": "512K"}}}})
+
+
+def test_values_that_sacctmgr_would_garble_are_errors(cluster):
+    fields = {
+        "max_jobs_per_user": "abc",
+        "max_jobs_per_account": "5x",
+        "grp_jobs": 1.5,
+        "grp_submit_jobs": 4294967296,
+        "grp_tres": {"cpu": "abc"},
+        "flags": ["NoDecay", "Bogus"],
+        "limit_factor": 0,
+    }
+    message = cluster.refused({"qos": {"q": {"priority": 11, **fields}}})
+    assert [name for name in fields if f"qos.q.{name}:" not in message] == []
+
+
+def test_the_plain_association_is_changed_alone(cluster):
+    cluster.sacctmgr("add account physics,other", "add user alice,bob account=physics,other")
+    cluster.sacctmgr("add user alice account=physics partition=gpu1")
+    accounts = {"physics": {"users": {"alice": {"max_jobs": 3}}}, "other": {"users": {"bob": {"max_jobs": 3}}}}
+    cluster.converge({"accounts": accounts})
+    limited = [row for row in cluster.show("assoc format=Account,User,Partition,MaxJobs") if row.endswith("3")]
+    assert sorted(limited) == ["other|bob||3", "physics|alice||3"]
+
+
+def test_a_limit_beside_an_unchanged_parent_and_beside_a_move(cluster):
+    cluster.sacctmgr("add account science", "add account physics parent=science")
+    for parent, jobs in (("science", 6), ("root", 7)):
+        cluster.converge({"accounts": {"physics": {"parent": parent, "max_jobs": jobs}}})
+        assert cluster.own("ParentName,MaxJobs", "physics") == f"{parent}|{jobs}"
+
+
+def test_a_parent_and_its_child_change_places(cluster):
+    cluster.sacctmgr(
+        "add qos q", "add account a qos=q defaultqos=q", "add account b parent=a", "add user alice account=b"
+    )
+    cluster.sacctmgr("modify user alice set defaultqos=q")
+    before = cluster.policy()
+    cluster.converge({"accounts": {"a": {"parent": "b"}, "b": {"parent": "root", "qos_add": ["q"]}}})
+    assert (cluster.own("ParentName", "a"), cluster.own("ParentName", "b")) == ("b", "root")
+    cluster.converge({})
+    assert cluster.policy() == before
+
+
+def test_a_default_qos_out_of_reach_is_refused(cluster):
+    cluster.sacctmgr("add qos q", "add account physics qos=q,normal", "add user alice account=physics defaultqos=q")
+    assert "alice in physics would have the default QOS q" in cluster.refused(
+        {"accounts": {"physics": {"qos": ["normal"]}}}
+    )
+    new = {"accounts": {"other": {"users": {"bob": {"default_qos": "q"}}}}}
+    assert "bob in other would have the default QOS q" in cluster.refused(new)
+
+
+def test_a_default_qos_is_handed_over_before_the_old_one_goes(cluster):
+    def using(name):
+        users = {"alice": {"default_qos": name}, "bob": {"qos": [name]}}
+        return {"qos": {name: {}}, "accounts": {"physics": {"qos": [name], "default_qos": name, "users": users}}}
+
+    cluster.converge(using("old"))
+    cluster.converge(using("new"))
+    assert cluster.show("assoc account=physics format=QOS,DefaultQOS") == ["new|new"] * 3
+    assert sorted(cluster.show("qos format=Name")) == ["new", "normal"]
+
+
+def test_a_qos_leaves_every_list_before_it_is_deleted(cluster):
+    cluster.sacctmgr(f"add qos {','.join(f'q{n:02}' for n in range(14))}", "modify qos q01 set preempt=q09,q10")
+    cluster.sacctmgr("add account physics", "add user alice account=physics qos=normal,q09,q10")
+    cluster.sacctmgr("add user bob account=physics qos=q09,q10", "add user carol account=physics qos=+q09,+q10")
+    cluster.reconfigure(cluster.read("/etc/slurm/slurm.conf").replace("Nodes=gpu1 ", "Nodes=gpu1 DenyQos=q09,q03 "))
+    before = cluster.policy()
+    cluster.converge({"qos": {"q09": {"state": "absent"}}})
+    assert [cluster.own("QOS", "physics", user) for user in ("alice", "bob", "carol")] == ["normal,q10", "q10", "+q10"]
+    assert (cluster.show("qos q01 format=Preempt"), cluster.partition("gpu1")["DenyQos"]) == (["q10"], "q03")
+    cluster.restart()
+    assert cluster.submit("bob", "--qos=q10")
+    cluster.converge({"qos": {"q09": {}}})
+    assert cluster.policy() == before
+
+
+def test_the_only_qos_of_a_list_is_not_deleted(cluster):
+    cluster.sacctmgr("add qos q", "add account physics", "add user alice account=physics qos=q")
+    assert "association alice in physics (qos)" in cluster.refused({"qos": {"q": {"state": "absent"}}})
+
+
+def test_a_preempt_list_can_lead_to_one_that_was_emptied_by_hand(cluster):
+    cluster.sacctmgr(
+        "add qos low,lower preempt=normal", "modify qos low set preempt=", "modify qos lower set preempt-=normal"
+    )
+    cluster.converge({"qos": {"high": {"preempt": ["low", "lower"]}}})
+    assert cluster.show("qos high format=Preempt") == ["low,lower"]
+
+
+def test_the_default_account_moves_to_the_first_by_name_and_back(cluster):
+    cluster.sacctmgr("add account b,c", "add user alice account=c,b defaultaccount=c")
+    mine = {"accounts": {"m": {"users": ["alice"]}}}
+    cluster.converge(mine)
+    cluster.sacctmgr("modify user alice set defaultaccount=m")
+    result = cluster.converge({})
+    assert cluster.show("user alice format=DefaultAccount") == ["b"]
+    assert "m goes, so default_account moves to b" in result["changes"][-1]["notes"]
+    cluster.converge(mine)
+    assert cluster.show("user alice format=DefaultAccount") == ["m"]
+
+
+def test_the_plain_default_association_goes_while_a_partition_one_stays(cluster):
+    cluster.converge({"accounts": PHYSICS})
+    before = cluster.policy()
+    cluster.converge({"accounts": {"physics": {"users": {"alice": {"partitions": ["gpu1"]}}}}})
+    assert cluster.show("assoc user=alice format=Account,Partition") == ["physics|gpu1"]
+    assert (cluster.show("user alice format=DefaultAccount"), len(cluster.show("account"))) == (["physics"], 2)
+    job = cluster.submit("alice", "-p gpu1")
+    assert cluster.job(job, "%a") == "physics"
+    cluster.cancel(job)
+    cluster.converge({"accounts": PHYSICS})
+    assert cluster.policy() == before
+
+
+def test_a_parent_account_does_not_take_its_subtree_along(cluster):
+    cluster.sacctmgr("add account science", "add account physics parent=science", "add user alice account=physics")
+    assert "account physics (parent)" in cluster.refused({"accounts": {"science": {"state": "absent"}}})
+    cluster.converge({"accounts": {"science": {"state": "absent"}, "physics": {"state": "absent"}}})
+    assert (cluster.show("account format=Account"), cluster.show("user format=User")) == (["root"], ["root"])
+
+
+def test_what_has_job_history_comes_back_without_its_old_values(cluster):
+    limits = {"grp_jobs": 5, "grp_jobs_accrue": 5, "grp_tres": {"cpu": 50}, "max_wall": "1:00:00", "priority": 3}
+    limits.update(min_prio_threshold=1, max_tres_per_node={"cpu": 9}, grp_tres_mins={"cpu": 9999}, grp_wall="9-0")
+    qos = {"flags": ["NoDecay"], "usage_factor": 2, "limit_factor": 2, "preempt": ["normal"], "preempt_mode": "cancel"}
+    qos.update(max_jobs_accrue_per_user=3, max_jobs_accrue_per_account=3, grace_time=5, preempt_exempt_time=5)
+    qos.update(max_tres_run_mins_per_account={"cpu": 9999}, usage_threshold=0.000001, description="old")
+    association = {"qos": ["q"], "default_qos": "q", "fairshare": 9, "max_jobs_accrue": 4, "max_jobs": 4}
+    association.update({} if cluster.version == "22.05" else {"comment": "old"})
+    bare = {"qos": {"q": {}}, "accounts": PHYSICS}
+    cluster.converge(bare)
+    expected = cluster.policy()
+    account = {**limits, **association, "description": "old", "users": {"alice": {**limits, **association}}}
+    user = {"alice": {"admin_level": "operator", "wckeys": ["k"]}}
+    cluster.converge(
+        {
+            "qos": {"q": {**limits, **qos}},
+            "accounts": {"physics": {**account, "coordinators": ["alice"]}},
+            "users": user,
+        }
+    )
+    job = cluster.submit("alice")
+    cluster.await_job(job, "RUNNING")
+    cluster.cancel(job)
+    cluster.converge({})
+    cluster.converge(bare)
+    assert cluster.policy() == expected
+
+
+def test_a_user_without_a_login_is_added_without_a_prompt(cluster):
+    result = cluster.converge({"accounts": {"physics": {"users": ["ghost"]}}}, command_timeout=20)
+    assert cluster.show("user ghost format=DefaultAccount") == ["physics"]
+    assert "no Unix login" in result["notices"][0]["message"]
+
+
+def test_load_only_creates(cluster):
+    """Its `clean` does nothing while jobs run, and it does not shrink a list."""
+    cluster.sacctmgr("add qos q1,q2", "add account physics", "add user alice account=physics qos=q1,q2")
+    accounts = {f"a{n}": {"fairshare": n + 2, "users": [f"u{n}"]} for n in range(30)}
+    result = cluster.converge({"accounts": {**accounts, "physics": {"users": {"alice": {"qos": ["q1"]}}}}})
+    loads = [command for command in result["commands"] if " load " in command]
+    assert len(loads) == 2
+    assert not any("clean" in load or "alice" in load for load in loads)
+    assert cluster.own("QOS", "physics", "alice") == "q1"
+
+
+@pytest.mark.parametrize(
+    ("hook", "fault"),
+    [
+        (
+            '[ "$2" != modify ] || set -- -i modify qos q set Priority=11 MaxJobsPU=abc',
+            "max_jobs_per_user of QOS q is unset, not 4",
+        ),
+        ('[ "$2 $3" != "add user" ] || /usr/bin/sacctmgr -i add user bob account=physics MaxJobs=9', None),
+        ('[ "$2" != delete ] || set -- -i modify qos old set Priority=1', "QOS old is still there"),
+    ],
+    ids=["a field is dropped", "somebody else adds a user", "a removal is not done"],
+)
+def test_the_read_back_decides(cluster, hook, fault):
+    cluster.sacctmgr("add qos q,old")
+    policy = {"qos": {"q": {"priority": 11, "max_jobs_per_user": 4}, "old": {"state": "absent"}}, "accounts": PHYSICS}
+    result = cluster.attempt(policy, **cluster.spy(hook))
+    assert (result["failed"], result["changed"]) == (bool(fault), True)
+    assert (fault or "") in result.get("msg", "")
+    cluster.converge(policy)
+    assert cluster.show("qos q,old format=Name,Priority,MaxJobsPU") == ["q|11|4"]
+
+
+def test_an_account_that_vanishes_during_the_run_fails_it(cluster):
+    cluster.sacctmgr("add account physics")
+    hook = '[ "$2 $3" != "add user" ] || /usr/bin/sacctmgr -i delete account physics'
+    assert cluster.attempt({"accounts": PHYSICS}, **cluster.spy(hook))["failed"]
