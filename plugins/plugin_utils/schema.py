@@ -6,7 +6,7 @@ from typing import Any
 
 from ..module_utils._model.export import PREFIX
 from ..module_utils._model.fields import declarable
-from ..module_utils._model.objects import ACCOUNT, ASSOCIATION, PARTITION, QOS, USER
+from ..module_utils._model.objects import ACCOUNT, ASSOCIATION, KINDS, PARTITION, QOS, USER
 from ..module_utils._model.options import field_doc
 from ..module_utils._model.probes import OUTCOMES
 from ..module_utils._model.settings import SETTINGS, Settings
@@ -29,7 +29,7 @@ LOCAL_SETTINGS = {
 def _body(kind: str, typed: bool, **structure: Schema) -> Schema:
     fields: Schema = {}
     for field in declarable(kind):
-        described = {"type": list(field.type.json_types), "description": field_doc(field)} if typed else True
+        described = {"$ref": f"#/definitions/{kind}.{field.name}"} if typed else True
         fields.update(dict.fromkeys([field.name, *field.spellings], described))
     return {"type": ["object", "null"], "properties": {**structure, **fields}, "additionalProperties": False}
 
@@ -96,5 +96,12 @@ def published() -> Schema:
         "properties": {PREFIX + name: schema for name, schema in {**settings(), **references}.items()},
         "patternProperties": {f"^{PREFIX}{name}{SPLIT}.+$": schema for name, schema in references.items()},
         "propertyNames": {"pattern": f"^(?!{PREFIX})|^{PREFIX}({known})$"},
-        "definitions": parts,
+        "definitions": {
+            **parts,
+            **{
+                f"{kind}.{field.name}": {"type": list(field.type.json_types), "description": field_doc(field)}
+                for kind in KINDS
+                for field in declarable(kind)
+            },
+        },
     }

@@ -53,7 +53,9 @@ def test_exactly_the_jobs_that_are_said_to_be_stranded_never_start(cluster):
         name for name in jobs if "," not in name and " of " not in name
     }
 
-    cluster.run(["scontrol", "release", ",".join(jobs.values())], check=False)
+    # As their owners: on 24.11, a release by root would grant a withdrawn QOS.
+    for name, (user, _) in requests.items():
+        cluster.run(["scontrol", "release", jobs[name]], user=user, check=False)
     for number in set(jobs.values()) - said:
         cluster.await_job(number, "COMPLETED")
     # The cluster is idle, so once a later job has come and gone, only the policy holds these back.
@@ -63,7 +65,7 @@ def test_exactly_the_jobs_that_are_said_to_be_stranded_never_start(cluster):
             f"a reason for job {number}", lambda number=number: cluster.job(number, "%r") not in ("None", "Priority")
         )
         assert "Held" not in cluster.job(number, "%r")
-        assert cluster.job(number, "%N") == "", cluster.job(number, "%T %r")
+        assert cluster.job(number) == "PENDING"
 
 
 def test_a_running_job_stays_on_its_old_qos_and_is_not_counted(cluster):

@@ -49,4 +49,4 @@ def make_plan(
     if owner:
         after = confirmed(record, owner, target, settings.exclusive)
         during = intended(record, after, owner, live, target, changes, order)
-    return Plan(target, changes, order, during, after, [*declared.warnings, *target.warnings])
+    return Plan(target, changes, order, during, after, [*declared.warnings, *dict.fromkeys(target.warnings)])

@@ -144,7 +144,7 @@ class _Builder:
         if not self.ownership.clears(key):
             return given
         usual = initial(key, given.get("parent", "root"))
-        present = self.live.objects.get(key) or self._as_created(key)
+        present = self.live.objects[key] if key in self.live.objects else self._as_created(key)
         cleared = {
             name: usual.get(name, "")
             for name in {*present, *usual, *self._entry(key).claims}
@@ -216,7 +216,9 @@ class _Builder:
             }
             for name, (old, new) in choices.items():
                 history = self._entry(key).preferences.get(name, ())
-                if name not in self.wanted[key]:
+                if name in self.wanted[key]:
+                    found[name] = found.get(name) or min(new, default="")  # Slurm cannot clear a default
+                else:
                     found[name], history = handed_over(found.get(name, ""), history, old, new)
                     if found[name] and now.get(name) and now[name] not in new:
                         self.notes[key].append(f"{now[name]} goes, so {name} moves to {found[name]}")
@@ -284,7 +286,8 @@ class _Builder:
         return entry if self._worth_keeping(key, entry) else Entry(named)
 
     def _worth_keeping(self, key: Key, entry: Entry) -> bool:
-        if entry.references or entry.preferences:
+        # A new account's organization depends on its parent, so no account is sure to come back the same by itself.
+        if entry.references or entry.preferences or key.kind == ACCOUNT:
             return True
         if key.kind == USER:
             return bool(entry.removed)

@@ -34,7 +34,7 @@ class Line(NamedTuple):
 
     text: str
     content: str  # what Slurm parses
-    offsets: list[int]  # of each character of the content, in the text
+    offsets: list[int]  # of each character of the content, or of the backslash before it, in the text
 
     @classmethod
     def of(cls, text: str) -> Line:
@@ -45,7 +45,8 @@ class Line(NamedTuple):
         while match := _PAIR.match(self.content, position):
             quoted = match.group(2) is not None
             value_start = match.start(2) - 1 if quoted else match.start(3)
-            places = self.offsets[match.start(1)], self.offsets[value_start], self.offsets[match.end() - 1] + 1
+            last = self.offsets[match.end() - 1]
+            places = self.offsets[match.start(1)], self.offsets[value_start], last + 1 + (self.text[last] == "\\")
             found.append(Pair(match.group(1).lower(), match.group(2 if quoted else 3), *places))
             position = match.end()
         return found
@@ -69,7 +70,7 @@ def lines(text: str) -> Iterator[Line]:
         continues = trailing % 2 == 1
         for match in re.finditer(r"\\?(.)", code.rstrip()[:-1] if continues else code, re.S):
             content.append(match.group(1))
-            offsets.append(position - start + match.start(1))
+            offsets.append(position - start + match.start())
         position += len(physical)
         if not continues or position == len(text):
             yield Line(text[start:position], "".join(content), offsets)

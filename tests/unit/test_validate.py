@@ -1,0 +1,103 @@
+"""The validate playbook, with a controller that does not exist, and the published schema."""
+
+import json
+
+import jsonschema
+import pytest
+import yaml
+from support.cluster import ROOT
+from support.playbooks import Site, failure
+
+SCHEMA = json.loads((ROOT / "docs/schemas/inventory.schema.json").read_text())
+
+
+@pytest.fixture
+def site(tmp_path):
+    return Site(tmp_path, "[slurm_controller]\nctl ansible_ssh_executable=/bin/false\n")
+
+
+def errors(site, *options):
+    lines = failure(site.play("validate", *options, fails=True)).splitlines()[1:]
+    return [line.removeprefix("inventory/group_vars/all/") for line in lines]
+
+
+def test_a_valid_inventory_with_anchors_templates_and_parts(site):
+    site.declare(
+        """
+        slurm_policy_cluster: "{{ 'pho' + 'ebe' }}"
+        day: 1440
+        common: &common {max_wall: 2880, description: !unsafe "{{ text"}
+        slurm_policy_qos:
+          a: {<<: *common, priority: 1_000}
+          b: {max_wall: "{{ day }}", grp_jobs: "{{ nothing | default(omit) }}"}
+        slurm_policy_qos__more: "{{ more }}"
+        more: {c: {grace_time: 120}}
+        """
+    )
+    assert "valid, with 3 objects" in site.play(
+        "validate", "-v", "-e", "slurm_policy_max_removals=5 slurm_policy_adopt=true"
+    )
+
+
+def test_slips_that_yaml_or_ansible_would_let_through(site):
+    site.declare(
+        """
+        slurm_policy_cluster: phoebe
+        slurm_policy_acounts: {}
+        slurm_policy_qos:
+          a: {priority: 1}
+          a: {priority: 010}
+          b: {description: 2024-01-01, grp_jobs: "{{ undefined }}"}
+          c: [1]
+          d: {state: absent}
+        slurm_policy_qos__more:
+          b:
+        slurm_policy_users:
+        slurm_policy_accounts:
+          physics: {qos: [d], default_qos: a, users: [alice, 1234, Alice]}
+          Physics:
+        slurm_policy_exclusive: [qso]
+        """
+    )
+    expected = [
+        ("2: slurm_policy_acounts", "Did you mean slurm_policy_accounts?"),
+        ("5: slurm_policy_qos.a.priority", "octal number 8"),
+        ("5: slurm_policy_qos.a", "on line 4 too"),
+        ("6: slurm_policy_qos.b.description", "as a date"),
+        ("6: slurm_policy_qos.b.grp_jobs", "cannot be rendered"),
+        ("7: slurm_policy_qos.c", "must be a map"),
+        ("10: slurm_policy_qos__more.b", "also declared at inventory/group_vars/all/policy.yml:6"),
+        ("11: slurm_policy_users", "this is empty"),
+        ("13: slurm_policy_accounts.physics.default_qos", "without access to it"),
+        ("13: slurm_policy_accounts.physics.qos", "QOS d would be removed"),
+        ("13: slurm_policy_accounts.physics.users[1]", "Put it in quotes"),
+        ("14: slurm_policy_accounts.Physics", "declared twice"),
+        ("15: slurm_policy_exclusive[0]", "Did you mean qos?"),
+    ]
+    found = errors(site)
+    assert [line.split(": ")[:2] for line in found] == [f"policy.yml:{place}".split(": ") for place, _ in expected]
+    assert [line for line, (_, words) in zip(found, expected) if words not in line] == []
+
+
+def test_a_number_without_a_source_line_is_offered_both_readings(site):
+    (line,) = errors(site, "-e", '{"slurm_policy_cluster": "c", "slurm_policy_qos": {"q": {"max_wall": 86400}}}')
+    assert line.startswith("slurm_policy_qos.q.max_wall: ")
+    assert '"1-00:00:00" or "86400"' in line
+
+
+@pytest.mark.parametrize("name", ["before", "after"])
+def test_the_published_schema_takes_the_examples(name):
+    variables = yaml.safe_load((ROOT / f"docs/examples/phoebe/{name}/policy.yml").read_text())
+    assert list(jsonschema.Draft7Validator(SCHEMA).iter_errors({**variables, "other": 1})) == []
+
+
+@pytest.mark.parametrize(
+    "variables",
+    [
+        {"slurm_policy_qso": {}},
+        {"slurm_policy_qos__x": {"q": {"max_wal": 1}}},
+        {"slurm_policy_qos": {"q": {"priority": None}}},
+    ],
+)
+def test_the_published_schema_marks_mistakes(variables):
+    assert not jsonschema.Draft7Validator(SCHEMA).is_valid(variables)
