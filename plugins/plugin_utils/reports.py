@@ -26,8 +26,8 @@ _STATUS = {
     "failed": "The run failed.",
 }
 # GitHub takes 65,536 characters in a comment. These keep a report of any size under that.
-_MOST_ROWS = 40
-_MOST_ITEMS = 15
+_MOST_ROWS = 25
+_MOST_ITEMS = 12
 _MOST_CHARACTERS = 220
 
 
@@ -49,12 +49,11 @@ def as_json(result: Mapping[str, Any], settings: Mapping[str, Any], preview: boo
     }
 
 
-def _text(text: str, most: int = 600) -> str:
+def _text(text: str, most: int = 450) -> str:
     """Users' text as Markdown that shows just that, and mentions nobody."""
-    line = " ".join(text.split())
-    line = line if len(line) <= most else line[:most] + "..."
-    line = re.sub(r"[\\`*\[\]<>|~&$#!]|(?<!\w)_|_(?!\w)", r"\\\g<0>", line)
-    return re.sub(r"@(?=\w)|:(?=//)", "\\g<0>&#8203;", line)
+    line = re.sub(r"[\\`*\[\]<>|~&$#!]|(?<!\w)_|_(?!\w)", r"\\\g<0>", " ".join(text.split()))
+    line = re.sub(r"@(?=\w)|:(?=//)", "\\g<0>&#8203;", line)
+    return line if len(line) <= most else line[:most].rstrip("\\") + "..."
 
 
 def _items(title: str, lines: Sequence[str]) -> Iterator[str]:

@@ -3,7 +3,6 @@
 import copy
 
 import pytest
-from slurm_sandbox.host import wait_for
 
 USERS = {"alice": {}, "bob": {}}
 NAMES = ["denied", "withdrawn", "size", "wall", "zero", "group", "fine", "over", "removed"]
@@ -32,7 +31,9 @@ def test_exactly_the_jobs_that_are_said_to_be_stranded_never_start(cluster):
         "partition QOS": ("alice", "-q fine -p gpu2 --gres gpu:2"),
         "partition QOS, but OverPartQOS": ("alice", "-q over -p gpu2 --gres gpu:2"),
     }
-    jobs = {name: cluster.submit(user, f"--hold {options}", "true") for name, (user, options) in requests.items()}
+    blocker = cluster.submit("root", "--exclusive --nodes 2")
+    cluster.await_job(blocker, "RUNNING")
+    jobs = {name: cluster.submit(user, options, "true") for name, (user, options) in requests.items()}
     after = copy.deepcopy(POLICY)
     del after["qos"]["removed"]
     after["qos"].update(
@@ -53,19 +54,12 @@ def test_exactly_the_jobs_that_are_said_to_be_stranded_never_start(cluster):
         name for name in jobs if "," not in name and " of " not in name
     }
 
-    # As their owners: on 24.11, a release by root would grant a withdrawn QOS.
-    for name, (user, _) in requests.items():
-        cluster.run(["scontrol", "release", jobs[name]], user=user, check=False)
+    cluster.cancel(blocker)
     for number in set(jobs.values()) - said:
         cluster.await_job(number, "COMPLETED")
     # The cluster is idle, so once a later job has come and gone, only the policy holds these back.
     cluster.await_job(cluster.submit("alice", "-q fine", "true"), "COMPLETED")
-    for number in said:
-        wait_for(
-            f"a reason for job {number}", lambda number=number: cluster.job(number, "%r") not in ("None", "Priority")
-        )
-        assert "Held" not in cluster.job(number, "%r")
-        assert cluster.job(number) == "PENDING"
+    assert {cluster.job(number) for number in said} == {"PENDING"}
 
 
 def test_a_running_job_stays_on_its_old_qos_and_is_not_counted(cluster):

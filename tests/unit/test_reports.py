@@ -29,7 +29,7 @@ def test_2000_changes_fit_a_comment_with_risks_before_changes():
     text = report(changes, impact=[risk] * 100, notices=["w" * 2000] * 100)
     assert len(text) < 65536
     assert text.index("| association | 500 | 500 | 500 | 500 |") < text.index("job 7") < text.index("### Remove (500)")
-    assert text.count("| and 460 more | see plan.json |") == 4
+    assert text.count("| and 475 more | see plan.json |") == 4
 
 
 def test_objects_with_the_same_change_share_a_row():

@@ -135,8 +135,9 @@ class _Walk:
         patches = self._patches(self._of(USER, self.goal))
         for key in self._of(USER, self.target.removed):
             if key in self.live.elsewhere:  # their row stays
-                found = self.target.found[key]
-                patches[key] = {name: found.get(name, "") for name in FIELDS[USER] if name != "default_account"}
+                patches[key] = {name: self.target.found[key].get(name, "") for name in ("admin_level", "wckeys")}
+                if self.state[key].get("default_wckey") not in items(patches[key]["wckeys"]):
+                    patches[key]["default_wckey"] = min(items(patches[key]["wckeys"]), default="")
         self._modify(patches)
         accounts = {key: self.goal[key] for key in self._of(ACCOUNT, self.goal)}
         self._modify({key: {"coordinators": values.get("coordinators", "")} for key, values in accounts.items()})
