@@ -10,3 +10,4 @@
   become: true
   roles:
     - hpc_policy.slurm.policy
+    - hpc_policy.slurm.ledger

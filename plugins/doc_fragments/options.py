@@ -7,8 +7,11 @@ import re
 
 from ..module_utils._model.objects import ACCOUNT, ASSOCIATION, PARTITION, QOS
 from ..module_utils._model.options import (
+    BACKUP_SETTINGS,
     INFO_OPTIONS,
     INFO_SETTINGS,
+    LEDGER_OPTIONS,
+    LEDGER_SETTINGS,
     POLICY_OPTIONS,
     Options,
     object_options,
@@ -57,6 +60,8 @@ seealso:
   - module: hpc_policy.slurm.policy
 """
     POLICY = _fragment({**POLICY_OPTIONS, **setting_options(SETTINGS)})
+    LEDGER = _fragment({**LEDGER_OPTIONS, **setting_options(LEDGER_SETTINGS)})
+    BACKUP = _fragment(setting_options(BACKUP_SETTINGS))
     INFO = _fragment({**INFO_OPTIONS, **setting_options(INFO_SETTINGS)})
     COPY = _fragment(setting_options(["bin_dir", "command_timeout"]))
     QOS = _one_object(QOS)

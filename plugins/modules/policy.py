@@ -90,6 +90,10 @@ probes:
   returned: when a plan was made
   type: list
   elements: dict
+ledger:
+  description: The ledger's entries, as M(hpc_policy.slurm.usage_ledger) returns them.
+  returned: with O(from_variables) or O(ledger)
+  type: dict
 snapshot:
   description: The file on the controller that holds the policy as it was before this run.
   returned: when the run wrote

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
+import time
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
@@ -12,7 +14,10 @@ from ansible.inventory.manager import IGNORED
 from ansible.module_utils.parsing.convert_bool import boolean
 from ansible.plugins.action import ActionBase
 
-from ..module_utils._model.errors import BadValue, PolicyError, Problem, summary
+from ..module_utils._ledger.entries import parse_ledger
+from ..module_utils._model.declared import parse
+from ..module_utils._model.errors import BadValue, PolicyError, Problem, counted, summary
+from ..module_utils._plan.checks import offline_problems
 from .inputs import Inputs
 from .plain import LEFT_OUT
 from .source import Source
@@ -42,12 +47,28 @@ class PolicyAction(ActionBase):  # type: ignore[misc]
 
     def inputs(self, options: dict[str, Any], only: Collection[str] | None = None) -> Inputs:
         if not boolean(options.pop("from_variables", False), strict=False):
-            return Inputs.from_options(options, self.task_source(), self.variables)
-        if options:
+            inputs = Inputs.from_options(options, self.task_source(), self.variables)
+        elif not options:
+            inputs = Inputs.from_variables(self.variables, self._render, only)
+        else:
             raise PolicyError(
                 f"With from_variables, {', '.join(options)} must be given as a variable, not as an option."
             )
-        return Inputs.from_variables(self.variables, self._render, only)
+        inputs.add_ledger_files([os.getcwd(), str(self.variables.get("inventory_dir") or ".")])
+        return inputs
+
+    def send(self, inputs: Inputs, options: Collection[str], **inner: Any) -> Result:
+        """Call the module with those of the inputs that it has options for. The other sections go along inside."""
+        arguments = {name: value for name, value in inputs.settings.items() if name in options and value is not None}
+        arguments.update({name: json.dumps(section) for name, section in inputs.policy.items() if name in options})
+        rest = json.dumps({name: section for name, section in inputs.policy.items() if name not in options})
+        mode = {"mode": inner.pop("mode")} if "mode" in inner else {}
+        return self.call({**arguments, **mode, "internal": {"prefix": inputs.prefix, "policy": rest, **inner}}, inputs)
+
+    def require_cluster(self, inputs: Inputs) -> None:
+        inputs.require(
+            "cluster", "Give the ClusterName. If the inventory does, Ansible has not loaded it for this host."
+        )
 
     def _render(self, template: Any) -> Any:
         try:
@@ -98,6 +119,18 @@ def _problems(rows: Iterable[Mapping[str, Any]]) -> list[Problem]:
 
 def _in_reading_order(line: str) -> list[Any]:
     return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"([0-9]+)", line))]
+
+
+def offline(inputs: Inputs) -> Result:
+    """The result of checking the inputs without a cluster."""
+    # Whether Alice and alice are two users is up to slurmdbd.conf.
+    declared = parse(inputs.policy, keep_user_case=True)
+    ledger = parse_ledger({**inputs.settings, **inputs.policy}, True, int(time.time()))
+    problems = [*inputs.problems, *offline_problems(declared), *ledger.problems]
+    if problems:
+        return invalid(inputs, problems)
+    said = f"valid, with {counted(len(declared.paths), 'object')} and {len(ledger.entries)} in the ledger"
+    return {"changed": False, "summary": said, "warnings": [inputs.located(one) for one in declared.warnings]}
 
 
 def invalid(inputs: Inputs, problems: Iterable[Problem]) -> Result:

@@ -30,6 +30,12 @@ def as_drift(result: dict[str, Any]) -> dict[str, Any]:
         by_hand += [f"{name}: {line}" for line in field_changes(change, edited)]
         pending += [f"{name}: {line}" for line in field_changes(change, set(field_names(change)) - edited)]
         pending += [] if action == MODIFY else [f"{name} {_PENDING[action]}"]
+    entries = result.get("ledger", {}).get("entries", ())
+    pending += [
+        f"ledger entry {one['id']} is {one['status'].replace('_', ' ')}"
+        for one in entries
+        if one["status"].startswith("to_")
+    ]
     lines = [
         "The cluster differs from the inventory. Each arrow leads from what Slurm holds to what an apply would set."
     ]

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
-from ..module_utils._model.errors import Path, Problem, dotted, suggestion
+from ..module_utils._model.errors import BadValue, Path, Problem, dotted, suggestion
 from ..module_utils._model.export import PREFIX
 from . import schema
+from .ledger_files import ledger_paths, read_ledger_file
 from .plain import LEFT_OUT, Simplifier
 from .shape import check_shape
 from .source import Source
@@ -27,6 +28,7 @@ class Inputs:
         self.has_gaps = False  # a whole section or setting is unusable, so the cluster's objections would mislead
         self._variables = variables
         self._sources: dict[str, Source] = {}
+        self._files: set[str] = set()  # the sources that are ledger files
         self._parts: dict[Path, Path] = {}  # where each member of a split section comes from
 
     @classmethod
@@ -73,8 +75,8 @@ class Inputs:
         data = self.simplified(known, render)
         for name in list(data):
             section = name.partition(schema.SPLIT)[0]
-            if name in settings:
-                data[name] = _coerced(data[name], settings[name])
+            if name in settings or name == "ledger_files":
+                data[name] = _coerced(data[name], settings.get(name) or sections[name])
             self.problems += check_shape(data, name, settings.get(name) or sections[section])
             if name not in data:
                 self.has_gaps = True
@@ -102,6 +104,24 @@ class Inputs:
             else:
                 whole[key], self._parts[section, key] = body, (name, key)
 
+    def add_ledger_files(self, folders: Sequence[str]) -> None:
+        """Read `ledger_files` into `ledger`. A relative path is looked for in each folder in turn."""
+        schema_of_ledger = schema.sections(typed=False)["ledger"]
+        for index, given in enumerate(self.policy.pop("ledger_files", ())):
+            try:
+                loaded = [(str(path), *read_ledger_file(path)) for path in ledger_paths(given, folders)]
+            except BadValue as error:
+                self.problems.append(Problem(("ledger_files", index), str(error)))
+                self.has_gaps = True
+                continue
+            for name, entries, source in loaded:
+                self._sources[name] = source
+                self._files.add(name)
+                data = self.simplified({name: entries}, None)
+                self.problems += check_shape(data, name, schema_of_ledger) if name in data else []
+                self.has_gaps |= name not in data
+                self._merge("ledger", name, data.get(name, []))
+
     def require(self, setting: str, why: str) -> None:
         if self.settings.get(setting) is None and all(problem.path != (setting,) for problem in self.problems):
             self.problems.append(Problem((setting,), f"this is not set. {why}"))
@@ -116,7 +136,8 @@ class Inputs:
         source = self._sources.get(str(path[0]) if path else "", self._sources.get("", Source()))
         for part in path[1:]:
             source = source.followed(self._variables).child(part)
-        return ": ".join(filter(None, (str(source), self.prefix + dotted(path) if path else "")))
+        name = dotted(path[2:]) if path and path[0] in self._files else self.prefix + dotted(path) if path else ""
+        return ": ".join(filter(None, (str(source), name)))
 
 
 def _coerced(value: Any, setting: schema.Schema) -> Any:

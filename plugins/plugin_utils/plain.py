@@ -16,6 +16,7 @@ from .source import Source
 
 LEFT_OUT = object()
 
+_MOMENTS = ("at", "start", "ledger_closed_before", "propose_since", "propose_until")
 _DURATIONS = {
     "time": Duration(),
     **{
@@ -61,6 +62,8 @@ class Simplifier:
         if isinstance(value, Sequence) and not isinstance(value, bytes):
             members = (self.plain(item, (*path, at), source.child(at), rendered) for at, item in enumerate(value))
             return [member for member in members if member is not LEFT_OUT]
+        if isinstance(value, date) and path[-1] in _MOMENTS:
+            return value.isoformat()
         kind = "a date" if isinstance(value, date) else f"a {type(value).__name__}"
         raise BadValue(f"YAML read {source.typed or value} as {kind}. Put it in quotes.")
 
@@ -88,6 +91,8 @@ def _number(value: float, path: Path, source: Source) -> float:
         raise BadValue(f'YAML read {typed} as the number {value}. Quote it: "{typed}".')
     if typed and re.fullmatch(r"[-+]?0[0-9_]+", typed) and int(typed.replace("_", "")) != value:
         raise BadValue(f"YAML read {typed} as the octal number {value}. Remove the leading zero, or put it in quotes.")
+    if typed and path[-1] in ("id", "job") and typed != str(value):
+        raise BadValue(f'YAML read {typed} as the number {value}. Quote it: "{typed}".')
     if not math.isfinite(value):
         raise BadValue(f"{value} is not a number that Slurm can store. For no limit, write `unset`.")
     duration = _DURATIONS.get(str(path[-1]).lower())

@@ -44,6 +44,7 @@ def as_json(result: Mapping[str, Any], settings: Mapping[str, Any], preview: boo
         "plan_id": result.get("plan_id"),
         "summary": result.get("summary"),
         "errors": result.get("errors") or ([str(result.get("msg"))] if status == "failed" else []),
+        "ledger": result.get("ledger") or {"entries": [], "usage": [], "restarts": False},
         "warnings": result.get("notices", []),
         **{name: result.get(name, []) for name in ("refusals", "impact", "changes", "files", "commands", "probes")},
     }
@@ -86,6 +87,17 @@ def _changes(action: str, changes: Sequence[Change]) -> Iterator[str]:
     yield from [f"| and {rest} more | see plan.json |", ""] if rest else [""]
 
 
+def _ledger(ledger: Mapping[str, Any]) -> Iterator[str]:
+    entries = [
+        f"{entry['id']} ({entry['status'].replace('_', ' ')}): {entry['kind']} for {entry['for']}, "
+        f"by {entry['method']}. {entry['reason']} ({entry['arithmetic'][-1]})"
+        for entry in ledger["entries"]
+        if entry["status"] not in ("applied", "closed")
+    ]
+    yield from _items("Ledger", entries)
+    yield from _items("Raw usage", [f"{key_of(row)}: {row['before']} -> {row['after']}" for row in ledger["usage"]])
+
+
 def as_markdown(report: Mapping[str, Any]) -> str:
     lines = [
         f"# Slurm policy of {_text(report['cluster'] or 'an unnamed cluster')}",
@@ -99,13 +111,15 @@ def as_markdown(report: Mapping[str, Any]) -> str:
         *_items("Errors", report["errors"]),
         *_items("Refused", [item["message"] for item in report["refusals"]]),
         *_items("Impact", [item["message"] for item in report["impact"]]),
+        *_items("Restart", ["slurmctld is stopped and started once, to change usage."] * report["ledger"]["restarts"]),
         *_items("Warnings", report["warnings"]),
     ]
     lines += ["## Risks", "", *(risks or ["None seen.", ""])]
-    lines += ["## Changes", ""] if report["changes"] else []
+    lines += ["## Changes", ""] if report["summary"] not in (None, "no changes") else []
     for action in _ACTIONS:
         changes = [change for change in report["changes"] if change["action"] == action]
         lines += _changes(action, changes) if changes else ()
+    lines += _ledger(report["ledger"])
     lines += _items("Files", report["files"])
     outcomes = [
         f"{probe['probe']}: expected {probe['expect']}; {probe['outcome'].replace('_', ' ')}"

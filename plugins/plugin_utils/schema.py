@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..module_utils._ledger.entries import METHODS
 from ..module_utils._model.export import PREFIX
 from ..module_utils._model.fields import declarable
 from ..module_utils._model.objects import ACCOUNT, ASSOCIATION, KINDS, PARTITION, QOS, USER
-from ..module_utils._model.options import field_doc
+from ..module_utils._model.options import LEDGER_OPTIONS, field_doc
 from ..module_utils._model.probes import OUTCOMES
 from ..module_utils._model.settings import SETTINGS, Settings
 
@@ -17,10 +18,15 @@ SPLIT = "__"
 _TEXT = {"type": "string", "minLength": 1}
 _STATE = {"enum": ["present", "absent"], "description": "With absent, it is removed, whoever created it."}
 
-# Variables that only the control node reads: the default, and what each is for.
+# Variables that are text, and not settings of the engine: the default, and what each is for.
 LOCAL_SETTINGS = {
     "report_dir": (None, "A folder on the control node for plan.json and plan.md."),
     "export_dir": (None, "The folder on the control node into which the export playbook writes."),
+    **{
+        name: (None, LEDGER_OPTIONS[name]["description"])
+        for name in ("ledger_closed_before", "propose_since", "propose_until", "propose_nodes")
+    },
+    "propose_file": ("proposed-refunds.yml", LEDGER_OPTIONS["propose_file"]["description"]),
     "controller_group": ("slurm_controller", "The group of controllers. Its first host talks to Slurm."),
     "nodes_group": ("slurm_nodes", "The group of the other hosts that may have a copy of slurm.conf."),
 }
@@ -42,6 +48,24 @@ def _names_or_map(body: Schema, description: str) -> Schema:
     return {**_map(body, description), "type": ["array", "object"], "items": {"type": "string"}}
 
 
+def _record(required: list[str], properties: Schema) -> Schema:
+    return {"type": "object", "required": required, "additionalProperties": False, "properties": properties}
+
+
+def _ledger_entry() -> Schema:
+    amounts = {"raw_usage": {"type": ["number", "string"]}, "tres_minutes": {"type": ["object", "string"]}}
+    amount = {**_record([], amounts), "type": ["string", "object"]}
+    return _record(
+        ["id", "reason"],
+        {
+            **dict.fromkeys(["id", "job"], {"type": ["string", "integer"]}),  # noqa: RUF024
+            **dict.fromkeys(["reason", "start", "user", "account", "partition"], _TEXT),
+            **dict.fromkeys(["refund", "charge"], amount),
+            "method": {"enum": list(METHODS)},
+        },
+    )
+
+
 def sections(typed: bool) -> dict[str, Schema]:
     """Without `typed`, the values of fields are left to the parser, which says more about a wrong one."""
     partitions = _names_or_map(
@@ -51,21 +75,23 @@ def sections(typed: bool) -> dict[str, Schema]:
     users = _names_or_map(_body(ASSOCIATION, typed, state=_STATE, partitions=partitions), "The account's users.")
     groups = {"type": "array", "items": _TEXT, "description": "Unix groups whose members join the account's users."}
     amount = {"type": ["string", "integer"]}
-    probe = {
-        "type": "object",
-        "required": ["user", "expect"],
-        "additionalProperties": False,
-        "properties": {
-            **dict.fromkeys(["user", "account", "partition", "qos", "gres", "reason"], _TEXT),
-            **dict.fromkeys(["cpus", "mem", "time"], amount),
-            "expect": {"enum": list(OUTCOMES)},
-        },
+    request = {
+        **dict.fromkeys(["user", "account", "partition", "qos", "gres", "reason"], _TEXT),
+        **dict.fromkeys(["cpus", "mem", "time"], amount),
     }
+    probe = _record(["user", "expect"], {**request, "expect": {"enum": list(OUTCOMES)}})
     return {
         "qos": _map(_body(QOS, typed, state=_STATE), "QOS by name."),
         "accounts": _map(_body(ACCOUNT, typed, state=_STATE, users=users, unix_groups=groups), "Accounts by name."),
         "users": _map(_body(USER, typed, state=_STATE), "Settings of users who have an association."),
         "partitions": _map(_body(PARTITION, typed), "The QOS rules of partitions that are in slurm.conf."),
+        "ledger": {"type": "array", "items": _ledger_entry(), "description": "Refunds and charges."},
+        "ledger_resets": {
+            "type": "array",
+            "items": _record(["at"], dict.fromkeys(["at", "account", "user", "qos"], _TEXT)),
+            "description": "The times at which usage was set to 0 by hand.",
+        },
+        "ledger_files": {"type": "array", "items": _TEXT, "description": LEDGER_OPTIONS["ledger_files"]["description"]},
         "probes": {"type": "array", "items": probe, "description": "Trial submissions, which run after the changes."},
     }
 

@@ -20,6 +20,7 @@ _WORDS = {
     "array": "a list",
     "string": "text",
     "integer": "a whole number",
+    "number": "a number",
     "boolean": "true or false",
 }
 _FOUND = {dict: "a map", list: "a list", type(None): "empty"}

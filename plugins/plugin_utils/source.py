@@ -61,6 +61,7 @@ class Source:
     file: str = ""
     line: int = 0
     node: yaml.Node | None = None
+    rows: tuple[int, ...] = ()  # for a CSV file, the line of each entry
 
     @classmethod
     def of_variable(cls, variables: Mapping[str, Any], name: str) -> Source:
@@ -106,6 +107,8 @@ class Source:
         if isinstance(self.node, yaml.SequenceNode) and isinstance(key, int) and key < len(self.node.value):
             item = self.node.value[key]
             return Source(self.file, item.start_mark.line + 1, item)
+        if self.rows and isinstance(key, int):
+            return Source(self.file, self.rows[key])
         if key in self._pairs:
             name, value = self._pairs[key]
             return Source(self.file, name.start_mark.line + 1, value)

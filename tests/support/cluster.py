@@ -1,6 +1,7 @@
 """A sandbox for a test: the engine on one side, and Slurm's own commands as the judge on the other."""
 
 import json
+import re
 import shlex
 import subprocess
 from pathlib import Path
@@ -13,6 +14,11 @@ from plugins.plugin_utils.inputs import Inputs
 ROOT = Path(__file__).resolve().parents[2]
 CONF = "/etc/slurm/slurm.conf"
 STATE = "/var/spool/slurmctld/slurm-policy"
+RESTART = {
+    "allow_restart": True,
+    "stop_command": "kill $(cat /run/slurm/slurmctld.pid)",
+    "start_command": "setpriv --reuid=slurm --regid=slurm --init-groups setsid slurmctld -D >>/tmp/restarted.out 2>&1 &",
+}
 
 # Written out here, so that the judge does not depend on the field table.
 _LIMITS = "Priority,GrpJobs,GrpJobsAccrue,GrpSubmit,GrpTRES,GrpTRESMins,GrpTRESRunMins,GrpWall,MaxTRES,MaxTRESPerNode"
@@ -54,6 +60,8 @@ class Cluster(Sandbox):
         }
         inputs = Inputs.from_variables(variables, lambda text: text)
         assert not inputs.problems
+        if "ledger" in policy:
+            request = {"ledger": {**inputs.policy, **inputs.settings}, **request}
         return json.dumps({"policy": inputs.policy, "settings": inputs.settings, "request": request})
 
     def attempt(self, policy, check=False, request=(), **settings):
@@ -85,6 +93,16 @@ class Cluster(Sandbox):
         assert (result["failed"], result["changed"], result["msg"]) == (True, False, preview["msg"])
         assert self.policy() == before
         return result["msg"]
+
+    def settle(self, entries, policy=(), **settings):
+        """Apply a ledger's changes to usage, whether that fails or not."""
+        settings = {**RESTART, **settings}
+        return self.attempt({**dict(policy), "ledger": entries}, request={"usage_only": True}, **settings)
+
+    def settled(self, entries, policy=(), **settings):
+        result = self.settle(entries, policy, **settings)
+        assert not result["failed"], result["msg"]
+        return result
 
     def info(self, **settings):
         given = json.dumps({"policy": None, "settings": settings})
@@ -137,6 +155,32 @@ class Cluster(Sandbox):
         rows = self.run(script).stdout.splitlines()
         rows = sorted("|".join(",".join(sorted(cell.split(","))) for cell in row.split("|")) for row in rows)
         return [*rows, *self.run("cat /etc/slurm/slurm.conf /etc/slurm/*.inc", check=False).stdout.splitlines(True)]
+
+    def usage(self):
+        """slurmctld's raw usage by user, account and QOS, and under "NAME wall" and "NAME cpu" minutes of those."""
+        found = {}
+        for line in self.run("scontrol -o show assoc_mgr flags=assoc,qos").stdout.splitlines():
+            name = re.match(r"QOS=(\w+)|ClusterName=\w+ Account=(\w+) UserName=(\w*)", line)
+            if name:
+                name = name.group(1) or name.group(3) or name.group(2)
+                raw = float(re.search(r"UsageRaw\S*?=([0-9.]+)", line).group(1))
+                found[name] = max(raw, found.get(name, 0))
+                found[f"{name} wall"] = float(re.search(r"GrpWall=\w+\(([0-9.]+)", line).group(1))
+                found[f"{name} cpu"] = int(re.search(r"GrpTRESMins=cpu=\w+\((\d+)", line).group(1))
+        return found
+
+    def pid(self):
+        return self.read("/run/slurm/slurmctld.pid")
+
+    def finished(self, user, options="", script="sleep 2"):
+        """The id of a job that has run, and that accounting has."""
+        job = self.submit(user, options, script)
+        self.await_accounting(job)
+        return job
+
+    def await_accounting(self, job):
+        self.wait(f"job {job} to end", f'[ -z "$(squeue -h -j {job})" ]')
+        self.wait("accounting", f"sacct -nX -j {job} -o end | grep -q : && ! sacct -nX -j {job} -o end | grep -v :")
 
     def reconfigure(self, conf):
         self.write(CONF, conf)

@@ -1,6 +1,8 @@
 """Runs the engine inside a sandbox, as the modules do, without the seconds that Ansible takes to start."""
 
 import json
+import os
+import signal
 import sys
 
 from module_utils._model.declared import parse
@@ -8,8 +10,34 @@ from module_utils._model.settings import Settings
 from module_utils._run.engine import Request, converge
 from module_utils._run.info import describe
 
+
+def die_at(step, with_watchdog):
+    """Kill this process just before its nth step that leaves a trace: a file staged, renamed or removed, or the stop."""
+    me, children, fork, steps = os.getpid(), [], os.fork, []
+
+    def forking():
+        children.append(fork())
+        return children[-1]
+
+    def hook(event, arguments):
+        removes = event == "os.remove" and os.path.exists(arguments[0])
+        stages = event == "open" and str(arguments[0]).endswith("-staged")
+        stops = event == "subprocess.Popen" and arguments[0] == "/bin/sh"
+        if os.getpid() == me and (event == "os.rename" or removes or stages or stops):
+            steps.append(event)
+            if len(steps) == step:
+                for pid in [*(children if with_watchdog else ()), me]:
+                    if os.path.exists(f"/proc/{pid}"):
+                        os.kill(pid, signal.SIGKILL)
+
+    os.fork = forking
+    sys.addaudithook(hook)
+
+
 given = json.load(sys.stdin)
 settings = Settings.of(given["settings"])
+if "die_at" in given:
+    die_at(*given["die_at"])
 if given["policy"] is None:
     result = describe(settings)
 else:

@@ -8,6 +8,9 @@ from dataclasses import dataclass, field
 from .fields import OLDEST, Version
 from .objects import Key, State
 
+# Keys of usage, beside the names of TRES. No TRES has a space in its name.
+RAW, WALL = "raw usage", "wall time"
+
 
 @dataclass(frozen=True)
 class Facts:
@@ -51,6 +54,21 @@ class Job:
     minutes: int | None = None  # its time limit
     tres: Mapping[str, int] = field(default_factory=dict)
     end: str = ""  # when a running job reaches its time limit
+
+
+@dataclass(frozen=True)
+class JobRun:
+    """One run of a job, from accounting. Times are 0 where there is none yet."""
+
+    id: str  # with the task or the component
+    raw_id: str
+    association: str  # its id
+    partition: str
+    qos: str
+    state: str
+    start: int
+    end: int
+    tres: Mapping[str, int]
 
 
 def visible(values: Mapping[str, str]) -> dict[str, str]:

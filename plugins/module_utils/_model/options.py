@@ -13,6 +13,8 @@ Options = dict[str, dict[str, Any]]
 
 _TYPES = {"string": "str", "boolean": "bool", "integer": "int", "array": "list", "object": "dict"}
 _ACCESS = ("cluster", "state_dir", "bin_dir", "lock_timeout", "command_timeout")
+BACKUP_SETTINGS = ("stop_command", "start_command", "restart_timeout", "bin_dir", "command_timeout")
+LEDGER_SETTINGS = (*_ACCESS, *BACKUP_SETTINGS[:3], "owner", "allow_restart", "max_removals", "plan_id")
 INFO_SETTINGS = (*_ACCESS, "owner", "ignore")
 
 # For each single-object module, the options that name the object.
@@ -30,8 +32,8 @@ NAMES: dict[str, Options] = {
 }
 
 
-def _section(what: str) -> dict[str, Any]:
-    return {"type": "raw", "description": f"{what} See the collection's docs/inventory.md for its form."}
+def _section(what: str, page: str = "inventory") -> dict[str, Any]:
+    return {"type": "raw", "description": f"{what} See the collection's docs/{page}.md for its form."}
 
 
 _FROM_VARIABLES = {
@@ -40,13 +42,52 @@ _FROM_VARIABLES = {
     "description": "Take the policy and the settings from the variables with the prefix C(slurm_policy_). This is much "
     "faster for a large policy, and merges variables that are split with a suffix.",
 }
+SECTION_NAMES = ("qos", "accounts", "users", "partitions", "probes", "ledger", "ledger_resets")
+_SHARED: Options = {
+    "ledger": _section("A list of refunds and charges.", "ledger"),
+    "ledger_resets": _section("A list of the times at which usage was set to 0 by hand.", "ledger"),
+    "ledger_files": {
+        "type": "list",
+        "elements": "str",
+        "description": "CSV and YAML files on the control node, or folders of them, with more entries for the ledger.",
+    },
+    "ledger_closed_before": {
+        "type": "str",
+        "description": "Ledger entries that were applied before this date are final, and may be dropped.",
+    },
+    "from_variables": _FROM_VARIABLES,
+    "report_dir": {"type": "str", "description": "A folder on the control node for plan.json and plan.md."},
+    "internal": {"type": "dict", "description": "Used by the collection's roles. Do not set it."},
+}
+PROPOSE_OPTIONS: Options = {
+    "propose_since": {
+        "type": "str",
+        "description": "Propose refunds for runs from this time on. By default, 7 days ago.",
+    },
+    "propose_until": {"type": "str", "description": "Propose refunds for runs up to this time. By default, now."},
+    "propose_nodes": {
+        "type": "str",
+        "description": "Propose refunds for all that ran on these nodes, not for runs that ended in a node's failure.",
+    },
+    "propose_file": {"type": "str", "description": "The YAML file on the control node to which proposals are added."},
+}
+LEDGER_OPTIONS: Options = {
+    **_SHARED,
+    **PROPOSE_OPTIONS,
+    "mode": {
+        "type": "str",
+        "choices": ["apply", "propose"],
+        "default": "apply",
+        "description": "V(propose) changes nothing on the cluster, and writes entries for review.",
+    },
+}
 POLICY_OPTIONS: Options = {
+    **_SHARED,
     "qos": _section("A map of QOS names to their fields."),
     "accounts": _section("A map of account names to their fields and users."),
     "users": _section("A map of user names to their fields."),
     "partitions": _section("A map of partition names to their QOS rules."),
     "probes": _section("A list of trial submissions, which run after the changes."),
-    "from_variables": _FROM_VARIABLES,
     "mode": {
         "type": "str",
         "choices": ["apply", "validate", "drift"],
@@ -54,8 +95,6 @@ POLICY_OPTIONS: Options = {
         "description": "V(validate) checks the input on the control node, and needs no cluster. V(drift) changes "
         "nothing, and fails if the cluster differs from the policy.",
     },
-    "report_dir": {"type": "str", "description": "A folder on the control node for plan.json and plan.md."},
-    "internal": {"type": "dict", "description": "Used by the collection's role. Do not set it."},
 }
 INFO_OPTIONS: Options = {
     "from_variables": _FROM_VARIABLES,

@@ -46,7 +46,7 @@ class Settings:
         "declared. An account stands for its subtree.",
     )
     max_removals: int = _setting(
-        20, {"type": "integer", "minimum": 0}, "Refuse a plan that removes or releases more objects than this."
+        20, {"type": "integer", "minimum": 0}, "Refuse a plan with more removals, releases and reversals than this."
     )
     plan_id: str | None = _setting(None, _TEXT, "Apply only if the plan has this id. Lifts the limit on removals.")
     allow_qos_in_use: list[str] = _setting(
@@ -54,6 +54,16 @@ class Settings:
     )
     edit_conf: bool = _setting(
         True, _FLAG, "Edit partitions in slurm.conf. If false, the run only verifies what your own template wrote."
+    )
+    allow_restart: bool = _setting(False, _FLAG, "May slurmctld be stopped and started, to apply ledger entries?")
+    stop_command: str | None = _setting(
+        None, _TEXT, "A shell command that stops slurmctld. By default, systemctl does."
+    )
+    start_command: str | None = _setting(
+        None, _TEXT, "A shell command that starts slurmctld, and returns. By default, systemctl does."
+    )
+    restart_timeout: int = _setting(
+        300, {"type": "integer", "minimum": 1}, "Seconds to wait for slurmctld to stop, and for it to start."
     )
     state_dir: str | None = _setting(
         None,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -127,7 +127,7 @@ def _stale(key: Key, live: Live, target: Target, entry: Entry) -> dict[str, str]
     }
 
 
-def plan_id(cluster: str, changes: Iterable[Change]) -> str:
-    """Covers the intended changes alone. The prefix keeps YAML from reading it as a number."""
+def digest(cluster: str, changes: Sequence[Change]) -> str:
+    """For the plan id. It covers the intended changes alone, and is empty if there are none."""
     content = [cluster, *([change.key, change.action, change.before, change.after] for change in changes)]
-    return "plan-" + hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16] if changes else ""

@@ -12,13 +12,8 @@ from .._model.names import lower
 from .._model.objects import ACCOUNT, QOS, Key
 from .._model.settings import Settings
 
-MAX_REMOVALS, PLAN_ID, JOBS, QOS_IN_USE, INVENTORY = GUARDS = (
-    "max_removals",
-    "plan_id",
-    "jobs",
-    "qos_in_use",
-    "inventory",
-)
+MAX_REMOVALS, PLAN_ID, JOBS, QOS_IN_USE = "max_removals", "plan_id", "jobs", "qos_in_use"
+INVENTORY, RESTART = "inventory", "restart"
 _MOST_JOB_IDS = 50
 
 
@@ -27,9 +22,25 @@ class Refusal(NamedTuple):
     message: str
 
 
-def review_refusals(plan_id: str, removals: Sequence[object], settings: Settings, prefix: str) -> Iterator[Refusal]:
-    """For a plan that is not empty. `prefix` turns the name of a setting into the one that the user types."""
-    if settings.plan_id not in (None, plan_id):
+class PlanId(NamedTuple):
+    """The policy and the ledger are applied one after the other, so each has its own part. Empty: nothing to do."""
+
+    policy: str
+    ledger: str = ""
+
+    def __str__(self) -> str:
+        # The prefix keeps YAML from reading it as a number.
+        return "-".join(filter(None, ("plan", self.policy or "0", self.ledger)))
+
+    def is_within(self, reviewed: str) -> bool:
+        """Whether all that is left to do was reviewed."""
+        _, *parts = [*reviewed.strip().split("-"), "", ""]
+        return all(mine in ("", theirs) for mine, theirs in zip(self, parts))
+
+
+def review_refusals(plan_id: PlanId, removals: Sequence[object], settings: Settings, prefix: str) -> Iterator[Refusal]:
+    """`prefix` turns the name of a setting into the one that the user types."""
+    if settings.plan_id and not plan_id.is_within(settings.plan_id):
         yield Refusal(
             PLAN_ID,
             f"The plan is now {plan_id}, not the reviewed {settings.plan_id}: the inventory or the cluster has "

@@ -9,13 +9,15 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from .._model.cluster import Live
-from .._model.errors import InvalidPolicy, Problem
+from .._model.errors import InvalidPolicy, Problem, SlurmError
 from .._model.names import lower
 from .._model.settings import Settings
 from .._slurm.accounting import read_accounting
-from .._slurm.conf import Conf
+from .._slurm.conf import Conf, local_settings
 from .._slurm.controller import read_facts, read_partitions, running_state
+from .._slurm.daemon import USUAL_PID_FILE, Daemon
 from .._slurm.runner import Runner
+from .books import Books
 from .store import Store
 
 
@@ -25,16 +27,39 @@ class Reading(NamedTuple):
     partitions: dict[str, dict[str, str]]  # every setting, as slurmctld shows it
 
 
+def _state_dir(settings: Settings, state_save_location: str) -> str:
+    return settings.state_dir or os.path.join(state_save_location, "slurm-policy")
+
+
 class Cluster:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, write: bool = False) -> None:
         self.settings = settings
         self.runner = Runner(settings.bin_dir, settings.command_timeout)
+        self._outlast_pause(write)
         self.facts = read_facts(self.runner)
         if settings.cluster and lower(settings.cluster) != self.facts.cluster:
             message = f"this host belongs to cluster {self.facts.cluster}, not {settings.cluster}. Check the inventory."
             raise InvalidPolicy([Problem(("cluster",), message)])
-        usual = os.path.join(self.facts.config["statesavelocation"], "slurm-policy")
-        self.store = Store(settings.state_dir or usual, self.facts.cluster)
+        location = self.facts.config["statesavelocation"]
+        self.store = Store(_state_dir(settings, location), self.facts.cluster)
+        self.books = Books(self.store, location)
+
+    def _outlast_pause(self, write: bool) -> None:
+        """Wait for a run that has paused slurmctld. If it died and left slurmctld down, start that."""
+        config = local_settings(self.settings.bin_dir)
+        daemon = Daemon(self.runner, self.settings, config.get("slurmctldpidfile", USUAL_PID_FILE))
+        if not config or daemon.pid:
+            return
+        location = config.get("statesavelocation", "/var/spool")
+        store = Store(_state_dir(self.settings, location), lower(config.get("clustername", "")))
+        if not os.path.isdir(store.folder):
+            return
+        with store.locked(self.settings.lock_timeout, write):
+            if daemon.pid or not Books(store, location).stored().paused:
+                return
+            if not write:
+                raise SlurmError("An interrupted run has left slurmctld stopped. A real run starts it again.")
+            daemon.start()
 
     @contextmanager
     def locked(self, write: bool, token: str = "") -> Iterator[None]:

@@ -7,10 +7,10 @@ import json
 import os
 import secrets
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime, timezone
-from typing import Any
+from typing import Any, TypeVar
 
 from .._model.errors import StoreError
 from .._model.export import looks_like_template
@@ -23,17 +23,24 @@ _PAUSE_FORMAT = 1
 _PAUSE_SECONDS = 60
 _POLL_SECONDS = 0.1
 
+_Stored = TypeVar("_Stored")
+
+
+def unique_name() -> str:
+    """Such names sort by age."""
+    return f"{datetime.now(timezone.utc):%Y%m%dT%H%M%S.%fZ}"
+
 
 class Store:
     def __init__(self, folder: str, cluster: str) -> None:
         self.folder = folder
-        self._cluster = cluster
+        self.cluster = cluster
         self._record = os.path.join(folder, "record.json")
         self._paused = os.path.join(folder, "paused.json")
         self._snapshots = os.path.join(folder, "snapshots")
 
     @contextmanager
-    def _io(self) -> Iterator[None]:
+    def io(self) -> Iterator[None]:
         try:
             yield
         except OSError as error:
@@ -46,7 +53,7 @@ class Store:
     def locked(self, timeout: int, write: bool, token: str = "") -> Iterator[tuple[int, ...]]:
         """Keep out other runs, or with `write` off only those that write. Gives the lock's descriptor, if any."""
         path = os.path.join(self.folder, "lock")
-        with self._io():
+        with self.io():
             if write:
                 os.makedirs(self.folder, mode=0o700, exist_ok=True)
             try:
@@ -67,7 +74,7 @@ class Store:
             os.close(descriptor)
 
     def _acquire(self, descriptor: int, write: bool, token: str) -> bool:
-        with self._io():
+        with self.io():
             try:
                 fcntl.flock(descriptor, (fcntl.LOCK_EX if write else fcntl.LOCK_SH) | fcntl.LOCK_NB)
             except BlockingIOError:
@@ -92,13 +99,13 @@ class Store:
         paused = self.read(self._paused, _PAUSE_FORMAT)
         if not paused or paused["token"] != token:
             raise StoreError("Another run took over while slurm.conf was being copied. Run again.")
-        with self._io():
+        with self.io():
             os.unlink(self._paused)
         return paused
 
     def read(self, path: str, newest: int) -> dict[str, Any] | None:
         """A versioned file, or None if it does not exist."""
-        with self._io():
+        with self.io():
             try:
                 with open(path, "rb") as file:
                     data: dict[str, Any] = json.load(file)
@@ -118,33 +125,37 @@ class Store:
         return StoreError(f"{path} is damaged ({type(error).__name__}: {error}). Restore it from a backup.")
 
     def write(self, path: str, data: Mapping[str, Any], indent: int | None = None) -> None:
-        with self._io():
+        with self.io():
             files.replace(path, json.dumps(data, indent=indent).encode() + b"\n")
 
-    def load(self) -> Record:
-        data = self.read(self._record, FORMAT)
+    def read_of_cluster(self, path: str, newest: int, parse: Callable[[Mapping[str, Any]], _Stored]) -> _Stored | None:
+        data = self.read(path, newest)
         if data is None:
-            if self._snapshot_names():
-                raise StoreError(
-                    f"{self._record} is missing, though earlier runs have left snapshots. Without it, nothing can be "
-                    f"reverted. Restore it from a backup, or move {self._snapshots} away to start anew."
-                )
-            return Record(self._cluster)
+            return None
         try:
-            record = Record.from_json(data)
+            stored, cluster = parse(data), data["cluster"]
         except (KeyError, TypeError, AttributeError, ValueError) as error:
-            raise self.damaged(self._record, error) from None
-        if record.cluster != self._cluster:
-            raise StoreError(f"{self._record} is of cluster {record.cluster}. Give each cluster its own state_dir.")
-        return record
+            raise self.damaged(path, error) from None
+        if cluster != self.cluster:
+            raise StoreError(f"{path} is of cluster {cluster}. Give each cluster its own state_dir.")
+        return stored
+
+    def load(self) -> Record:
+        record = self.read_of_cluster(self._record, FORMAT, Record.from_json)
+        if record is None and self._snapshot_names():
+            raise StoreError(
+                f"{self._record} is missing, though earlier runs have left snapshots. Without it, nothing can be "
+                f"reverted. Restore it from a backup, or move {self._snapshots} away to start anew."
+            )
+        return record or Record(self.cluster)
 
     def save(self, record: Record) -> None:
         self.write(self._record, record.to_json())
 
     def snapshot(self, variables: Mapping[str, Any], keep: int) -> str:
         """Save variables as a file that Ansible can load, and drop the oldest."""
-        path = os.path.join(self._snapshots, f"{datetime.now(timezone.utc):%Y%m%dT%H%M%S.%fZ}.json")
-        with self._io():
+        path = os.path.join(self._snapshots, f"{unique_name()}.json")
+        with self.io():
             os.makedirs(self._snapshots, mode=0o700, exist_ok=True)
             older = self._snapshot_names()
             self.write(path, {"hpc_policy_snapshot_format": SNAPSHOT_FORMAT, **_untemplated(variables)}, indent=1)
@@ -153,7 +164,7 @@ class Store:
         return path
 
     def _snapshot_names(self) -> list[str]:
-        with self._io():
+        with self.io():
             names = os.listdir(self._snapshots) if os.path.isdir(self._snapshots) else []
         return sorted(name for name in names if name.endswith("Z.json"))
 

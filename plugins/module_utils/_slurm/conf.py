@@ -153,6 +153,24 @@ class Conf:
         )
 
 
+def local_settings(bin_dir: str | None) -> dict[str, str]:
+    """The settings in this host's slurm.conf, for when slurmctld cannot be asked. Empty if there is none to read."""
+    beside = [
+        os.path.join(folder, "../etc/slurm.conf") for folder in (bin_dir, "/usr/local/bin", "/opt/slurm/bin") if folder
+    ]
+    places = [os.environ.get("SLURM_CONF", ""), "/etc/slurm/slurm.conf", "/etc/slurm-llnl/slurm.conf", *beside]
+    try:
+        path = next(filter(os.path.isfile, places))
+        cluster = _settings(read_text(path)).get("clustername", "")
+        return _settings(Conf.load(path, cluster.lower()).flattened({}))
+    except (StopIteration, SlurmError):
+        return {}
+
+
+def _settings(text: str) -> dict[str, str]:
+    return {key: value for line in lines(text) for key, value in line.settings().items()}
+
+
 def read_text(path: str) -> str:
     try:
         with open(path, "rb") as file:

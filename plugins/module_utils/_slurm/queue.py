@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection
 
-from .._model.cluster import Job
+from .._model.cluster import RAW, Job
 from .._model.errors import SlurmError
 from .._model.objects import ACCOUNT, ASSOCIATION, QOS, Key
 from .._model.tres import amounts
@@ -31,14 +31,23 @@ def read_jobs(runner: Runner) -> list[Job]:
     return jobs
 
 
+def read_shares(runner: Runner) -> dict[Key, dict[str, float]]:
+    """The raw usage and the TRES seconds of each association, and of each account with all that is below it."""
+    shares = {}
+    columns = "--format=account,user,partition,rawusage,grptresraw"
+    for line in runner.read("sshare", "--all", "--noheader", "--parsable2", "--partition", columns).splitlines():
+        account, user, partition, raw, tres = line.strip().split("|")
+        counted = {name: 60.0 * minutes for name, minutes in amounts(tres).items() if minutes}
+        key = Key(ASSOCIATION, account, user, partition) if user else Key(ACCOUNT, account)
+        shares[key] = {RAW: float(raw or 0), **counted}
+    return shares
+
+
 def read_usage(runner: Runner, keys: Collection[Key]) -> dict[Key, int]:
     """The raw usage of those of these objects that have any."""
     usage = {}
     if any(key.kind in (ACCOUNT, ASSOCIATION) for key in keys):
-        columns = "--format=account,user,partition,rawusage"
-        for line in runner.read("sshare", "--all", "--noheader", "--parsable2", "--partition", columns).splitlines():
-            account, user, partition, raw = line.strip().split("|")
-            usage[Key(ASSOCIATION, account, user, partition) if user else Key(ACCOUNT, account)] = int(raw or 0)
+        usage = {key: int(held[RAW]) for key, held in read_shares(runner).items()}
     if any(key.kind == QOS for key in keys):
         text = runner.read("scontrol", "--oneliner", "show", "assoc_mgr", "flags=qos")
         for name, raw in re.findall(r"^QOS=(.*?)\(\d+\) UsageRaw=(\d+)", text, re.M):

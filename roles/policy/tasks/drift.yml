@@ -6,6 +6,8 @@
   hpc_policy.slurm.policy:
     from_variables: true
     mode: drift
+    internal:
+      with_usage: true
   register: policy_run
   when: policy_is_first | bool
 

@@ -1,7 +1,7 @@
 ---
 - name: Check the hosts
   ansible.builtin.import_tasks: hosts.yml
-  tags: [policy]
+  tags: [policy, ledger]
 
 - name: Converge the policy
   ansible.builtin.import_tasks: converge.yml

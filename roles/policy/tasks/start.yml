@@ -8,4 +8,5 @@
     from_variables: true
     internal:
       pause: "{{ ansible_play_hosts | length > 1 }}"
+      with_usage: "{{ policy_ledger_follows | bool }}"
   register: policy_run

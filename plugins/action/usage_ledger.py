@@ -1,0 +1,76 @@
+"""Loads and checks the ledger on the control node, calls the module once, and writes the reports."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from ..module_utils._ledger.entries import LIMIT, METHODS, USAGE
+from ..module_utils._ledger.plan import PENDING, REVERSING
+from ..module_utils._model.errors import PolicyError, listed
+from ..module_utils._model.options import LEDGER_OPTIONS, LEDGER_SETTINGS
+from ..plugin_utils.action import PolicyAction, Result, offline
+from ..plugin_utils.inputs import Inputs
+from ..plugin_utils.proposals import add_proposals
+from ..plugin_utils.reports import write_reports
+from ..plugin_utils.schema import LOCAL_SETTINGS
+
+_OPTIONS = {*LEDGER_OPTIONS, *LEDGER_SETTINGS}
+
+
+class ActionModule(PolicyAction):
+    def act(self, options: dict[str, Any]) -> Result:
+        mode, inner = options.pop("mode", "apply"), options.pop("internal", {})
+        if mode not in LEDGER_OPTIONS["mode"]["choices"]:
+            raise PolicyError(f"mode must be one of {', '.join(LEDGER_OPTIONS['mode']['choices'])}, not {mode}.")
+        inputs = self.inputs(options)
+        if mode == "propose":
+            return offline(inputs) if inputs.problems else self._propose(inputs)
+        self.require_cluster(inputs)
+        earlier = self.variables.get(inner.get("follows", ""))
+        result = offline(inputs) if inputs.has_gaps else self._apply(inputs, inner, after_policy=bool(earlier))
+        if inputs.settings.get("report_dir") and not inner.get("preview"):
+            write_reports(
+                inputs.settings["report_dir"], _joined(earlier, result), inputs.settings, self._task.check_mode
+            )
+        return result
+
+    def _apply(self, inputs: Inputs, inner: Mapping[str, Any], after_policy: bool) -> Result:
+        preview = inner.get("preview", False) or bool(inputs.problems)
+        methods = [USAGE] if after_policy else list(METHODS)
+        result = self.send(inputs, _OPTIONS, preview=preview, unparsed=self.unparsed_sources(), methods=methods)
+        entries = result.get("ledger", {}).get("entries", ())
+        waiting = [
+            entry["id"] for entry in entries if entry["method"] == LIMIT and entry["status"] in (PENDING, REVERSING)
+        ]
+        if waiting:
+            note = f"Entries with method limit need the policy, which this run leaves out: {listed(waiting)}."
+            result["warnings"] = [*result.get("warnings", ()), note]
+        return result
+
+    def _propose(self, inputs: Inputs) -> Result:
+        known = [str(entry["id"]) for entry in inputs.policy.get("ledger", ())]
+        inputs.policy.clear()
+        result = self.send(inputs, _OPTIONS, mode="propose")
+        if not result.get("failed"):
+            file = inputs.settings.get("propose_file") or str(LOCAL_SETTINGS["propose_file"][0])
+            added = add_proposals(file, result["proposals"], known, self._task.check_mode)
+            result.update(changed=bool(added), added=added, file=file)
+            if result["unfinished"]:
+                result["warnings"] = [
+                    f"These jobs have not ended, so propose again later: {listed(result['unfinished'])}."
+                ]
+        return result
+
+
+def _joined(policy: Mapping[str, Any] | None, ledger: Result) -> Result:
+    """The policy's result of this run, with what has since become of the usage entries."""
+    if not policy:
+        return ledger
+    joined = dict(policy)
+    joined.update({name: ledger[name] for name in ("failed", "msg", "errors", "refusals") if name in ledger})
+    if "ledger" in ledger:
+        limits = [entry for entry in policy["ledger"]["entries"] if entry["method"] == LIMIT]
+        joined["ledger"] = {**ledger["ledger"], "entries": [*limits, *ledger["ledger"]["entries"]]}
+    joined["notices"] = list(dict.fromkeys([*policy.get("notices", ()), *ledger.get("notices", ())]))
+    return joined

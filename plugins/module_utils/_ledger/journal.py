@@ -1,0 +1,120 @@
+"""The journal: what each entry was priced at, and what was really applied to each of Slurm's two usage files."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Optional
+
+from .._model.objects import QOS, Key
+
+FORMAT = 1
+ASSOC_USAGE, QOS_USAGE = BOOKS = ("assoc_usage", "qos_usage")
+
+# RAW, WALL and the names of TRES: signed seconds.
+Amounts = Mapping[str, float]
+
+
+def book_of(key: Key) -> str:
+    return QOS_USAGE if key.kind == QOS else ASSOC_USAGE
+
+
+class Booking(NamedTuple):
+    lines: Mapping[Key, Amounts]
+    as_of: int  # the time that the amounts are decayed to; 0 for the moment at which they are applied
+    at: int  # when it was made. A later reset makes it void.
+
+    def to_json(self) -> dict[str, Any]:
+        return {"lines": list(self.lines.items()), "as_of": self.as_of, "at": self.at}
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> Booking:
+        lines = {Key(*key): {name: float(value) for name, value in amounts.items()} for key, amounts in data["lines"]}
+        return cls(lines, int(data["as_of"]), int(data["at"]))
+
+
+@dataclass(frozen=True)
+class Posting:
+    entry: Mapping[str, Any]
+    price: Booking
+    arithmetic: tuple[str, ...] = ()
+    run: str = ""  # for a job: its raw id and start
+    share: float = 0  # of that run
+    applied: Mapping[str, Booking] = field(default_factory=dict)  # by book; for method limit, under "limit"
+
+    def to_json(self) -> dict[str, Any]:
+        applied = {book: booking.to_json() for book, booking in self.applied.items()}
+        return {**vars(self), "price": self.price.to_json(), "applied": applied}
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> Posting:
+        applied = {book: Booking.from_json(booking) for book, booking in data["applied"].items()}
+        price = Booking.from_json(data["price"])
+        return cls(dict(data["entry"]), price, tuple(data["arithmetic"]), data["run"], data["share"], applied)
+
+
+# For one book: the id of each entry, with what is applied for it, or None if it is reversed.
+Transfers = Mapping[str, Optional[Booking]]
+
+
+@dataclass(frozen=True)
+class Journal:
+    cluster: str
+    owners: Mapping[str, Mapping[str, Posting]] = field(default_factory=dict)
+    reversed: tuple[Mapping[str, Any], ...] = ()  # a log, for people
+    paused: bool = False  # a run has stopped slurmctld, and not yet seen it start
+    intent_owner: str = ""
+    intents: Mapping[str, Transfers] = field(default_factory=dict)  # by book
+
+    def with_postings(self, owner: str, postings: Mapping[str, Posting]) -> Journal:
+        return replace(self, owners={name: held for name, held in {**self.owners, owner: postings}.items() if held})
+
+    def booked(self, owner: str, book: str, transfers: Transfers, now: int) -> Journal:
+        postings, log = dict(self.owners.get(owner, {})), list(self.reversed)
+        for name, booking in transfers.items():
+            old = postings.pop(name)
+            applied = {other: held for other, held in {**old.applied, book: booking}.items() if held is not None}
+            if applied:
+                postings[name] = replace(old, applied=applied)
+            else:
+                log.append({"owner": owner, "entry": old.entry, "at": now})
+        return replace(self.with_postings(owner, postings), reversed=tuple(log))
+
+    def settled(self, still_staged: Collection[str], now: int) -> Journal:
+        """Decide the open intents. A book's staged file is there exactly if it was not renamed into place."""
+        journal = self
+        for book, transfers in self.intents.items():
+            if book not in still_staged:
+                journal = journal.booked(self.intent_owner, book, transfers, now)
+        return replace(journal, intent_owner="", intents={})
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "format": FORMAT,
+            **vars(self),
+            "owners": {
+                owner: {name: one.to_json() for name, one in held.items()} for owner, held in self.owners.items()
+            },
+            "intents": {
+                book: {name: booking and booking.to_json() for name, booking in transfers.items()}
+                for book, transfers in self.intents.items()
+            },
+        }
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> Journal:
+        """Raises KeyError, TypeError, AttributeError or ValueError if the data has another shape."""
+        return cls(
+            data["cluster"],
+            {
+                owner: {name: Posting.from_json(one) for name, one in held.items()}
+                for owner, held in data["owners"].items()
+            },
+            tuple(data["reversed"]),
+            data["paused"],
+            data["intent_owner"],
+            {
+                book: {name: booking and Booking.from_json(booking) for name, booking in transfers.items()}
+                for book, transfers in data["intents"].items()
+            },
+        )

@@ -1,0 +1,158 @@
+"""What an entry amounts to. A job is priced from its accounting record, as Slurm charged it."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from .._model.cluster import RAW, WALL, Facts, JobRun, Live
+from .._model.decay import Clock
+from .._model.errors import BadValue, listed, suggestion
+from .._model.objects import ACCOUNT, PARTITION, QOS, Key
+from .._model.tree import ancestors
+from .._model.tres import amount
+from .._model.values import clock, items
+from .entries import LIMIT, Entry, Reset, stamp
+from .journal import Amounts, Booking, Posting
+
+
+@dataclass(frozen=True)
+class Market:
+    """All that prices depend on."""
+
+    facts: Facts
+    live: Live
+    clock: Clock
+    resets: Iterable[Reset]
+    weights: Mapping[str, str]  # partition: its TRESBillingWeights
+    now: int
+
+    def reset_of(self, key: Key) -> int:
+        """The time of the last manual reset of an association's or a QOS's usage."""
+        accounts = [key.name, *(above.name for above in ancestors(self.live.objects, Key(ACCOUNT, key.name)))]
+        return max((reset.at for reset in self.resets if reset.covers(key, accounts)), default=0)
+
+    def decays(self, key: Key) -> bool:
+        return key.kind != QOS or "NoDecay" not in items(self.live.objects.get(key, {}).get("flags", ""))
+
+    def carried(self, booking: Booking, key: Key) -> Amounts:
+        """What a line of a booking has become by the last tick."""
+        if booking.at < max(self.reset_of(key), self.clock.last_reset):
+            return {}
+        factor = self.clock.decay(self.clock.last_tick - (booking.as_of or self.now)) if self.decays(key) else 1
+        return {name: value * factor for name, value in booking.lines[key].items() if value}
+
+
+def billing(tres: Mapping[str, int], weights: str, take_max: bool) -> float:
+    """A job's billing under a partition's TRESBillingWeights."""
+    if not weights:
+        return tres.get("cpu", 0)
+    per_node, others = [0.0], [0.0]
+    for name, number, unit in re.findall(r"([^,=]+)=([0-9.]+(?:e[-+]?[0-9]+)?)([kmgtp]?)", weights.lower()):
+        cost = tres.get(name, 0) * float(number) / float(amount(name, f"1{unit}"))
+        (per_node if take_max and name.partition("/")[0] in ("cpu", "mem", "node", "gres") else others).append(cost)
+    return max(per_node) + sum(others)
+
+
+class Pricer:
+    def __init__(self, market: Market, runs: Iterable[JobRun]) -> None:
+        self._market = market
+        self._associations = {number: key for key, number in market.live.ids.items()}
+        self._runs: defaultdict[str, list[JobRun]] = defaultdict(list)
+        for run in runs:
+            for name in {run.id, run.raw_id, re.split(r"[_+]", run.id)[0]}:
+                self._runs[name].append(run)
+
+    def posting(self, entry: Entry) -> Posting:
+        """Raises BadValue if the entry cannot be priced."""
+        return self._for_job(entry, self._run(entry)) if entry.job else self._for_association(entry)
+
+    def _for_association(self, entry: Entry) -> Posting:
+        market = self._market
+        for name in sorted(entry.tres_minutes.keys() - market.facts.tres):
+            raise BadValue(f"Slurm does not track the TRES {name}.{suggestion(name, market.facts.tres)}")
+        amounts = {RAW: entry.raw_usage, **{name: 60.0 * minutes for name, minutes in entry.tres_minutes.items()}}
+        lines = (
+            {entry.target: {name: entry.sign * value for name, value in amounts.items() if value}}
+            if entry.target
+            else {}
+        )
+        notes = [f"raw usage {entry.raw_usage:g}"] * bool(entry.raw_usage)
+        notes += [
+            f"{minutes} minutes of {name}, which do not move fairshare" for name, minutes in entry.tres_minutes.items()
+        ]
+        return Posting(entry.content, Booking(lines, 0, market.now), tuple(notes))
+
+    def _run(self, entry: Entry) -> JobRun:
+        runs = self._runs.get(entry.job, [])
+        if not runs:
+            raise BadValue(
+                f"accounting has no job {entry.job} on this cluster. Check it with `sacct -D -j {entry.job}`."
+            )
+        # One task of an array, and the first component of a heterogeneous job, has the id of the whole.
+        chosen = [run for run in runs if run.id == entry.job or (run.raw_id == entry.job and entry.start)]
+        chosen = chosen or [run for run in runs if run.raw_id == entry.job and not run.id.startswith(entry.job)]
+        if not chosen or (not entry.start and len(chosen) < len(runs)):
+            parts = listed(sorted({run.id for run in runs}))
+            raise BadValue(f"job {entry.job} has the parts {parts}. Write an entry for each part that you mean.")
+        starts = listed(stamp(run.start) if run.start else "one that has not started" for run in chosen)
+        chosen = [run for run in chosen if entry.start in (0, run.start)]
+        if len(chosen) != 1:
+            raise BadValue(f"job {entry.job} has these runs: {starts}. Pick one with `start`.")
+        if not chosen[0].end:
+            raise BadValue(f"job {entry.job} has not ended. Add the entry once it has.")
+        if not chosen[0].start or not chosen[0].tres:
+            raise BadValue(f"job {entry.job} never ran, so it cost nothing. Remove the entry.")
+        return chosen[0]
+
+    def _for_job(self, entry: Entry, run: JobRun) -> Posting:
+        market, objects = self._market, self._market.live.objects
+        association, qos = self._associations.get(run.association), Key(QOS, run.qos)
+        if association is None or qos not in objects:
+            gone = "association" if association is None else "QOS, whose UsageFactor it needs,"
+            raise BadValue(f"the {gone} of job {entry.job} no longer exists. Write an entry with raw_usage instead.")
+        # A run of no length cost nothing, but a charge for it must.
+        start = min(run.start, run.end - 1) if entry.sign > 0 else run.start
+        length = run.end - start
+        share = entry.share or entry.seconds / max(length, 1)
+        factor = float(objects[qos].get("usage_factor", 1))
+        rate, how = self._rate(run)
+        enforced = "limits" in market.facts.words("AccountingStorageEnforce")  # else Slurm counts no TRES
+        rates = {
+            RAW: rate,
+            WALL: 1,
+            **{name: count for name, count in run.tres.items() if enforced and name != "energy"},
+        }
+
+        shared = market.live.running.get(Key(PARTITION, run.partition), {}).get("qos", run.qos)
+        held = {
+            key: market.clock.counted(start, run.end, market.reset_of(key))
+            for key in (association, qos, Key(QOS, shared))
+        }
+        if entry.method == LIMIT:
+            held = {association: (length, length)}
+        lines = {}
+        for key, (decayed, whole) in held.items():
+            counted = entry.sign * share * factor * (decayed if market.decays(key) else whole)
+            lines[key] = {name: counted * value for name, value in rates.items() if counted * value}
+        decayed, whole = held[association]
+        arithmetic = [
+            f"job {run.id} ran {clock(run.end - run.start)} from {stamp(run.start)} as {association}, with {qos}",
+            f"billing {rate:g} ({how})",
+            *([f"only {whole:.0f} s of it come after the last reset of usage"] if round(whole) < length else []),
+            f"{rate:g} x {whole:.0f} s x UsageFactor {factor:g} x decay {decayed / (whole or 1):.6f} "
+            f"x share {share:.6g} = {abs(lines[association].get(RAW, 0)):.1f}",
+        ]
+        price = Booking(lines, market.clock.last_tick, market.now)
+        return Posting(entry.content, price, tuple(arithmetic), f"{run.raw_id}@{run.start}", share)
+
+    def _rate(self, run: JobRun) -> tuple[float, str]:
+        """Accounting cuts off the fraction that fairshare counts. The weights give it back, if they are unchanged."""
+        recorded = run.tres.get("billing", 0)
+        weights = self._market.weights.get(run.partition, "")
+        exact = billing(run.tres, weights, "max_tres" in self._market.facts.words("PriorityFlags"))
+        if recorded <= exact + 1e-9 and exact < recorded + 1:
+            return exact, f"by the weights {weights}" if weights else "its CPUs"
+        return recorded, f"as recorded; the weights of partition {run.partition} have changed since"

@@ -1,0 +1,89 @@
+"""What has run, from sacct, and when slurmctld last decayed it."""
+
+from __future__ import annotations
+
+import os
+import struct
+from collections.abc import Collection, Iterator, Mapping
+from datetime import datetime
+
+from .._model.cluster import Facts, JobRun
+from .._model.decay import Clock
+from .._model.errors import SlurmError, listed
+from .._model.names import lower
+from .._model.tres import amounts
+from .._model.values import seconds
+from .runner import Command, Runner
+from .table import show
+
+_COLUMNS = "JobID,JobIDRaw,AssocID,Partition,QOS,State,Start,End,AllocTRES"
+_MOST_IDS = 5000  # one word of a command line holds 128 KiB
+_EPOCH = {"SLURM_TIME_FORMAT": "%s"}
+_SEVERAL_QOS_SINCE = (24, 11)
+
+
+def _sacct(runner: Runner, columns: str, *selection: str) -> Iterator[list[str]]:
+    options = ["--allusers", "--allocations", "--noheader", "--parsable2", "--noconvert", f"--format={columns}"]
+    output = runner.attempt(Command(["sacct", *options, *selection]), _EPOCH)
+    if output.code:
+        raise SlurmError(f"The jobs' accounting could not be read. sacct said: {output.text}")
+    for line in output.stdout.splitlines():
+        if line.count("|") != columns.count(","):
+            raise SlurmError(f"This line of sacct's output cannot be read: {line[:300]}")
+        yield line.split("|")
+
+
+def read_runs(runner: Runner, *selection: str) -> list[JobRun]:
+    """Every run, not only a requeued job's last."""
+    runs = []
+    for *names, state, start, end, tres in _sacct(runner, _COLUMNS, "--duplicates", *selection):
+        times = (int(text) if text.isdecimal() else 0 for text in (start, end))
+        number, raw, association, partition, qos = names
+        runs.append(
+            JobRun(
+                number, raw, association, partition, qos, state.split(" ")[0], next(times), next(times), amounts(tres)
+            )
+        )
+    return runs
+
+
+def runs_of(runner: Runner, jobs: Collection[str]) -> list[JobRun]:
+    ids = sorted(jobs)
+    chunks = (",".join(ids[at : at + _MOST_IDS]) for at in range(0, len(ids), _MOST_IDS))
+    found = [run for chunk in chunks for run in read_runs(runner, f"--jobs={chunk}")]
+    return list({(run.id, run.raw_id, run.start, run.end): run for run in found}.values())
+
+
+def restart_warnings(runner: Runner, facts: Facts) -> Iterator[str]:
+    """From 24.11 on, a reconfigure is a restart too."""
+    if facts.version >= _SEVERAL_QOS_SINCE:
+        rows = _sacct(runner, "JobID,QOSREQ", "--state=RUNNING,SUSPENDED")
+        jobs = [number for number, asked in rows if "," in asked]
+        if jobs:
+            yield (
+                f"These running jobs were submitted with several QOS: {listed(jobs)}. When slurmctld starts again, "
+                "it may move each to the first QOS of its list, whose limits and UsageFactor then apply."
+            )
+
+
+def read_clock(facts: Facts) -> Clock:
+    config = facts.config
+    if "priority/multifactor" not in facts.words("PriorityType"):
+        raise SlurmError("Slurm counts no usage until PriorityType is priority/multifactor, so the ledger cannot work.")
+    path = os.path.join(config["statesavelocation"], "priority_last_decay_ran")
+    try:
+        with open(path, "rb") as file:
+            last_tick, last_reset = struct.unpack(">QQ", file.read())
+    except (OSError, struct.error) as error:
+        raise SlurmError(f"{path} cannot be read ({error}). Run on the controller, as root.") from None
+    boot = int(datetime.fromisoformat(config["boot_time"]).timestamp())
+    return Clock(
+        seconds(config["prioritydecayhalflife"]), seconds(config["prioritycalcperiod"]), last_tick, last_reset, boot
+    )
+
+
+def read_numbers(runner: Runner) -> tuple[Mapping[str, int], Mapping[str, int]]:
+    """The ids of the QOS, and those of the TRES, by name."""
+    qos = {row["Name"]: int(row["ID"]) for row in show(runner, ["qos"], ["Name", "ID"])}
+    rows = show(runner, ["tres"], ["Type", "Name", "ID"])
+    return qos, {lower("/".join(filter(None, (row["Type"], row["Name"])))): int(row["ID"]) for row in rows}

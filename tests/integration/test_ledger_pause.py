@@ -1,0 +1,178 @@
+"""The pause of slurmctld, and the journal: exactly once, whatever happens."""
+
+import itertools
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from support.cluster import RESTART, STATE, notices
+
+SAVED = "/var/spool/slurmctld"
+FILES = f"find {SAVED} -name '*usage*' -o -name 'journal*' | xargs -r stat -c '%n %y'"
+
+
+def charge(name="c", raw=100, **more):
+    return {"id": name, "user": "alice", "account": "physics", "charge": {"raw_usage": raw}, "reason": "test", **more}
+
+
+@pytest.fixture
+def cluster(start):
+    cluster = start()
+    cluster.sacctmgr("add account physics", "add user alice,bob account=physics")
+    return cluster
+
+
+def alice(cluster):
+    return round(cluster.usage()["alice"])
+
+
+def test_a_preview_and_a_refusal_change_nothing(cluster):
+    cluster.settled([charge("old", 40)])
+    pid, files = cluster.pid(), cluster.run(FILES).stdout
+    result = cluster.settled([charge()], check=True)
+    assert [(entry["id"], entry["status"]) for entry in result["ledger"]["entries"]] == [
+        ("c", "to_apply"),
+        ("old", "to_reverse"),
+    ]
+    (row,) = result["ledger"]["usage"]
+    assert (row["user"], row["before"], row["after"], result["changed"]) == (
+        "alice",
+        pytest.approx(40, abs=1),
+        100,
+        True,
+    )
+    for check in (True, False):
+        assert "allow_restart" in cluster.settle([charge()], allow_restart=False, check=check)["msg"]
+        assert "1 removal, and max_removals is 0" in cluster.settle([charge()], max_removals=0, check=check)["msg"]
+        assert "not the reviewed" in cluster.settle([charge(raw=101)], plan_id=result["plan_id"], check=check)["msg"]
+    policy = {"qos": {"q": {}}, "ledger": [charge()]}
+    assert "allow_restart" in cluster.refused(policy)
+    assert (cluster.pid(), cluster.run(FILES).stdout) == (pid, files)
+    cluster.settled([charge()], plan_id=result["plan_id"], max_removals=0)
+    assert alice(cluster) == 100
+
+
+def test_an_edit_is_an_error_and_closed_entries_may_be_dropped(cluster):
+    cluster.settled([charge(), charge("d", 20)])
+    for edited in (charge(raw=101), charge(user="bob"), charge(reason="other")):
+        assert "has since been edited" in cluster.settle([edited, charge("d", 20)])["msg"]
+    assert "has the id C too" in cluster.settle([charge(), charge("C")])["msg"]
+    assert "Did you mean association alice in physics?" in cluster.settle([charge("e", user="alcie")])["msg"]
+    closed = {"ledger_closed_before": cluster.run("date -d '+1 hour' +%FT%T").stdout.strip()}
+    assert not cluster.settled([], closed)["changed"]
+    assert not cluster.settled([charge()], closed)["changed"]
+    assert alice(cluster) == 120
+    cluster.settled([charge("d", 20)], {"ledger_closed_before": "2020-01-01"})
+    assert alice(cluster) == 20
+    cluster.settled([charge(), charge("d", 20)])
+    assert alice(cluster) == 120
+
+
+def test_the_files_keep_their_owner_and_the_backup_restores_them(cluster):
+    cluster.settled([charge("first", 40)])
+    owners = f"stat -c '%U %G %a' {SAVED}/assoc_usage {SAVED}/qos_usage"
+    before = cluster.run(owners).stdout
+    start = f"{owners} >/tmp/owners; {RESTART['start_command']}"
+    backup = cluster.settled([charge("first", 40), charge()], start_command=start)["ledger"]["backup"]
+    assert (cluster.read("/tmp/owners"), alice(cluster)) == (before, 140)
+    cluster.stop("slurmctld")
+    cluster.run(f"cp -p {backup}/*_usage {SAVED}/ && cp -p {backup}/journal.json {STATE}/")
+    cluster.start("slurmctld")
+    assert alice(cluster) == 40
+    cluster.settled([charge("first", 40), charge()])
+    assert alice(cluster) == 140
+
+
+def test_slurmctld_runs_again_whatever_fails(cluster):
+    cluster.settled([charge("first", 40)])
+    entries, stop = [charge("first", 40), charge()], RESTART["stop_command"]
+    gone = f"pid=$(cat /run/slurm/slurmctld.pid); {stop}; while [ -e /proc/$pid ]; do sleep 0.05; done"
+    for settings, message in [
+        ({"stop_command": "echo no >&2; exit 3"}, "exited with 3: no"),
+        ({"stop_command": "true", "restart_timeout": 1}, "still runs"),
+        ({"stop_command": None}, "no systemctl"),
+        ({"stop_command": f"{gone}; mkdir {SAVED}/qos_usage.slurm-policy-staged"}, "No new qos_usage"),
+    ]:
+        assert message in cluster.settle(entries, **settings)["msg"]
+        cluster.run(f"rmdir {SAVED}/qos_usage.slurm-policy-staged", check=False)
+        assert alice(cluster) == 40
+    assert "slurmctld is DOWN" in cluster.settle(entries, start_command="false")["msg"]
+    assert "left slurmctld stopped" in cluster.settle(entries, check=True)["msg"]
+    assert (cluster.settled(entries)["changed"], alice(cluster)) == (False, 140)
+
+
+def test_usage_that_slurmctld_did_not_load_fails_the_run(cluster):
+    start = f"chown root {SAVED}/assoc_usage; {RESTART['start_command']}"
+    message = cluster.settle([charge()], start_command=start)["msg"]
+    assert "association alice in physics has 0, not 100" in message
+    assert f"{STATE}/usage-backups/" in message
+
+
+def test_a_layout_that_is_not_known_is_refused_before_the_pause(cluster):
+    cluster.restart()
+    pid = cluster.pid()
+    for damage in (f"printf x >>{SAVED}/qos_usage", f"printf '\\177' | dd of={SAVED}/assoc_usage conv=notrunc"):
+        cluster.run(damage)
+        assert "has a layout that this collection does not know" in cluster.settle([charge()])["msg"]
+    assert cluster.pid() == pid
+
+
+def test_a_journal_that_is_lost_or_newer_stops_the_run(cluster):
+    cluster.settled([charge()])
+    good = cluster.read(f"{STATE}/journal.json")
+    for text, message in [(good[:-9], "is damaged"), (good.replace('"format": 1', '"format": 2'), "from a newer")]:
+        cluster.write(f"{STATE}/journal.json", text)
+        assert message in cluster.settle([charge()])["msg"]
+    cluster.run(f"rm {STATE}/journal.json")
+    assert ("would be applied again" in cluster.settle([charge()])["msg"], alice(cluster)) == (True, 100)
+
+
+def test_runs_at_the_same_time(cluster):
+    with ThreadPoolExecutor() as pool:
+        results = list(pool.map(cluster.settled, [[charge()]] * 4))
+    assert (sorted(result["changed"] for result in results), alice(cluster)) == ([False, False, False, True], 100)
+
+
+@pytest.mark.parametrize("between", ["slurmctld runs", "slurmctld stays down"])
+def test_a_run_that_is_killed_at_any_step(cluster, between):
+    job = cluster.finished("alice")
+    cost, stays_down, was_down = cluster.usage()["alice"], between == "slurmctld stays down", 0
+
+    def killed(entries, step):
+        given = json.loads(
+            cluster.engine_input({"ledger": entries}, RESTART, {"check_mode": False, "usage_only": True})
+        )
+        given["die_at"] = [step, stays_down]
+        return cluster.run(["python3", "/engine/driver.py"], stdin=json.dumps(given), check=False).returncode != 0
+
+    for step in itertools.count(1):
+        # Each round reverses the last round's entry and applies its own, in both files.
+        entries = [{"id": f"e{step}", "job": job, "charge": f"0:{step:02}:00", "reason": "test"}]
+        died = killed(entries, step)
+        if stays_down:
+            was_down += cluster.run("test -e /run/slurm/slurmctld.pid", check=False).returncode
+        else:
+            # A watchdog that waits for a stop which never came would hold the lock until its timeout.
+            cluster.run(RESTART["stop_command"] if step == 2 else "true")
+            cluster.wait("the watchdog", f"flock -n {STATE}/lock scontrol ping | grep -q UP")
+        # Each step of the recovery in turn, too: its next step is always the first.
+        while cluster.run(f"ls {SAVED}/*-staged", check=False).returncode == 0:
+            assert killed(entries, 1)
+            assert killed(entries, 2)
+        cluster.settled(entries)
+        usage = cluster.usage()
+        assert (usage["alice"], usage["normal"]) == pytest.approx((cost + 60 * step,) * 2, abs=0.5), step
+        if not died:
+            break
+    assert step > 10
+    assert was_down > 5 or not stays_down
+
+
+def test_the_warning_about_jobs_with_several_qos_is_true(cluster):
+    cluster.sacctmgr("add qos small MaxTRES=cpu=1", "add qos big", "modify account physics set qos=small,big")
+    several = cluster.version != "22.05"
+    job = cluster.submit("alice", f"-c 2 -q {'small,big' if several else 'big'}")
+    cluster.await_job(job, "RUNNING big", "%T %q")
+    cluster.wait("accounting", f"sacct -nX -j {job} | grep -q RUNNING")
+    warned = f"several QOS: {job}." in notices(cluster.settled([charge()]))
+    assert (warned, cluster.job(job, "%q")) == ((True, "small") if several else (False, "big"))

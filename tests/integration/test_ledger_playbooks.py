@@ -1,0 +1,166 @@
+"""The ledger through real ansible-playbook: with the policy, with a backup controller, and proposing entries."""
+
+import json
+
+import jsonschema
+import pytest
+import yaml
+from support.cluster import CONF, RESTART, ROOT, notices
+from support.playbooks import Site, failure
+
+SETTINGS = yaml.safe_dump({f"slurm_policy_{name}": value for name, value in {**RESTART, "cluster": "phoebe"}.items()})
+PHYSICS = "slurm_policy_accounts: {physics: {grp_tres_mins: {cpu: 1000, gres/gpu: 50}, users: [alice, bob]}}\n"
+
+
+def test_one_reviewed_plan_for_the_policy_and_the_ledger(cluster, site):
+    site.declare(SETTINGS, "settings.yml")
+    site.declare(PHYSICS)
+    site.apply()
+    job = cluster.finished("alice", "-c 16")
+    cost = cluster.usage()["alice"]
+    (site.folder / "ledger.csv").write_bytes(
+        f"\ufeffRefunds in May;;;;\r\n\r\nID;Job;Refund;Reason;Notes\r\nINC-1;{job};12,5 %;GPU failed;ticket 7\r\n".encode()
+    )
+    site.declare(
+        PHYSICS.replace("bob]", "bob, carol]")
+        + """
+slurm_policy_qos: {normal: {usage_factor: 5}}
+slurm_policy_ledger_files: [ledger.csv]
+slurm_policy_ledger:
+  - {id: new, user: carol, account: physics, charge: {raw_usage: 100}, reason: moved in}
+  - {id: grant, account: physics, refund: {tres_minutes: {gres/gpu: 6000}}, method: limit, reason: grant}
+"""
+    )
+    pid = cluster.pid()
+    output, preview = site.apply("--check", "--diff")
+    assert (preview["summary"], cluster.pid()) == ("2 to create, 2 to modify, 3 ledger entries to apply", pid)
+    assert "+raw usage: 100" in output
+    assert "+billing 16 (its CPUs)" in output
+    assert "INC-1 (to apply): refund for job" in (site.folder / "report/plan.md").read_text()
+
+    _, report = site.apply("-e", f"slurm_policy_plan_id={preview['plan_id']}")
+    jsonschema.validate(report, json.loads((ROOT / "docs/schemas/plan.schema.json").read_text()))
+    assert [entry["status"] for entry in report["ledger"]["entries"]] == ["newly_applied"] * 3
+    usage = cluster.usage()
+    assert (usage["alice"], usage["carol"]) == pytest.approx((cost * 0.875, 100), abs=0.05)
+    assert cluster.own("GrpTRESMins", "physics") == "cpu=1000,gres/gpu=6050"
+
+    pid = cluster.pid()
+    assert "changed=1" not in site.apply()[0]
+    site.declare(PHYSICS)
+    assert "ledger entry INC-1 is to reverse" in failure(site.play("drift", fails=True))
+    site.apply("--tags", "policy", "-e", "slurm_policy_allow_restart=false")
+    assert (cluster.own("GrpTRESMins", "physics"), cluster.pid()) == ("cpu=1000,gres/gpu=50", pid)
+    site.apply("--tags", "ledger")
+    assert cluster.usage()["alice"] == pytest.approx(cost, abs=0.05)
+
+
+def test_a_limit_lets_a_job_start_without_a_pause(start):
+    cluster = start(settings=["AccountingStorageEnforce=limits,qos,safe"])
+    bank = {"accounts": {"physics": {"grp_tres_mins": {"cpu": 100}, "users": ["alice"]}}, "ledger": []}
+    cluster.converge(bank)
+    done = cluster.finished("alice", "-c 10 -t 5")
+    job, pid = cluster.submit("alice", "-c 10 -t 60"), cluster.pid()
+    cluster.await_job(job, "AssocGrpCPUMinutesLimit", "%r")
+    grant = {
+        "id": "g",
+        "account": "physics",
+        "refund": {"tres_minutes": {"cpu": 900}},
+        "method": "limit",
+        "reason": "test",
+    }
+    fine = {"id": "f", "job": done, "charge": "0:30:00", "method": "limit", "reason": "test"}
+    assert "does not move fairshare" in notices(cluster.converge({**bank, "ledger": [grant, fine]}))
+    cluster.await_job(job, "RUNNING")
+    assert (cluster.own("GrpTRESMins", "physics"), cluster.pid()) == ("cpu=700", pid)
+
+    assert "Declare grp_tres_mins for cpu on account physics" in cluster.refused(
+        {"accounts": {"physics": {"users": ["alice"]}}, "ledger": [grant]}
+    )
+    bank["accounts"]["physics"]["grp_tres_mins"] = {"cpu": 200}
+    cluster.converge({**bank, "ledger_closed_before": cluster.run("date -d '+1 hour' +%FT%T").stdout.strip()})
+    assert cluster.own("GrpTRESMins", "physics") == "cpu=800"
+    cluster.converge({**bank, "ledger": [grant]})
+    assert cluster.own("GrpTRESMins", "physics") == "cpu=1100"
+
+
+def test_a_backup_controller_is_stopped_first_and_started_again(start, tmp_path):
+    cluster = start(
+        separate_conf=True,
+        settings=[
+            "SlurmctldHost=ctl",
+            "SlurmctldHost=gpu2",
+            "SlurmctldTimeout=10",
+            "CommunicationParameters=NoCtldInAddrAny",
+        ],
+    )
+    cluster.sacctmgr("add account physics", "add user alice account=physics")
+    own = cluster.read(CONF, "gpu2").replace("slurmctld.pid", "backup.pid").replace("slurmctld.log", "backup.log")
+    cluster.write(CONF, own, "gpu2")
+    cluster.start("slurmctld", "gpu2")
+    cluster.wait("the backup", "[ $(scontrol ping | grep -c UP) = 2 ]")
+    entry = {"id": "c", "user": "alice", "account": "physics", "charge": {"raw_usage": 100}, "reason": "test"}
+    assert "slurmctld also runs on gpu2" in cluster.settle([entry])["msg"]
+
+    site = Site(tmp_path, cluster.inventory.read_text().replace("ctl\n\n", "ctl\ngpu2\n\n"))
+    pid_file = "$(sed -n s/^SlurmctldPidFile=//p /etc/slurm/slurm.conf)"
+    commands = {
+        "slurm_policy_stop_command": f"echo stop $(uname -n) >>/tmp/order; kill $(cat {pid_file})",
+        "slurm_policy_start_command": f"echo start $(uname -n) >>/tmp/order; {RESTART['start_command']}",
+    }
+    site.declare(yaml.safe_dump({**yaml.safe_load(SETTINGS), **commands, "slurm_policy_ledger": [entry]}))
+    site.apply()
+    site.apply()
+    assert cluster.read("/tmp/order").splitlines() == ["stop gpu2", "stop ctl", "start ctl", "start gpu2"]
+    cluster.wait("the backup", "[ $(scontrol ping | grep -c UP) = 2 ]")
+    assert round(cluster.usage()["alice"]) == 100
+
+
+def test_proposing_twice_cannot_refund_twice(cluster, site):
+    cluster.sacctmgr("add account physics", "add user alice,bob,carol account=physics")
+    since = cluster.run("date +%FT%T").stdout.strip()
+    failed = cluster.submit("alice", "-w gpu1 -c 4 --no-requeue")
+    cluster.await_job(failed, "RUNNING")
+    slow = cluster.finished("bob", "-w gpu2 -c 4")
+    cluster.finished("carol", "-w gpu1 -c 4")
+    cluster.run("scontrol update node=gpu1 state=down reason=test")
+    cluster.await_accounting(failed)
+    site.declare(SETTINGS)
+
+    def proposed(*options):
+        site.play("propose_refunds", *options)
+        return [
+            (entry["job"], entry["reason"])
+            for entry in yaml.safe_load((site.folder / "proposed-refunds.yml").read_text())
+        ]
+
+    assert proposed() == [(failed, "ended in NODE_FAIL")]
+    site.declare(SETTINGS + "slurm_policy_ledger_files: [proposed-refunds.yml]")
+    site.apply()
+    on_nodes = ("-e", f"slurm_policy_propose_nodes=gpu2 slurm_policy_propose_since={since}")
+    assert proposed(*on_nodes) == proposed() == [(failed, "ended in NODE_FAIL"), (slow, "ran on gpu2")]
+    site.apply()
+    usage = cluster.usage()
+    assert (usage["alice"] < 0.05, usage["bob"] < 0.05, usage["carol"] > 7) == (True, True, True)
+
+
+def test_an_epilogs_verdict_becomes_an_entry(start, tmp_path):
+    cluster = start(settings=["Epilog=/etc/slurm/epilog"])
+    recipe = ROOT / "docs/examples/epilog"
+    cluster.write("/etc/slurm/epilog", (recipe / "epilog.sh").read_text())
+    cluster.write("/usr/local/sbin/gpu-check", '#!/bin/sh\n[ "$SLURM_JOB_USER" != alice ]\n')
+    cluster.run("chmod +x /etc/slurm/epilog /usr/local/sbin/gpu-check")
+    cluster.sacctmgr("add account physics", "add user alice,bob account=physics")
+    jobs = [
+        cluster.submit(user, options, "sleep 2")
+        for user, options in (("alice", "-N2"), ("alice", "--array 1-2"), ("bob", ""))
+    ]
+    for job in jobs:
+        cluster.await_accounting(job)
+    site = Site(tmp_path, cluster.inventory.read_text())
+    site.declare(SETTINGS + "slurm_policy_ledger_files: [verdicts]")
+    (site.folder / "collect.yml").write_text((recipe / "collect.yml").read_text())
+    site.play("collect.yml")
+    assert len(site.apply()[1]["ledger"]["entries"]) == 3
+    usage = cluster.usage()
+    assert (usage["alice"] < 0.05, usage["bob"] > 1) == (True, True)
