@@ -4,7 +4,7 @@ JOBS ?= 2
 BIN := .venv/bin
 SANDBOX := tests/sandbox/slurm-sandbox
 
-.PHONY: test lint unit integration test-long demo docs build clean
+.PHONY: test lint unit integration test-long bench demo docs build clean
 
 test: lint unit integration
 
@@ -22,6 +22,9 @@ integration: .venv/ready
 
 test-long: .venv/ready
 	SEEDS=30 $(BIN)/pytest -q -n $(JOBS) tests/integration -k 'test_law or random'
+
+bench: .venv/ready
+	$(BIN)/pytest -q -s tests/benchmarks
 
 demo: .venv/ready
 	PATH="$(CURDIR)/$(BIN):$$PATH" docs/examples/phoebe/demo.sh $(SLURM)

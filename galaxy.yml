@@ -18,5 +18,8 @@ build_ignore:
   - "*.tar.gz"
   - Makefile
   - pyproject.toml
+  - tests/benchmarks
+  - tests/conftest.py
+  - tests/support
   - tests/integration
   - tests/unit

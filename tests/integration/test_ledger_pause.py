@@ -90,7 +90,7 @@ def test_slurmctld_runs_again_whatever_fails(cluster):
     for settings, message in [
         ({"stop_command": "echo no >&2; exit 3"}, "exited with 3: no"),
         ({"stop_command": "true", "restart_timeout": 1}, "still runs"),
-        ({"stop_command": None}, "no systemctl"),
+        ({"stop_command": None}, "does not run systemd"),
         ({"stop_command": f"{gone}; mkdir {SAVED}/qos_usage.slurm-policy-staged"}, "No new qos_usage"),
     ]:
         assert message in cluster.settle(entries, **settings)["msg"]
@@ -152,20 +152,18 @@ def test_a_run_that_is_killed_at_any_step(cluster, between):
         if stays_down:
             was_down += cluster.run("test -e /run/slurm/slurmctld.pid", check=False).returncode
         else:
-            # A watchdog that waits for a stop which never came would hold the lock until its timeout.
-            cluster.run(RESTART["stop_command"] if step == 2 else "true")
             cluster.wait("the watchdog", f"flock -n {STATE}/lock scontrol ping | grep -q UP")
-        # Each step of the recovery in turn, too: its next step is always the first.
-        while cluster.run(f"ls {SAVED}/*-staged", check=False).returncode == 0:
-            assert killed(entries, 1)
-            assert killed(entries, 2)
+        # The recovery is killed at each of its steps too.
+        for recovery_step in range(1, 8):
+            if cluster.run(f"ls {SAVED}/*-staged", check=False).returncode == 0:
+                assert killed(entries, recovery_step)
         cluster.settled(entries)
         usage = cluster.usage()
         assert (usage["alice"], usage["normal"]) == pytest.approx((cost + 60 * step,) * 2, abs=0.5), step
         if not died:
             break
-    assert step > 10
-    assert was_down > 5 or not stays_down
+    # The journal's three writes, the start of the pause, and staging and renaming two files.
+    assert (step - 1, was_down) == (8, 6 if stays_down else 0)
 
 
 def test_the_warning_about_jobs_with_several_qos_is_true(cluster):

@@ -19,7 +19,7 @@ def test_one_reviewed_plan_for_the_policy_and_the_ledger(cluster, site):
     job = cluster.finished("alice", "-c 16")
     cost = cluster.usage()["alice"]
     (site.folder / "ledger.csv").write_bytes(
-        f"\ufeffRefunds in May;;;;\r\n\r\nID;Job;Refund;Reason;Notes\r\nINC-1;{job};12,5 %;GPU failed;ticket 7\r\n".encode()
+        f"\ufeffMay;;;;\r\n\r\nID;Job;Refund;Reason;Notes\r\nINC-1;{job};12,5 %;GPU failed;seen\r\n".encode()
     )
     site.declare(
         PHYSICS.replace("bob]", "bob, carol]")

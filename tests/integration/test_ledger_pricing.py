@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from slurm_sandbox.host import wait_for
 from support.cluster import notices
 
 LAST_TICK = "od -An -N8 -tu8 --endian=big /var/spool/slurmctld/priority_last_decay_ran"
@@ -68,16 +69,15 @@ def test_a_pending_jobs_priority_moves(cluster):
     pending = [cluster.submit(user) for user in ("alice", "bob")]
     cluster.restart()
 
-    def alice_leads():
-        shares = [int(cluster.run(f"sprio -h -j {number} -o %F").stdout) for number in pending]
-        assert shares[0] != shares[1]
-        return shares[0] > shares[1]
+    def lead():
+        """Of alice's job over bob's, in the fairshare part of their priority."""
+        shares = dict(line.split() for line in cluster.run(["sprio", "-h", "-o", "%i %F"]).stdout.splitlines())
+        return int(shares.get(pending[0], 0)) - int(shares.get(pending[1], 0))
 
-    cluster.wait("priorities", f"[ $(sprio -h -j {','.join(pending)} -o %F | sort -u | wc -l) = 2 ]")
-    assert not alice_leads()
+    wait_for("bob's job to lead", lambda: lead() < 0, 20)
     cluster.settled([refund(job)])
-    cluster.wait("new priorities", f"[ $(sprio -h -j {pending[0]} -o %F) -gt $(sprio -h -j {pending[1]} -o %F) ]", 20)
-    assert alice_leads()
+    wait_for("alice's job to lead", lambda: lead() > 0, 20)
+    assert [cluster.job(number) for number in pending] == ["PENDING", "PENDING"]
 
 
 def test_fractions_of_billing_and_every_counter(start):
@@ -149,7 +149,7 @@ def test_nothing_from_before_a_reset(cluster):
     applied = {"id": "c", "user": "alice", "account": "physics", "charge": {"raw_usage": 500}, "reason": "test"}
     cluster.settled([applied])
     cluster.finished("root")
-    cluster.sacctmgr("modify user alice set RawUsage=0")
+    cluster.sacctmgr("modify user alice where account=physics set RawUsage=0")
     cluster.wait("the reset", "sshare -nP -u alice -o user,rawusage | grep -qx 'alice|0'")
     resets = {"ledger_resets": [{"at": cluster.run("date +%FT%T").stdout.strip(), "user": "alice"}]}
     cluster.finished("alice", "-c 16")

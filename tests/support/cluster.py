@@ -17,7 +17,7 @@ STATE = "/var/spool/slurmctld/slurm-policy"
 RESTART = {
     "allow_restart": True,
     "stop_command": "kill $(cat /run/slurm/slurmctld.pid)",
-    "start_command": "setpriv --reuid=slurm --regid=slurm --init-groups setsid slurmctld -D >>/tmp/restarted.out 2>&1 &",
+    "start_command": "setpriv --reuid=slurm --regid=slurm --init-groups setsid slurmctld -D >>/tmp/again.out 2>&1 &",
 }
 
 # Written out here, so that the judge does not depend on the field table.
@@ -180,7 +180,9 @@ class Cluster(Sandbox):
 
     def await_accounting(self, job):
         self.wait(f"job {job} to end", f'[ -z "$(squeue -h -j {job})" ]')
-        self.wait("accounting", f"sacct -nX -j {job} -o end | grep -q : && ! sacct -nX -j {job} -o end | grep -v :")
+        # On 22.05, a short job's end can arrive before the rest of its record.
+        rows = f"sacct -nXP -j {job} -o end,qos"
+        self.wait("accounting", f"{rows} | grep -q . && ! {rows} | grep -v ':.*|.'")
 
     def reconfigure(self, conf):
         self.write(CONF, conf)

@@ -12,7 +12,7 @@ from module_utils._run.info import describe
 
 
 def die_at(step, with_watchdog):
-    """Kill this process just before its nth step that leaves a trace: a file staged, renamed or removed, or the stop."""
+    """Kill this process just before its nth step: a file staged, renamed or removed, or the start of the pause."""
     me, children, fork, steps = os.getpid(), [], os.fork, []
 
     def forking():
@@ -22,8 +22,7 @@ def die_at(step, with_watchdog):
     def hook(event, arguments):
         removes = event == "os.remove" and os.path.exists(arguments[0])
         stages = event == "open" and str(arguments[0]).endswith("-staged")
-        stops = event == "subprocess.Popen" and arguments[0] == "/bin/sh"
-        if os.getpid() == me and (event == "os.rename" or removes or stages or stops):
+        if os.getpid() == me and (event in ("os.rename", "os.fork") or removes or stages):
             steps.append(event)
             if len(steps) == step:
                 for pid in [*(children if with_watchdog else ()), me]:

@@ -22,15 +22,16 @@ def book_of(key: Key) -> str:
 class Booking(NamedTuple):
     lines: Mapping[Key, Amounts]
     as_of: int  # the time that the amounts are decayed to; 0 for the moment at which they are applied
-    at: int  # when it was made. A later reset makes it void.
+    at: int  # when it was made. A later manual reset makes it void.
+    last_reset: int  # Slurm's own, at that time. Another one makes it void.
 
     def to_json(self) -> dict[str, Any]:
-        return {"lines": list(self.lines.items()), "as_of": self.as_of, "at": self.at}
+        return {**self._asdict(), "lines": list(self.lines.items())}
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Booking:
         lines = {Key(*key): {name: float(value) for name, value in amounts.items()} for key, amounts in data["lines"]}
-        return cls(lines, int(data["as_of"]), int(data["at"]))
+        return cls(lines, int(data["as_of"]), int(data["at"]), int(data["last_reset"]))
 
 
 @dataclass(frozen=True)

@@ -37,9 +37,12 @@ class Market:
     def decays(self, key: Key) -> bool:
         return key.kind != QOS or "NoDecay" not in items(self.live.objects.get(key, {}).get("flags", ""))
 
+    def booking(self, lines: Mapping[Key, Amounts]) -> Booking:
+        return Booking(lines, self.clock.last_tick, self.now, self.clock.last_reset)
+
     def carried(self, booking: Booking, key: Key) -> Amounts:
         """What a line of a booking has become by the last tick."""
-        if booking.at < max(self.reset_of(key), self.clock.last_reset):
+        if booking.at < self.reset_of(key) or booking.last_reset != self.clock.last_reset:
             return {}
         factor = self.clock.decay(self.clock.last_tick - (booking.as_of or self.now)) if self.decays(key) else 1
         return {name: value * factor for name, value in booking.lines[key].items() if value}
@@ -83,7 +86,7 @@ class Pricer:
         notes += [
             f"{minutes} minutes of {name}, which do not move fairshare" for name, minutes in entry.tres_minutes.items()
         ]
-        return Posting(entry.content, Booking(lines, 0, market.now), tuple(notes))
+        return Posting(entry.content, market.booking(lines)._replace(as_of=0), tuple(notes))
 
     def _run(self, entry: Entry) -> JobRun:
         runs = self._runs.get(entry.job, [])
@@ -105,6 +108,10 @@ class Pricer:
             raise BadValue(f"job {entry.job} has not ended. Add the entry once it has.")
         if not chosen[0].start or not chosen[0].tres:
             raise BadValue(f"job {entry.job} never ran, so it cost nothing. Remove the entry.")
+        if not chosen[0].qos:
+            raise BadValue(
+                f"accounting has only a part of job {entry.job}, as in the seconds after it ends. Run again."
+            )
         return chosen[0]
 
     def _for_job(self, entry: Entry, run: JobRun) -> Posting:
@@ -145,7 +152,7 @@ class Pricer:
             f"{rate:g} x {whole:.0f} s x UsageFactor {factor:g} x decay {decayed / (whole or 1):.6f} "
             f"x share {share:.6g} = {abs(lines[association].get(RAW, 0)):.1f}",
         ]
-        price = Booking(lines, market.clock.last_tick, market.now)
+        price = market.booking(lines)
         return Posting(entry.content, price, tuple(arithmetic), f"{run.raw_id}@{run.start}", share)
 
     def _rate(self, run: JobRun) -> tuple[float, str]:

@@ -46,5 +46,5 @@ def moved(items: Iterable[Item], book: str, market: Market, balance: Callable[[K
             lacking = {what: done[key][what] - value for what, value in amounts.items() if done[key][what] > value}
             if lacking:
                 short.setdefault(name, {})[key] = lacking
-        transfers[name] = Booking(done, market.clock.last_tick, market.now) if name in pending else None
+        transfers[name] = market.booking(done) if name in pending else None
     return Moved(transfers, balances, asked, short)

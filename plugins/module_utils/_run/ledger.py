@@ -103,7 +103,8 @@ class LedgerRun:
         self.report["restarts"] = any(lines for result in results.values() for lines in result.asked.values())
         self._idle = results
         if self.report["restarts"]:
-            Pause(self._cluster, self._market, self.report).check()
+            if self._cluster.settings.allow_restart:
+                Pause(self._cluster, self._market, self.report).check()
             self.warnings += [Problem((), text) for text in restart_warnings(self._cluster.runner, self._cluster.facts)]
 
     def _account_for(self, result: Moved, shares: Mapping[Key, Amounts]) -> None:

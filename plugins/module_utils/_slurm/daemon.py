@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import os
 import re
-import shutil
+import signal
 import subprocess
 import tempfile
 import time
@@ -61,8 +62,8 @@ class Daemon:
     def check(self) -> None:
         if not self.pid:
             raise SlurmError(f"By {self._pid_file}, slurmctld does not run on this host. Make it the one in control.")
-        if not all(self._commands.values()) and not shutil.which("systemctl"):
-            raise SlurmError("This host has no systemctl. Set stop_command and start_command.")
+        if not all(self._commands.values()) and not os.path.isdir("/run/systemd/system"):
+            raise SlurmError("This host does not run systemd. Set stop_command and start_command.")
 
     def _run(self, verb: str) -> None:
         command = self._commands[verb] or f"systemctl {verb} slurmctld"
@@ -103,47 +104,48 @@ class Daemon:
 
     @contextlib.contextmanager
     def paused(self) -> Iterator[None]:
-        """Stop slurmctld. A watchdog process, which shares the lock, starts it again even if this one is killed."""
-        pid = self.pid
-        (orders, order), (answers, answer) = os.pipe(), os.pipe()
+        """A watchdog process, which shares the lock, stops slurmctld and starts it, even if this one is killed."""
+        (held, holding), (answers, answer) = os.pipe(), os.pipe()
         watchdog = os.fork()
         if not watchdog:
-            os.close(order)
-            self._watch(pid, orders, answer)
-        os.close(orders)
+            os.close(holding)
+            self._watch(held, answer)
+        os.close(held)
         os.close(answer)
-        try:
-            self.stop()
-            yield
-        finally:
-            with contextlib.suppress(OSError):
-                os.write(order, b"start")
-            os.close(order)
-            with open(answers, "rb") as file:
-                trouble = file.read().decode(errors="replace")
-            _, status = os.waitpid(watchdog, 0)
+        with open(answers, "rb") as file:
             try:
+                trouble = json.loads(file.readline() or '"The process that stops slurmctld has died."')
                 if trouble:
                     raise SlurmError(trouble)
-                if status:
-                    self.start()
-            except SlurmError as error:
-                raise SlurmError(f"slurmctld is DOWN. Start it by hand, and then run again. {error}") from None
+                yield
+            finally:
+                os.close(holding)
+                last = file.readline()
+                os.waitpid(watchdog, 0)
+                trouble = json.loads(last) if last else _trouble(self.start)
+                if trouble:
+                    raise SlurmError(f"slurmctld is DOWN. Start it by hand, and then run again. {trouble}")
 
-    def _watch(self, pid: int, orders: int, answer: int) -> None:
-        status = 1
+    def _watch(self, held: int, answer: int) -> None:
+        def report(action: Callable[[], None]) -> None:
+            with contextlib.suppress(BrokenPipeError):
+                os.write(answer, json.dumps(_trouble(action)).encode() + b"\n")
+
         try:
             os.setsid()
+            signal.signal(signal.SIGPIPE, signal.SIG_IGN)
             for stream in range(3):
                 os.dup2(os.open(os.devnull, os.O_RDWR), stream)
-            if not os.read(orders, 16):
-                _within(
-                    self._timeout, lambda: not _alive(pid)
-                )  # the run was killed, perhaps while slurmctld was stopping
-            try:
-                self.start()
-            except PolicyError as error:
-                os.write(answer, str(error).encode())
-            status = 0
+            report(self.stop)
+            os.read(held, 1)  # returns when the run closes its end, or dies
+            report(self.start)
         finally:
-            os._exit(status)
+            os._exit(0)
+
+
+def _trouble(action: Callable[[], None]) -> str:
+    try:
+        action()
+    except (PolicyError, OSError) as error:
+        return str(error)
+    return ""
