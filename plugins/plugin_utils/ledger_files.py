@@ -70,7 +70,7 @@ def _yaml(text: str, file: str) -> tuple[Any, Source]:
     if isinstance(data, dict) and list(data) == ["slurm_policy_ledger"]:
         return data["slurm_policy_ledger"], source.child("slurm_policy_ledger")
     if data is None and not text.strip():
-        raise BadValue(f"{source} is empty, which would reverse its entries. If that is meant, write [] into it.")
+        raise BadValue(f"{Source(file)} is empty, which would reverse its entries. If that is meant, write [] into it.")
     return [] if data is None else data, source
 
 

@@ -23,7 +23,7 @@ def test_a_thousand_entries(start):
     cluster.apply({"accounts": {**accounts, "physics": {"users": ["alice"]}}})
     array = cluster.submit("alice", "-p many --array 1-1000", "sleep 1")
     cluster.wait("the jobs", '[ -z "$(squeue -h)" ]', 900)
-    cluster.wait("accounting", f"[ $(sacct -nXP -j {array} -o state,qos | grep -c 'COMPLETED|.') = 1000 ]")
+    cluster.wait("accounting", f"[ $(sacct -nXP -j {array} -o state,qosraw | grep -c 'COMPLETED|[1-9]') = 1000 ]")
     entries = [{"id": str(n), "job": f"{array}_{n}", "refund": "all", "reason": "bench"} for n in range(1, 1001)]
 
     calls = {}

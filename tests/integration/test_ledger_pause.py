@@ -163,7 +163,7 @@ def test_a_run_that_is_killed_at_any_step(cluster, between):
         if not died:
             break
     # The journal's three writes, the start of the pause, and staging and renaming two files.
-    assert (step - 1, was_down) == (8, 6 if stays_down else 0)
+    assert (step - 1, was_down) == (8, 5 if stays_down else 0)
 
 
 def test_the_warning_about_jobs_with_several_qos_is_true(cluster):

@@ -181,8 +181,8 @@ class Cluster(Sandbox):
     def await_accounting(self, job):
         self.wait(f"job {job} to end", f'[ -z "$(squeue -h -j {job})" ]')
         # On 22.05, a short job's end can arrive before the rest of its record.
-        rows = f"sacct -nXP -j {job} -o end,qos"
-        self.wait("accounting", f"{rows} | grep -q . && ! {rows} | grep -v ':.*|.'")
+        rows = f"sacct -nXP -j {job} -o end,qosraw"
+        self.wait("accounting", f"{rows} | grep -q . && ! {rows} | grep -v ':.*|[1-9]'")
 
     def reconfigure(self, conf):
         self.write(CONF, conf)

@@ -36,7 +36,7 @@ def test_the_closed_form_equals_the_plugins_loop(seed):
     start = rng.randrange(1, last_tick + period - 2)
     end = rng.randrange(start + 1, last_tick + period)
     manual, periodic = (rng.choice([0, rng.randrange(1, last_tick)]) for _ in range(2))
-    decayed, _ = Clock(half_life, period, last_tick, periodic).counted(start, end, manual)
+    decayed, _ = Clock(half_life, period, last_tick, periodic, periodic=bool(periodic)).counted(start, end, manual)
     assert decayed == pytest.approx(tick_by_tick(half_life, period, last_tick, start, end, manual, periodic), abs=1e-9)
 
 

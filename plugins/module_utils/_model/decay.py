@@ -20,6 +20,7 @@ class Clock:
     last_tick: int  # the time as of which Slurm holds usage
     last_reset: int = 0
     boot: int = 0  # ticks before this had another phase
+    periodic: bool = False  # the last reset was by PriorityUsageResetPeriod's calendar
 
     def decay(self, elapsed: float) -> float:
         return float((1 - 0.693 / self.half_life) ** elapsed) if self.half_life else 1.0
@@ -38,7 +39,8 @@ class Clock:
             return min(when - (when - anchor) % self.period, self.last_tick)
 
         # A periodic reset comes at the first tick from its time on, just before that tick's slices are added.
-        periodic = tick_before(self.last_reset - 1) + self.period if self.last_reset > start else 0
+        periodic = tick_before(self.last_reset - 1) + self.period if self.periodic else 0
+        reset = max(reset, 0 if self.periodic else self.last_reset)
         if end <= reset or end < min(periodic, self.last_tick):
             return 0.0, 0.0
         start = max(start, tick_before(reset), periodic - self.period)

@@ -16,7 +16,7 @@ from .._model.values import seconds
 from .runner import Command, Runner
 from .table import show
 
-_COLUMNS = "JobID,JobIDRaw,AssocID,Partition,QOS,State,Start,End,AllocTRES"
+_COLUMNS = "JobID,JobIDRaw,AssocID,Partition,QOS,QOSRAW,State,Start,End,AllocTRES"
 _MOST_IDS = 5000  # one word of a command line holds 128 KiB
 _EPOCH = {"SLURM_TIME_FORMAT": "%s"}
 _SEVERAL_QOS_SINCE = (24, 11)
@@ -38,7 +38,8 @@ def read_runs(runner: Runner, *selection: str) -> list[JobRun]:
     runs = []
     for *names, state, start, end, tres in _sacct(runner, _COLUMNS, "--duplicates", *selection):
         times = (int(text) if text.isdecimal() else 0 for text in (start, end))
-        number, raw, association, partition, qos = names
+        number, raw, association, partition, qos, qos_number = names
+        qos = qos if qos_number.strip("0") else ""
         runs.append(
             JobRun(
                 number, raw, association, partition, qos, state.split(" ")[0], next(times), next(times), amounts(tres)
@@ -77,9 +78,10 @@ def read_clock(facts: Facts) -> Clock:
     except (OSError, struct.error) as error:
         raise SlurmError(f"{path} cannot be read ({error}). Run on the controller, as root.") from None
     boot = int(datetime.fromisoformat(config["boot_time"]).timestamp())
-    return Clock(
-        seconds(config["prioritydecayhalflife"]), seconds(config["prioritycalcperiod"]), last_tick, last_reset, boot
-    )
+    # Without a reset so far, the file has the time of slurmctld's first start. A periodic one is at midnight.
+    periodic = datetime.fromtimestamp(last_reset).time() == datetime.min.time()
+    times = seconds(config["prioritydecayhalflife"]), seconds(config["prioritycalcperiod"])
+    return Clock(*times, last_tick, last_reset, boot, periodic)
 
 
 def read_numbers(runner: Runner) -> tuple[Mapping[str, int], Mapping[str, int]]:
