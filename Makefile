@@ -1,6 +1,6 @@
 PYTHON ?= python3
 SLURM ?= 24.11
-JOBS ?= 2
+JOBS ?= 3
 BIN := .venv/bin
 SANDBOX := tests/sandbox/slurm-sandbox
 
