@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from ..module_utils._model.fields import DELTAS
-from ..module_utils._model.objects import USER
+from ..module_utils._model.objects import USER, Key
 from ..module_utils._plan.changes import CREATE, MODIFY, RELEASE, REMOVE
-from .wording import field_changes, field_names, key_of
+from .wording import field_changes, field_names
 
 _MOST_LINES = 50
 _BY_HAND = {CREATE: "was removed", REMOVE: "was added"}
@@ -20,7 +20,7 @@ def as_drift(result: dict[str, Any]) -> dict[str, Any]:
     by_hand: list[str] = []
     pending: list[str] = []
     for change in result["changes"]:
-        name, action, edits = key_of(change), change["action"], change["hand_edits"]
+        name, action, edits = Key.described(change), change["action"], change["hand_edits"]
         if action in (CREATE, REMOVE) and name.kind == USER:
             continue  # a user comes and goes with their associations
         if action in (CREATE, REMOVE):

@@ -17,7 +17,7 @@ from .source import Source
 
 _SUFFIXES = (".csv", ".tsv", ".yml", ".yaml")
 _COLUMNS = ("id", "job", "start", "user", "account", "partition", "refund", "charge", "method", "reason")
-_NOTES = ("note", "notes", "comment", "comments")  # for people; not read
+_NOTES = ("note", "notes", "comment", "comments", "remark", "remarks")  # for people; not read
 _OTHER_NAMES = {"job_id": "job", "jobid": "job"}
 
 

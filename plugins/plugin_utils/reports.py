@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from ..module_utils._model.errors import counted, listed
-from ..module_utils._model.objects import KINDS
+from ..module_utils._model.objects import KINDS, Key
 from ..module_utils._plan.changes import CREATE, MODIFY, RELEASE, REMOVE
 from .output import write_text
-from .wording import Change, field_changes, key_of
+from .wording import Change, field_changes
 
 FORMAT = 1
 _ACTIONS = (REMOVE, RELEASE, MODIFY, CREATE)
@@ -81,7 +81,7 @@ def _changes(action: str, changes: Sequence[Change]) -> Iterator[str]:
     yield from (f"### {action.capitalize()} ({len(changes)})", "", "| What | Fields |", "|---|---|")
     rows = list(groups.items())
     for (_, fields), members in rows[:_MOST_ROWS]:
-        names = listed(map(key_of, members), 3)
+        names = listed(map(Key.described, members), 3)
         yield f"| {_text(names, _MOST_CHARACTERS // 2)} | {_text(fields, _MOST_CHARACTERS)} |"
     rest = sum(len(members) for _, members in rows[_MOST_ROWS:])
     yield from [f"| and {rest} more | see plan.json |", ""] if rest else [""]
@@ -95,7 +95,9 @@ def _ledger(ledger: Mapping[str, Any]) -> Iterator[str]:
         if entry["status"] not in ("applied", "closed")
     ]
     yield from _items("Ledger", entries)
-    yield from _items("Raw usage", [f"{key_of(row)}: {row['before']} -> {row['after']}" for row in ledger["usage"]])
+    yield from _items(
+        "Raw usage", [f"{Key.described(row)}: {row['before']} -> {row['after']}" for row in ledger["usage"]]
+    )
 
 
 def as_markdown(report: Mapping[str, Any]) -> str:

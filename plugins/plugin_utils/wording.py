@@ -5,16 +5,9 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from ..module_utils._model.objects import Key
 from ..module_utils._plan.changes import CREATE, REMOVE, one_line
 
 Change = Mapping[str, Any]
-
-
-def key_of(change: Change) -> Key:
-    return Key(
-        change["kind"], change.get("name") or change["account"], change.get("user", ""), change.get("partition", "")
-    )
 
 
 def field_names(change: Change) -> list[str]:

@@ -171,7 +171,7 @@ def test_nothing_from_before_a_reset(cluster):
 
 
 def test_usage_stops_at_zero_and_only_what_was_taken_comes_back(cluster):
-    cluster.sacctmgr("add account physics", "add user alice account=physics")
+    cluster.sacctmgr("add account physics", "add user alice account=physics fairshare=parent")
     alice = {"user": "alice", "account": "physics", "reason": "test"}
     base = {"id": "base", **alice, "charge": {"raw_usage": 100, "tres_minutes": {"cpu": 50}}}
     own = {"id": "own", "account": "physics", "charge": {"raw_usage": 7}, "reason": "test"}

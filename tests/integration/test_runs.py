@@ -6,6 +6,7 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from slurm_sandbox.roots import cached_root
 from support.cluster import CONF, STATE
 
 A = {
@@ -110,6 +111,7 @@ def test_a_lock_keeps_two_runs_apart(cluster):
 
 
 def test_a_paused_run_keeps_others_out_until_it_resumes_or_is_given_up(cluster):
+    cluster.run("rm /run/slurm/slurmctld.pid")  # as on a host that only has Slurm's commands
     token = cluster.apply(A, request={"pause": True})["paused"]
     assert ("DenyQos=old" in cluster.read(CONF), "DenyQos" in cluster.partition("gpu1")) == (True, False)
     assert "Another run has held" in cluster.attempt(B, lock_timeout=0)["msg"]
@@ -154,11 +156,26 @@ def test_a_daemon_that_is_down_is_an_error_and_never_an_empty_cluster(cluster, d
     assert ("slurmctld" if daemon == "slurmctld" else "slurmdbd") in result["msg"]
 
 
+def test_a_cluster_with_slurms_own_defaults_and_names_that_keep_their_case(start):
+    cluster = start(settings=["PriorityType=priority/basic", "AccountingStorageEnforce=none"])
+    cluster.stop("slurmdbd")
+    cluster.run("sed -i s/TrackWCKey=yes/Parameters=PreserveCaseUser/ /etc/slurm/slurmdbd.conf")
+    cluster.start("slurmdbd")
+    before = cluster.policy()
+    for policy in (A, B, {"accounts": {"Lab": {"users": {"Alice": {"max_jobs": 1}}, "coordinators": ["Alice"]}}}):
+        cluster.converge(policy)
+    assert cluster.show("assoc account=lab format=User,MaxJobs") == ["|", "Alice|1"]
+    cluster.converge({})
+    assert cluster.policy() == before
+    entry = {"id": "c", "account": "root", "charge": {"raw_usage": 1}, "reason": "test"}
+    assert "counts no usage" in cluster.settle([entry])["msg"]
+
+
 def test_the_sandbox_command(version):
     command = ["tests/sandbox/slurm-sandbox"]
     name = ["--name", f"command-{version}"]
     try:
-        subprocess.run([*command, "up", *name, "--slurm", version], check=True)
+        subprocess.run([*command, "up", *name, "--root", cached_root(version)], check=True)
         nodes = subprocess.check_output(
             [*command, "exec", *name, "--user", "alice", "sinfo", "-hNp", "gpu", "-o%N %G %t %v"], text=True
         )

@@ -57,6 +57,7 @@ def test_billing():
     ("fields", "words"),
     [
         ({"job": 1, "refund": "1:30"}, '"1:30:00" or "0:1:30"'),
+        ({"job": 1, "refund": "all", "reason": "\x1b[32m"}, "control characters"),
         ({"job": 1, "refund": "90"}, "does not say how much"),
         ({"job": 1, "refund": "0%"}, "is nothing"),
         ({"job": 1, "refund": "-5%"}, "does not say how much"),
@@ -79,7 +80,7 @@ def test_bad_entries(fields, words):
 
 def test_another_spelling_is_not_an_edit():
     one = {"id": 7, "job": 12, "start": "2026-03-01T12:00:00Z", "refund": "all", "reason": "GPU  failed"}
-    other = {"id": "7", "job": "12", "start": "2026-03-01 13:00+01:00", "refund": "100 %", "reason": "GPU failed\n"}
+    other = {"id": "7", "job": "12", "start": "2026/03/01 13:00+01:00", "refund": "100 %", "reason": "GPU failed\n"}
     first, second = (parse_ledger({"ledger": [body]}, False, 2 * 10**9).entries["7"].content for body in (one, other))
     assert first == second
     with pytest.raises(BadValue):

@@ -70,12 +70,13 @@ class Ledger:
     resets: list[Reset] = field(default_factory=list)
     closed_before: int = 0
     problems: list[Problem] = field(default_factory=list)
+    warnings: list[Problem] = field(default_factory=list)
     unreadable: set[str] = field(default_factory=set)  # the ids of entries that have problems
 
 
 def moment(text: object) -> int:
     """A date, or a date and time. Without an offset it is in the time zone of this host, as in sacct's output."""
-    match = _MOMENT.fullmatch(str(text).strip())
+    match = _MOMENT.fullmatch(str(text).strip().replace("/", "-"))
     try:
         day, time, zone = match.groups() if match else ("", "", "")
         return int(
@@ -126,13 +127,17 @@ def parse_ledger(policy: Mapping[str, Any], keep_user_case: bool, now: int) -> L
             ledger.resets += [Reset(past(body["at"]), **names)] if body else []
     with at(("ledger_closed_before",)):
         closed = policy.get("ledger_closed_before")
-        ledger.closed_before = past(closed) if closed else 0
+        ledger.closed_before = moment(closed) if closed else 0
+        if ledger.closed_before > now + 86400:
+            message = "This is in the future, so even a new entry is final, and removing it will not reverse it."
+            ledger.warnings.append(Problem(("ledger_closed_before",), message))
     return ledger
 
 
 def _entry(name: str, body: Mapping[str, Any], path: Path, keep_user_case: bool) -> Entry:
-    if not name or not name.isprintable() or not str(body["reason"]).strip():
-        raise BadValue("each entry needs an id of printable characters, and a reason. Add them.")
+    reason = " ".join(body["reason"].split())
+    if not name or not reason or re.search(r"[\x00-\x1f\x7f-\x9f]", name + reason):
+        raise BadValue("each entry needs an id and a reason, without control characters. Write them as plain text.")
     if ("refund" in body) == ("charge" in body):
         raise BadValue("an entry has either a refund or a charge. Give one of the two.")
     sign, amount = (-1, body["refund"]) if "refund" in body else (1, body["charge"])
@@ -145,7 +150,7 @@ def _entry(name: str, body: Mapping[str, Any], path: Path, keep_user_case: bool)
         raise BadValue("say whom this is for: a job (with start), an account, or a user and account (with partition).")
     else:
         details = {"target": _target(body, keep_user_case), **_amounts(amount, method)}
-    return Entry(name, " ".join(body["reason"].split()), method, sign, path=path, **details)
+    return Entry(name, reason, method, sign, path=path, **details)
 
 
 def _job(given: object) -> str:

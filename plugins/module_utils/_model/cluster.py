@@ -22,6 +22,10 @@ class Facts:
     keep_user_case: bool = False  # PreserveCaseUser in slurmdbd.conf
     tres: frozenset[str] = frozenset()
 
+    @property
+    def counts_usage(self) -> bool:
+        return "priority/multifactor" in self.words("PriorityType")
+
     def words(self, setting: str) -> set[str]:
         """The members of a setting that is a list."""
         return set(self.config.get(setting.lower(), "").lower().split(","))

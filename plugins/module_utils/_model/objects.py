@@ -37,6 +37,10 @@ class Key(NamedTuple):
             return {"kind": self.kind, "name": self.name}
         return {"kind": self.kind, "account": self.name, "user": self.user, "partition": self.partition}
 
+    @classmethod
+    def described(cls, row: Mapping[str, Any]) -> Key:
+        return cls(row["kind"], row.get("name") or row["account"], row.get("user", ""), row.get("partition", ""))
+
 
 # Field name: canonical value. In a State, fields with the empty value are left out.
 Values = Mapping[str, str]

@@ -64,7 +64,7 @@ class _Rules:
             yield "", "A user who has no Unix login on the controller cannot submit jobs. Check the spelling."
 
     def _weightless(self, setting: str) -> Iterator[str]:
-        if "priority/multifactor" not in self.facts.words("PriorityType"):
+        if not self.facts.counts_usage:
             yield "Priorities and shares do nothing until PriorityType is priority/multifactor."
         elif self.facts.words(setting) == {"0"}:
             yield f"{setting} is 0, so this does not change the priority of any job."

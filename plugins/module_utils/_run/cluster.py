@@ -52,10 +52,11 @@ class Cluster:
             return
         location = config.get("statesavelocation", "/var/spool")
         store = Store(_state_dir(self.settings, location), lower(config.get("clustername", "")))
-        if not os.path.isdir(store.folder):
+        books = Books(store, location)
+        if not books.stored().paused:
             return
         with store.locked(self.settings.lock_timeout, write):
-            if daemon.pid or not Books(store, location).stored().paused:
+            if daemon.pid or not books.stored().paused:
                 return
             if not write:
                 raise SlurmError("An interrupted run has left slurmctld stopped. A real run starts it again.")

@@ -54,6 +54,7 @@ def converge(request: Request) -> dict[str, Any]:
         run.go()
     except PolicyError as error:
         run.result.update(failed=True, msg=str(error))
+        run.result.pop("conf", None)  # no other host may follow a run that failed
         if isinstance(error, InvalidPolicy):
             run.result["problems"] = [vars(problem) for problem in error.problems]
     return {"failed": False, **run.result, "notices": [vars(problem) for problem in run.warnings]}
@@ -208,7 +209,8 @@ class _Run:
         runner, removed, refusals = self.cluster.runner, plan.target.removed, []
         if plan.changes:
             jobs = read_jobs(runner)
-            impact = impact_of(reading.live, plan.target, self.cluster.facts, jobs, read_usage(runner, removed))
+            usage = read_usage(runner, removed) if self.cluster.facts.counts_usage else {}
+            impact = impact_of(reading.live, plan.target, self.cluster.facts, jobs, usage)
             self.result["impact"] = [item.to_json() for item in impact]
             refusals = list(job_refusals(removed, reading.live, jobs, self.settings, self.request.prefix))
         self._refuse(plan_id, [change.key for change in plan.changes if change.is_removal], ledger, refusals)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 from .._ledger.entries import LIMIT, USAGE, parse_ledger
@@ -42,16 +43,16 @@ class LedgerRun:
     ) -> None:
         self._cluster, self._live, self._owner = cluster, reading.live, cluster.settings.owner
         self._now = int(time.time())
-        self.warnings: list[Problem] = []
         self.journal = cluster.books.load(write)
         ledger = parse_ledger(given, cluster.facts.keep_user_case, self._now)
         postings = self.journal.owners.get(self._owner, {})
         unpriced = [
             one for one in ledger.entries.values() if one.method in methods and needs_price(one, postings.get(one.id))
         ]
-        weights = {name: settings.get("TRESBillingWeights", "") for name, settings in reading.partitions.items()}
-        self._market_parts = ledger.resets, weights
-        self._known_market: Market | None = None
+        self.warnings = ledger.warnings
+        self._resets = ledger.resets
+        self._weights = {name: settings.get("TRESBillingWeights", "") for name, settings in reading.partitions.items()}
+        self._estimates: dict[str, Moved] = {}  # by book
         runs = runs_of(cluster.runner, {entry.job for entry in unpriced if entry.job})
         pricer = Pricer(self._market, runs) if unpriced else None
         self.plan = plan_ledger(ledger, self.journal, self._owner, pricer, methods)
@@ -60,12 +61,10 @@ class LedgerRun:
         self._usage = self.plan.open(USAGE)
         self.report: dict[str, Any] = {"entries": [], "usage": [], "restarts": False}
 
-    @property
+    @cached_property
     def _market(self) -> Market:
-        if self._known_market is None:
-            facts = read_facts(self._cluster.runner)  # a run that held the lock before may have restarted slurmctld
-            self._known_market = Market(facts, self._live, read_clock(facts), *self._market_parts, self._now)
-        return self._known_market
+        facts = read_facts(self._cluster.runner)  # a run that held the lock before may have restarted slurmctld
+        return Market(facts, self._live, read_clock(facts), self._resets, self._weights, self._now)
 
     @property
     def reversals(self) -> list[str]:
@@ -86,7 +85,7 @@ class LedgerRun:
 
     def preview(self) -> None:
         """Fill the report and the warnings, and find out whether slurmctld has to pause."""
-        self.report["entries"] = [_described(item, item.status) for item in self.plan.items]
+        self.report["entries"] = [_described(item) for item in self.plan.items]
         for item in self.plan.open(LIMIT)[:1]:
             decays = " The limit stays as usage decays." if self._market.clock.half_life else ""
             self.warnings.append(
@@ -95,13 +94,12 @@ class LedgerRun:
         if not self._usage:
             return
         shares = read_shares(self._cluster.runner)
-        results = {
+        self._estimates = results = {
             book: moved(self._usage, book, self._market, _Estimate(shares, self._live.objects, self._usage))
             for book in BOOKS
         }
         self._account_for(results[ASSOC_USAGE], shares)
         self.report["restarts"] = any(lines for result in results.values() for lines in result.asked.values())
-        self._idle = results
         if self.report["restarts"]:
             if self._cluster.settings.allow_restart:
                 Pause(self._cluster, self._market, self.report).check()
@@ -149,9 +147,7 @@ class LedgerRun:
             name = f"ledger entry {item.id}"
             yield {"before_header": name, "after_header": f"{name} ({item.status})", "before": before, "after": after}
         for row in self.report["usage"]:
-            name = str(
-                Key(row["kind"], row.get("name") or row["account"], row.get("user", ""), row.get("partition", ""))
-            )
+            name = str(Key.described(row))
             before, after = (f"raw usage: {row[side]}\n" for side in ("before", "after"))
             yield {"before_header": name, "after_header": name, "before": before, "after": after}
 
@@ -168,7 +164,7 @@ class LedgerRun:
         if self.report["restarts"]:
             Pause(self._cluster, self._market, self.report).apply(journal, self._usage)
         else:
-            for book, result in self._idle.items() if self._usage else ():
+            for book, result in self._estimates.items():
                 journal = journal.booked(self._owner, book, result.transfers, self._now)
             if journal != self.journal:
                 self._cluster.books.save(journal)
@@ -207,11 +203,11 @@ def _too_much(name: str, key: Key, what: str, asked: float, short: float) -> str
     )
 
 
-def _described(item: Item, status: str) -> dict[str, Any]:
+def _described(item: Item) -> dict[str, Any]:
     entry = item.posting.entry
     return {
         "id": item.id,
-        "status": status,
+        "status": item.status,
         "method": item.method,
         "kind": "refund" if entry["sign"] < 0 else "charge",
         "for": f"job {entry['job']}" if "job" in entry else str(Key(*entry["target"])),

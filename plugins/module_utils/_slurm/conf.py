@@ -68,9 +68,14 @@ def lines(text: str) -> Iterator[Line]:
         code = _CODE.findall(physical)[0]
         trailing = len(code.rstrip()) - len(code.rstrip().rstrip("\\"))
         continues = trailing % 2 == 1
-        for match in re.finditer(r"\\?(.)", code.rstrip()[:-1] if continues else code, re.S):
-            content.append(match.group(1))
-            offsets.append(position - start + match.start())
+        at = position - start
+        if "\\" not in code:
+            content.append(code)
+            offsets += range(at, at + len(code))
+        else:
+            for match in re.finditer(r"\\?(.)", code.rstrip()[:-1] if continues else code, re.S):
+                content.append(match.group(1))
+                offsets.append(at + match.start())
         position += len(physical)
         if not continues or position == len(text):
             yield Line(text[start:position], "".join(content), offsets)
@@ -128,7 +133,8 @@ class Conf:
     @classmethod
     def load(cls, path: str, cluster: str) -> Conf:
         loader = _Loader(os.path.dirname(path), cluster)
-        return cls(loader.load(path, ()), loader.files, loader.includes, loader.partitions)
+        loader.load(path, ())
+        return cls(path, loader.files, loader.includes, loader.partitions)
 
     def state(self) -> State:
         return {Key(PARTITION, name): line.values for name, line in self.partitions.items()}
@@ -144,7 +150,7 @@ class Conf:
 
     def flattened(self, changed: Mapping[str, list[str]], path: str = "") -> str:
         """The whole configuration as one text."""
-        path = path or self.path
+        path = path or os.path.realpath(self.path)
         return "".join(
             "".join(self.flattened(changed, other) + "\n" for other in self.includes[path, index])
             if (path, index) in self.includes

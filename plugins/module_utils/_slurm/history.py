@@ -69,7 +69,7 @@ def restart_warnings(runner: Runner, facts: Facts) -> Iterator[str]:
 
 def read_clock(facts: Facts) -> Clock:
     config = facts.config
-    if "priority/multifactor" not in facts.words("PriorityType"):
+    if not facts.counts_usage:
         raise SlurmError("Slurm counts no usage until PriorityType is priority/multifactor, so the ledger cannot work.")
     path = os.path.join(config["statesavelocation"], "priority_last_decay_ran")
     try:

@@ -40,7 +40,7 @@
         state: started
       when: ledger_stopped is changed or ledger_stopped is failed
 
-- name: Show the entries that changed
+- name: Show the entries that changed  # noqa: no-handler
   ansible.builtin.debug:
     msg:
       plan_id: "{{ policy_result.plan_id | default(ledger_result.plan_id) }}"

@@ -15,7 +15,7 @@
   ansible.builtin.import_tasks: copies.yml
   check_mode: true
 
-- name: Fail on a copy that differs
+- name: Fail on a copy that differs  # noqa: no-handler
   ansible.builtin.fail:
     msg: "The partitions' QOS rules in {{ policy_copy.files | join(', ') }} differ from the controller's."
   when: policy_copy is changed
