@@ -53,7 +53,7 @@ def test_a_messy_cluster(start, tmp_path):
     for options in ((), ("-e", "slurm_policy_exclusive=qos,accounts,partitions")):
         assert site.apply("--check", *options)[1]["changes"] == []
 
-    (site.folder / "inventory/hosts.ini").write_text(empty.inventory.read_text())
+    (site.folder / "inventory/hosts").write_text(empty.inventory.read_text())
     site.apply()
     assert empty.policy() == cluster.policy()
     # Only with the account above out of the way does sacctmgr show that alice is a coordinator of her own.

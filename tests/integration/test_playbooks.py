@@ -132,7 +132,7 @@ def test_drift_tells_hand_edits_from_what_is_not_yet_applied(cluster, site):
 
 
 def test_groups_can_have_other_names(cluster, site):
-    (site.folder / "inventory/hosts.ini").write_text(cluster.inventory.read_text().replace("slurm_", "hpc_"))
+    (site.folder / "inventory/hosts").write_text(cluster.inventory.read_text().replace("slurm_", "hpc_"))
     site.declare("{slurm_policy_cluster: phoebe, slurm_policy_qos: {q: }, slurm_policy_nodes_group: hpc_nodes}")
     assert "slurm_controller has no host" in site.play("apply", fails=True)
     assert "gpu2" in site.play("apply", "-e", "slurm_policy_controller_group=hpc_controller")

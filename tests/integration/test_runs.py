@@ -157,14 +157,15 @@ def test_a_daemon_that_is_down_is_an_error_and_never_an_empty_cluster(cluster, d
 
 
 def test_a_cluster_with_slurms_own_defaults_and_names_that_keep_their_case(start):
-    cluster = start(settings=["PriorityType=priority/basic", "AccountingStorageEnforce=none"])
+    cluster = start(settings=["PriorityType=priority/basic", "AccountingStorageEnforce=associations"])
     cluster.stop("slurmdbd")
     cluster.run("sed -i s/TrackWCKey=yes/Parameters=PreserveCaseUser/ /etc/slurm/slurmdbd.conf")
     cluster.start("slurmdbd")
     before = cluster.policy()
-    for policy in (A, B, {"accounts": {"Lab": {"users": {"Alice": {"max_jobs": 1}}, "coordinators": ["Alice"]}}}):
+    for policy in (A, B, {"accounts": {"Lab": {"users": {"Erin": {"max_jobs": 1}}, "coordinators": ["Erin"]}}}):
         cluster.converge(policy)
-    assert cluster.show("assoc account=lab format=User,MaxJobs") == ["|", "Alice|1"]
+    assert cluster.show("assoc account=lab format=User,MaxJobs") == ["|", "Erin|1"]
+    assert "would take ERIN for its user Erin" in cluster.refused({"accounts": {"lab": {"users": ["ERIN"]}}})
     cluster.converge({})
     assert cluster.policy() == before
     entry = {"id": "c", "account": "root", "charge": {"raw_usage": 1}, "reason": "test"}

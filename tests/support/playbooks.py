@@ -19,7 +19,7 @@ class Site:
         self.folder = folder
         self.variables = folder / "inventory/group_vars/all"
         self.variables.mkdir(parents=True)
-        (folder / "inventory/hosts.ini").write_text(hosts)
+        (folder / "inventory/hosts").write_text(hosts)
         link = folder / ".collections/ansible_collections/hpc_policy/slurm"
         link.parent.mkdir(parents=True)
         link.symlink_to(ROOT)

@@ -9,6 +9,7 @@ from .._model.cluster import Facts, Live
 from .._model.declared import Declared
 from .._model.errors import Problem, listed, suggestion
 from .._model.fields import FIELDS, OLDEST, QOS_FLAGS, release
+from .._model.names import lower
 from .._model.objects import ACCOUNT, ASSOCIATION, PARTITION, QOS, ROOT, USER, Key, State, is_delta, references
 from .._model.tree import Access, accounts_by_user, all_access, ancestors
 from .._model.tres import Tres, amounts
@@ -23,7 +24,13 @@ def problems_of(declared: Declared, live: Live, target: Target, facts: Facts) ->
     checker = _Checker(declared, live, target, facts)
     structure = [*checker.missing(), *checker.dependants(), *_cycles(declared, target.objects, live.objects)]
     # Inherited values mean nothing in a broken tree.
-    return [*checker.support(), *structure, *checker.defaults(), *([] if structure else checker.access())]
+    return [
+        *checker.support(),
+        *checker.namesakes(),
+        *structure,
+        *checker.defaults(),
+        *([] if structure else checker.access()),
+    ]
 
 
 def offline_problems(declared: Declared) -> list[Problem]:
@@ -85,6 +92,15 @@ class _Checker:
                         suggestion(tres, self.facts.tres) or " Add it to AccountingStorageTRES and restart slurmctld."
                     )
                     yield self._problem(key, name, f"Slurm does not track the TRES {tres}.{hint}")
+
+    def namesakes(self) -> Iterator[Problem]:
+        """Under PreserveCaseUser, slurmdbd keeps a name's letter case, but its database does not tell by it."""
+        known = [*self.live.objects, *self.live.dormant] if self.facts.keep_user_case else []
+        spellings = {lower(key.name): key.name for key in known if key.kind == USER}
+        for key in self.declared.present if self.facts.keep_user_case else ():
+            other = spellings.setdefault(lower(key.user), key.user)
+            if other != key.user:
+                yield self._problem(key, "", f"slurmdbd would take {key.user} for its user {other}. Spell it that way.")
 
     def missing(self) -> Iterator[Problem]:
         for key, values in self.declared.present.items():
