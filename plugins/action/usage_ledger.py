@@ -29,6 +29,10 @@ class ActionModule(PolicyAction):
         self.require_cluster(inputs)
         earlier = self.variables.get(inner.get("follows", ""))
         result = offline(inputs) if inputs.has_gaps else self._apply(inputs, inner, after_policy=bool(earlier))
+        if earlier and "ledger" in result:
+            # After the policy, the module plans the usage entries alone.
+            limits = [entry for entry in earlier["ledger"]["entries"] if entry["method"] == LIMIT]
+            result["ledger"]["entries"] = [*limits, *result["ledger"]["entries"]]
         if inputs.settings.get("report_dir") and not inner.get("preview"):
             write_reports(
                 inputs.settings["report_dir"], _joined(earlier, result), inputs.settings, self._task.check_mode
@@ -68,9 +72,6 @@ def _joined(policy: Mapping[str, Any] | None, ledger: Result) -> Result:
     if not policy:
         return ledger
     joined = dict(policy)
-    joined.update({name: ledger[name] for name in ("failed", "msg", "errors", "refusals") if name in ledger})
-    if "ledger" in ledger:
-        limits = [entry for entry in policy["ledger"]["entries"] if entry["method"] == LIMIT]
-        joined["ledger"] = {**ledger["ledger"], "entries": [*limits, *ledger["ledger"]["entries"]]}
+    joined.update({name: ledger[name] for name in ("failed", "msg", "errors", "refusals", "ledger") if name in ledger})
     joined["notices"] = list(dict.fromkeys([*policy.get("notices", ()), *ledger.get("notices", ())]))
     return joined

@@ -16,6 +16,7 @@ Schema = dict[str, Any]
 
 SPLIT = "__"
 _TEXT = {"type": "string", "minLength": 1}
+_TEXT_OR_NUMBER = {"type": ["string", "integer"]}
 _STATE = {"enum": ["present", "absent"], "description": "With absent, it is removed, whoever created it."}
 
 # Variables that are text, and not settings of the engine: the default, and what each is for.
@@ -58,7 +59,7 @@ def _ledger_entry() -> Schema:
     return _record(
         ["id", "reason"],
         {
-            **dict.fromkeys(["id", "job"], {"type": ["string", "integer"]}),  # noqa: RUF024
+            **dict.fromkeys(["id", "job"], _TEXT_OR_NUMBER),
             **dict.fromkeys(["reason", "start", "user", "account", "partition"], _TEXT),
             **dict.fromkeys(["refund", "charge"], amount),
             "method": {"enum": list(METHODS)},
@@ -74,10 +75,9 @@ def sections(typed: bool) -> dict[str, Schema]:
     )
     users = _names_or_map(_body(ASSOCIATION, typed, state=_STATE, partitions=partitions), "The account's users.")
     groups = {"type": "array", "items": _TEXT, "description": "Unix groups whose members join the account's users."}
-    amount = {"type": ["string", "integer"]}
     request = {
         **dict.fromkeys(["user", "account", "partition", "qos", "gres", "reason"], _TEXT),
-        **dict.fromkeys(["cpus", "mem", "time"], amount),
+        **dict.fromkeys(["cpus", "mem", "time"], _TEXT_OR_NUMBER),
     }
     probe = _record(["user", "expect"], {**request, "expect": {"enum": list(OUTCOMES)}})
     return {

@@ -35,6 +35,7 @@ slurm_policy_ledger:
     output, preview = site.apply("--check", "--diff")
     assert (preview["summary"], cluster.pid()) == ("2 to create, 2 to modify, 3 ledger entries to apply", pid)
     assert "+raw usage: 100" in output
+    assert [f'"{name}": "to_apply"' in output for name in ("INC-1", "new", "grant")] == [True] * 3
     assert "+billing 16 (its CPUs)" in output
     assert "INC-1 (to apply): refund for job" in (site.folder / "report/plan.md").read_text()
 
@@ -46,7 +47,8 @@ slurm_policy_ledger:
     assert cluster.own("GrpTRESMins", "physics") == "cpu=1000,gres/gpu=6050"
 
     pid = cluster.pid()
-    assert "changed=1" not in site.apply()[0]
+    output, _ = site.apply()
+    assert ("changed=1" in output, '"INC-1": "applied"' in output) == (False, True)
     site.declare(PHYSICS)
     assert "ledger entry INC-1 is to reverse" in failure(site.play("drift", fails=True))
     site.apply("--tags", "policy", "-e", "slurm_policy_allow_restart=false")

@@ -40,11 +40,12 @@
         state: started
       when: ledger_stopped is changed or ledger_stopped is failed
 
-- name: Show the entries that changed  # noqa: no-handler
+- name: Show the ledger
   ansible.builtin.debug:
     msg:
-      plan_id: "{{ policy_result.plan_id | default(ledger_result.plan_id) }}"
-      entries: "{{ dict(ledger_moved | map(attribute='id') | zip(ledger_moved | map(attribute='status'))) }}"
+      plan_id: "{{ (policy_result | default(ledger_result)).plan_id }}"
+      entries: "{{ dict(ledger_report.entries | map(attribute='id') | zip(ledger_report.entries | map(attribute='status'))) }}"
+      raw_usage: "{{ ledger_report.usage }}"
   vars:
-    ledger_moved: "{{ ledger_result.ledger.entries | rejectattr('status', 'in', ['applied', 'closed']) | list }}"
-  when: ledger_result is changed
+    ledger_report: "{{ ledger_result.ledger if ledger_result.ledger is defined else policy_result.ledger }}"
+  when: ledger_is_first | bool and ledger_report.entries | length > 0
