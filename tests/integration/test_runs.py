@@ -96,6 +96,18 @@ def test_a_run_that_is_killed_after_any_command_is_completed_or_reverted(cluster
     assert cluster.policy() == found
 
 
+def test_a_default_account_that_is_lost_in_a_killed_run_comes_back(cluster):
+    cluster.sacctmgr("add account a,physics", "add user alice account=physics", "add user alice account=a")
+    cluster.sacctmgr("add user alice account=physics partition=gpu1")
+    policy = {"accounts": {"physics": {"users": {"alice": {"partitions": {"*": {"state": "absent"}, "gpu1": {}}}}}}}
+    hook = '[ "$2" != delete ] || { /usr/bin/sacctmgr "$@"; kill -9 $PPID; exit; }'
+    given = cluster.engine_input(policy, cluster.spy(hook), {"check_mode": False})
+    assert cluster.run(["python3", "/engine/driver.py"], stdin=given, check=False).returncode != 0
+    assert cluster.show("user alice format=DefaultAccount") != ["physics"]
+    cluster.converge(policy)
+    assert (cluster.show("user alice format=DefaultAccount"), len(cluster.show("account"))) == (["physics"], 3)
+
+
 def test_a_lock_keeps_two_runs_apart(cluster):
     cluster.apply({})
     hook = '[ "$1" != -i ] || { touch /tmp/inside; while [ ! -e /tmp/go ]; do sleep 0.05; done; }'

@@ -164,7 +164,9 @@ class _Walk:
         unmarked = [key for key in keys if key not in marked and key.name != PARKING.name]
         self._delete([*unmarked, *(key for key in leaving if key not in self.live.defaults)])
         self._delete(sorted(marked))
-        self._modify(defaults, even_if_equal=True)
+        for user in defaults if self.facts.version < _GUARDS_DEFAULTS_SINCE else ():
+            self._put(user, overlaid(self.state[user], {"default_account": ""}))  # it may have gone with the mark
+        self._modify(defaults)
         self._delete(parked)
         self._delete([key for key in users if key in self.state], keep_rows=True)
 
