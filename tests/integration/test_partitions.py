@@ -110,7 +110,7 @@ def test_a_qos_from_the_default_line_cannot_be_cleared(start):
 
 
 def test_a_controller_that_does_not_come_back_fails_the_run(cluster):
-    hook = '[ "$1" != reconfigure ] || { /usr/bin/scontrol reconfigure; pkill -9 -f ^slurmctld; exit 0; }'
+    hook = '[ "$1" != reconfigure ] || { while pkill -9 -f ^slurmctld; do sleep 0.05; done; exit 0; }'
     result = cluster.attempt(DENY, reconfigure_timeout=1, **cluster.spy(hook))
     assert "slurmctld has not come back" in result["msg"]
     cluster.start("slurmctld")
