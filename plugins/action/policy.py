@@ -5,15 +5,21 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from ansible.errors import AnsibleError
+
 from ..module_utils._ledger.entries import LIMIT, METHODS
 from ..module_utils._model.errors import PolicyError
+from ..module_utils._model.export import PREFIX
+from ..module_utils._model.features import POLICY, PROTECTED
 from ..module_utils._model.options import POLICY_OPTIONS
 from ..module_utils._model.settings import SETTINGS
 from ..plugin_utils.action import PolicyAction, Result, offline
 from ..plugin_utils.drift import as_drift
 from ..plugin_utils.inputs import Inputs
+from ..plugin_utils.ledger_files import existing
 from ..plugin_utils.reports import write_reports
-from ..plugin_utils.schema import settings
+from ..plugin_utils.schema import LOCAL_SETTINGS, settings
+from ..plugin_utils.scratch import scratch_groups
 
 _OPTIONS = {*POLICY_OPTIONS, *SETTINGS}
 
@@ -26,13 +32,42 @@ class ActionModule(PolicyAction):
         paused = self.variables[inner["resumes"]] if "resumes" in inner else None
         inputs = self.inputs(options, only=[*settings(), "probes"] if paused else None)
         self.require_cluster(inputs)
+        if not paused:
+            self._add_scratch(inputs, inner)
         if mode == "validate":
             return offline(inputs)
-        result = self._resume(inputs, paused) if paused else self._start(inputs, mode, inner)
-        if inputs.settings.get("report_dir"):
+        result = self._resume(inputs, paused, inner) if paused else self._start(inputs, mode, inner)
+        if inputs.settings.get("report_dir") and "survey" not in result:
             preview = self._task.check_mode or mode == "drift"
             write_reports(inputs.settings["report_dir"], result, inputs.settings, preview)
         return as_drift(result) if mode == "drift" else result
+
+    def _add_scratch(self, inputs: Inputs, inner: Mapping[str, Any]) -> None:
+        own = inputs.policy.pop("scratch", None)
+        if "parts" not in inner:
+            if own:
+                raise PolicyError("Scratch quotas need the nodes too. Use the role hpc_policy.slurm.policy for them.")
+            return
+        groups, hostvars = self.variables["groups"], self.variables["hostvars"]
+        names = (inputs.settings.get(name) or LOCAL_SETTINGS[name][0] for name in ("controller_group", "nodes_group"))
+        hosts = dict.fromkeys(str(host) for name in names for host in groups.get(name, ()))
+        # A variable of the play or the role is not among a host's own, and holds for all.
+        variable, me = f"{PREFIX}scratch", self.variables["inventory_hostname"]
+        of_play = variable in self.variables and self.variables[variable] != hostvars.raw_get(me).get(variable)
+        try:
+            inputs.policy["scratch_groups"] = scratch_groups(
+                inputs,
+                hosts,
+                lambda host: {variable: own} if of_play else hostvars[host],
+                lambda path: existing(path, self.folders()),
+            )
+        except AnsibleError as error:
+            raise PolicyError(f"A host's {variable} cannot be rendered: {error}") from None
+        if inner.get("surveyed"):
+            surveys = {host: hostvars[host].get("policy_survey", {}) for host in self.variables["ansible_play_hosts"]}
+            inputs.policy["survey"] = {
+                host: dict(found["survey"]) for host, found in surveys.items() if "survey" in found
+            }
 
     def _start(self, inputs: Inputs, mode: str, inner: Mapping[str, Any]) -> Result:
         if inputs.has_gaps:
@@ -42,12 +77,14 @@ class ActionModule(PolicyAction):
         # Changes to usage are planned and guarded here too, if the ledger role is to follow.
         has_ledger = bool(inputs.prefix) or "ledger" in inputs.policy
         methods = list(METHODS) if inner.get("with_usage") else [LIMIT] * has_ledger
-        more = {"pause": inner.get("pause", False), "unparsed": self.unparsed_sources(), "methods": methods}
-        return self.send(inputs, _OPTIONS, preview=preview, **more)
+        parts = list(inner.get("parts", (POLICY, PROTECTED)))
+        more = {"pause": inner.get("pause", False), "unparsed": self.unparsed_sources(), "parts": parts}
+        return self.send(inputs, _OPTIONS, preview=preview, methods=methods if POLICY in parts else [], **more)
 
-    def _resume(self, inputs: Inputs, paused: Mapping[str, Any]) -> Result:
-        result = self.send(inputs, _OPTIONS, resume=paused["paused"])
+    def _resume(self, inputs: Inputs, paused: Mapping[str, Any], inner: Mapping[str, Any]) -> Result:
+        result = self.send(inputs, _OPTIONS, resume=paused["paused"], parts=list(inner["parts"]))
         earlier = {
             name: value for name, value in paused.items() if name not in ("paused", "diff", "warnings", "failed")
         }
-        return {**earlier, **result, "commands": [*paused["commands"], *result.get("commands", ())]}
+        lists = {name: [*paused.get(name, ()), *result.get(name, ())] for name in ("commands", "notices")}
+        return {**earlier, **result, **lists}

@@ -28,8 +28,10 @@ class ActionModule(PolicyAction):
             return offline(inputs) if inputs.problems else self._propose(inputs)
         self.require_cluster(inputs)
         earlier = self.variables.get(inner.get("follows", ""))
-        result = offline(inputs) if inputs.has_gaps else self._apply(inputs, inner, after_policy=bool(earlier))
-        if earlier and "ledger" in result:
+        result = (
+            offline(inputs) if inputs.has_gaps else self._apply(inputs, inner, after_policy="ledger" in (earlier or ()))
+        )
+        if earlier and "ledger" in earlier and "ledger" in result:
             # After the policy, the module plans the usage entries alone.
             limits = [entry for entry in earlier["ledger"]["entries"] if entry["method"] == LIMIT]
             result["ledger"]["entries"] = [*limits, *result["ledger"]["entries"]]

@@ -8,6 +8,7 @@ import re
 from ..module_utils._model.objects import ACCOUNT, ASSOCIATION, PARTITION, QOS
 from ..module_utils._model.options import (
     BACKUP_SETTINGS,
+    HOST_SETTINGS,
     INFO_OPTIONS,
     INFO_SETTINGS,
     LEDGER_OPTIONS,
@@ -15,6 +16,7 @@ from ..module_utils._model.options import (
     POLICY_OPTIONS,
     Options,
     object_options,
+    scratch_options,
     setting_options,
     single_settings,
 )
@@ -63,7 +65,8 @@ seealso:
     LEDGER = _fragment({**LEDGER_OPTIONS, **setting_options(LEDGER_SETTINGS)})
     BACKUP = _fragment(setting_options(BACKUP_SETTINGS))
     INFO = _fragment({**INFO_OPTIONS, **setting_options(INFO_SETTINGS)})
-    COPY = _fragment(setting_options(["bin_dir", "command_timeout"]))
+    HOST = _fragment(setting_options(HOST_SETTINGS))
+    SCRATCH = _fragment(scratch_options())
     QOS = _one_object(QOS)
     ACCOUNT = _one_object(ACCOUNT)
     ASSOCIATION = _one_object(ASSOCIATION)

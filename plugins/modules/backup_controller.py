@@ -34,7 +34,7 @@ changed:
   type: bool
 """
 
-from ..module_utils._run.module import backup_controller_main
+from ..module_utils._run.host_module import backup_controller_main
 
 
 def main() -> None:

@@ -13,10 +13,10 @@ description:
   - Does nothing on a host that has no slurm.conf, or shares the controller's.
 extends_documentation_fragment:
   - hpc_policy.slurm.options
-  - hpc_policy.slurm.options.copy
+  - hpc_policy.slurm.options.host
 options:
   source:
-    description: What M(hpc_policy.slurm.policy) returned as C(conf).
+    description: What M(hpc_policy.slurm.policy) returned for the other hosts.
     type: dict
     required: true
 """
@@ -24,7 +24,7 @@ options:
 EXAMPLES = r"""
 - name: Follow the controller
   hpc_policy.slurm.conf_copy:
-    source: "{{ hostvars['ctl'].policy_result.conf }}"
+    source: "{{ hostvars['ctl'].policy_run.hosts.conf }}"
 """
 
 RETURN = r"""
@@ -35,7 +35,7 @@ files:
   elements: str
 """
 
-from ..module_utils._run.module import conf_copy_main
+from ..module_utils._run.host_module import conf_copy_main
 
 
 def main() -> None:

@@ -30,7 +30,7 @@ class PolicyAction(ActionBase):  # type: ignore[misc]
 
     def act(self, options: dict[str, Any]) -> Result:
         """Each plugin's own work."""
-        return self.call(options, Inputs.of_task(options, self.task_source(), self.variables))
+        raise NotImplementedError
 
     def run(self, tmp: Any = None, task_vars: dict[str, Any] | None = None) -> Result:
         super().run(tmp, task_vars)
@@ -54,8 +54,12 @@ class PolicyAction(ActionBase):  # type: ignore[misc]
             raise PolicyError(
                 f"With from_variables, {', '.join(options)} must be given as a variable, not as an option."
             )
-        inputs.add_ledger_files([os.getcwd(), str(self.variables.get("inventory_dir") or ".")])
+        inputs.add_ledger_files(self.folders())
         return inputs
+
+    def folders(self) -> list[str]:
+        """Where a relative path is looked for."""
+        return [os.getcwd(), str(self.variables.get("inventory_dir") or ".")]
 
     def send(self, inputs: Inputs, options: Collection[str], **inner: Any) -> Result:
         """Call the module with those of the inputs that it has options for. The other sections go along inside."""

@@ -66,7 +66,11 @@ class Inputs:
         sections, settings = schema.sections(typed=False), schema.settings()
         known = {}
         for name, value in given.items():
-            if name in settings or name.partition(schema.SPLIT)[0] in sections:
+            if (
+                name in settings
+                or name in sections
+                or name.partition(schema.SPLIT)[0] in sections.keys() - schema.UNSPLIT
+            ):
                 known[name] = value
                 continue
             hint = suggestion(name, [*sections, *settings]).replace(" mean ", f" mean {self.prefix}")
@@ -82,6 +86,8 @@ class Inputs:
                 self.has_gaps = True
             elif name in settings:
                 self.settings[name] = data[name]
+            elif name in schema.UNSPLIT:
+                self.policy[name] = data[name]
             else:
                 self._merge(section, name, data[name])
         for kind in self.settings.get("exclusive", ()):

@@ -21,14 +21,17 @@ _NOTES = ("note", "notes", "comment", "comments", "remark", "remarks")  # for pe
 _OTHER_NAMES = {"job_id": "job", "jobid": "job"}
 
 
-def ledger_paths(given: str, folders: Sequence[str]) -> list[Path]:
-    """A file that is missing is an error. Read as empty, it would reverse its entries."""
+def existing(given: str, folders: Sequence[str]) -> Path:
     places = [Path(folder, Path(given).expanduser()).absolute() for folder in folders]
     path = next((place for place in places if place.exists()), None)
     if path is None:
-        raise BadValue(
-            f"there is no {' or '.join(dict.fromkeys(map(str, places)))}. Restore it, or take it off the list."
-        )
+        raise BadValue(f"there is no {' or '.join(dict.fromkeys(map(str, places)))}. Restore it, or take it out.")
+    return path
+
+
+def ledger_paths(given: str, folders: Sequence[str]) -> list[Path]:
+    """A file that is missing is an error. Read as empty, it would reverse its entries."""
+    path = existing(given, folders)
     if not path.is_dir():
         return [path]
     return sorted(file for file in path.iterdir() if file.suffix.lower() in _SUFFIXES and not file.name.startswith("."))

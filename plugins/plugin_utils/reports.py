@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ..module_utils._model.errors import counted, listed
-from ..module_utils._model.objects import KINDS, Key
+from ..module_utils._model.objects import GENERATED_KINDS, KINDS, Key
 from ..module_utils._plan.changes import CREATE, MODIFY, RELEASE, REMOVE
 from .output import write_text
 from .wording import Change, field_changes
@@ -20,7 +20,7 @@ _ACTIONS = (REMOVE, RELEASE, MODIFY, CREATE)
 _STATUS = {
     "preview": "Preview. Nothing was changed.",
     "applied": "Applied.",
-    "paused": "Applied up to the edit of slurm.conf. The run has not ended.",
+    "paused": "Applied up to, but without, the edit of slurm.conf. The run has not ended.",
     "refused": "Refused by a guard. Nothing was changed.",
     "invalid": "The policy has errors. Nothing was changed.",
     "failed": "The run failed.",
@@ -66,9 +66,13 @@ def _items(title: str, lines: Sequence[str]) -> Iterator[str]:
 def _counts(changes: Sequence[Change]) -> Iterator[str]:
     counts = Counter((change["kind"], change["action"]) for change in changes)
     yield from ("| | " + " | ".join(_ACTIONS) + " |", "|---|" + "--:|" * len(_ACTIONS))
-    for kind in KINDS:
+    for kind in (*KINDS, *GENERATED_KINDS):
         if any(counts[kind, action] for action in _ACTIONS):
-            yield f"| {kind} | " + " | ".join(str(counts[kind, action] or "") for action in _ACTIONS) + " |"
+            yield (
+                f"| {kind.replace('_', ' ')} | "
+                + " | ".join(str(counts[kind, action] or "") for action in _ACTIONS)
+                + " |"
+            )
     yield ""
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from ..module_utils._ledger.entries import METHODS
 from ..module_utils._model.export import PREFIX
+from ..module_utils._model.features import NODE_LIMIT_OPTIONS, PROTECTED_OPTIONS, SCRATCH_OPTIONS
 from ..module_utils._model.fields import declarable
 from ..module_utils._model.objects import ACCOUNT, ASSOCIATION, KINDS, PARTITION, QOS, USER
 from ..module_utils._model.options import LEDGER_OPTIONS, field_doc
@@ -15,6 +16,7 @@ from ..module_utils._model.settings import SETTINGS, Settings
 Schema = dict[str, Any]
 
 SPLIT = "__"
+UNSPLIT = ("protected_gpus", "scratch")  # the sections that take no suffix
 _TEXT = {"type": "string", "minLength": 1}
 _TEXT_OR_NUMBER = {"type": ["string", "integer"]}
 _STATE = {"enum": ["present", "absent"], "description": "With absent, it is removed, whoever created it."}
@@ -51,6 +53,10 @@ def _names_or_map(body: Schema, description: str) -> Schema:
 
 def _record(required: list[str], properties: Schema) -> Schema:
     return {"type": "object", "required": required, "additionalProperties": False, "properties": properties}
+
+
+def _feature(required: list[str], options: Schema, description: str) -> Schema:
+    return {**_record(required, options), "type": ["object", "null"], "description": description}
 
 
 def _ledger_entry() -> Schema:
@@ -92,6 +98,13 @@ def sections(typed: bool) -> dict[str, Schema]:
             "description": "The times at which usage was set to 0 by hand.",
         },
         "ledger_files": {"type": "array", "items": _TEXT, "description": LEDGER_OPTIONS["ledger_files"]["description"]},
+        "node_limits": {
+            "type": "array",
+            "items": _record(["partitions", "max_tres_per_user"], NODE_LIMIT_OPTIONS),
+            "description": "Limits for each user on each node of shared partitions.",
+        },
+        "protected_gpus": _feature(["qos", "default"], PROTECTED_OPTIONS, "Each user's protected GPUs."),
+        "scratch": _feature(["path"], SCRATCH_OPTIONS, "Per-job scratch quotas. It can differ by node group."),
         "probes": {"type": "array", "items": probe, "description": "Trial submissions, which run after the changes."},
     }
 
@@ -113,14 +126,16 @@ def settings() -> dict[str, Schema]:
 def published() -> Schema:
     """For editors. It describes a file of variables, in which other variables may stand too."""
     parts = sections(typed=True)
-    known = "|".join([*(f"{name}({SPLIT}.+)?" for name in parts), *settings()])
+    known = "|".join([*(name if name in UNSPLIT else f"{name}({SPLIT}.+)?" for name in parts), *settings()])
     references = {name: {"$ref": f"#/definitions/{name}"} for name in parts}
     return {
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": "Variables of hpc_policy.slurm",
         "type": "object",
         "properties": {PREFIX + name: schema for name, schema in {**settings(), **references}.items()},
-        "patternProperties": {f"^{PREFIX}{name}{SPLIT}.+$": schema for name, schema in references.items()},
+        "patternProperties": {
+            f"^{PREFIX}{name}{SPLIT}.+$": schema for name, schema in references.items() if name not in UNSPLIT
+        },
         "propertyNames": {"pattern": f"^(?!{PREFIX})|^{PREFIX}({known})$"},
         "definitions": {
             **parts,

@@ -61,7 +61,11 @@ def _explained(error: Any, path: Path) -> Iterator[Problem]:
         yield Problem(path, f"{value!r} is not one of {', '.join(rule)}.{suggestion(str(value), rule)}")
     elif error.validator == "required":
         yield Problem(path, f"this lacks {' and '.join(key for key in rule if key not in value)}. Add that.")
-    elif error.validator == "minLength":
+    elif error.validator in ("minimum", "maximum"):
+        yield Problem(
+            path, f"{value} is out of range. Give at {'least' if error.validator == 'minimum' else 'most'} {rule}."
+        )
+    elif error.validator in ("minLength", "minItems"):
         yield Problem(path, "this is empty. Give it a value, or leave it out.")
     elif error.validator == "pattern":
         yield Problem(path, f"{value!r} must be an absolute path.")

@@ -6,7 +6,7 @@ import shlex
 import subprocess
 from pathlib import Path
 
-from slurm_sandbox import Sandbox
+from slurm_sandbox import Sandbox, SandboxError
 from slurm_sandbox.host import wait_for
 
 from plugins.plugin_utils.inputs import Inputs
@@ -47,6 +47,9 @@ class Cluster(Sandbox):
     def start_up(self, version, **options):
         self.version = version
         self.up(version, **options)
+        return self.add_engine()
+
+    def add_engine(self):
         sources = ["-C", ROOT / "plugins", "module_utils", "-C", ROOT / "tests/support", "driver.py"]
         archive = subprocess.run(["tar", "-c", "--exclude=__pycache__", *sources], capture_output=True, check=True)
         self.run("mkdir /engine && tar -x -C /engine", stdin=archive.stdout)
@@ -82,7 +85,8 @@ class Cluster(Sandbox):
         preview = self.preview(policy, **settings)
         result = self.apply(policy, **settings)
         assert [result[part] for part in ("commands", "changes")] == [preview[part] for part in ("commands", "changes")]
-        assert self.preview(policy, **settings)["changes"] == []
+        again = self.preview(policy, **settings)
+        assert (again["changes"], again["commands"]) == ([], [])
         return result
 
     def refused(self, policy, **settings):
@@ -210,6 +214,23 @@ class Cluster(Sandbox):
 
     def await_job(self, number, expected, columns="%T"):
         wait_for(f"job {number} to be {expected}", lambda: self.job(number, columns) == expected)
+
+    def queue(self, columns="%i %T", options=""):
+        return self.run(["squeue", "-hr", "-o", columns, *options.split()]).stdout.splitlines()
+
+    def await_queue(self, expected, columns, options=""):
+        """Wait until the queue's lines are these, in any order."""
+        try:
+            wait_for("the queue", lambda: sorted(self.queue(columns, options)) == sorted(expected), 60)
+        except SandboxError:
+            assert sorted(self.queue(columns, options)) == sorted(expected), self.queue("%i %u %T %P %R %Q")
+
+    def installed(self, host="ctl"):
+        """What features have left on a host."""
+        places = "/etc/slurm-policy /usr/local/lib/slurm-policy /usr/local/sbin/* /var/lib/slurm-policy"
+        return self.run(
+            f"ls -d {places} /etc/slurm/*.lua /etc/systemd/system/slurm-p*", host=host, check=False
+        ).stdout.split()
 
     def cancel(self, *numbers):
         """End jobs, and wait until slurmdbd knows."""

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from .._model.cluster import RAW, WALL, Facts, JobRun, Live
 from .._model.decay import Clock
 from .._model.errors import BadValue, listed, suggestion
+from .._model.features import shared_name
 from .._model.objects import ACCOUNT, PARTITION, QOS, Key
 from .._model.tree import ancestors
 from .._model.tres import amount
@@ -158,7 +159,7 @@ class Pricer:
     def _rate(self, run: JobRun) -> tuple[float, str]:
         """Accounting cuts off the fraction that fairshare counts. The weights give it back, if they are unchanged."""
         recorded = run.tres.get("billing", 0)
-        weights = self._market.weights.get(run.partition, "")
+        weights = self._market.weights.get(run.partition, self._market.weights.get(shared_name(run.partition), ""))
         exact = billing(run.tres, weights, "max_tres" in self._market.facts.words("PriorityFlags"))
         if recorded <= exact + 1e-9 and exact < recorded + 1:
             return exact, f"by the weights {weights}" if weights else "its CPUs"

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
+from .features import clone_name
 from .fields import OLDEST, Version
 from .objects import Key, State
 
@@ -58,6 +60,51 @@ class Job:
     minutes: int | None = None  # its time limit
     tres: Mapping[str, int] = field(default_factory=dict)
     end: str = ""  # when a running job reaches its time limit
+
+
+class Placed(NamedTuple):
+    """A job in the queue, or a task of an array, as node limits see it."""
+
+    id: str
+    user: str
+    account: str
+    partitions: tuple[str, ...]  # of one that has started, only the one that it runs in
+    state: str
+    tres: Mapping[str, int]
+    nodes: tuple[str, ...] = ()  # those that it has, or requires
+    submitted: int = 0  # 0 if it was requeued, which resets that time
+    end: int = 0  # when it reaches its time limit, if it has started
+    exclusive: bool = False
+    dependent: bool = False
+    mixed: bool = False  # it was sent to a limited partition and to another one
+
+    @property
+    def pending(self) -> bool:
+        return self.state == "PENDING"
+
+    @property
+    def active(self) -> bool:
+        return self.state in ("RUNNING", "SUSPENDED", "STOPPED", "CONFIGURING", "COMPLETING", "RESIZING", "SIGNALING")
+
+
+class Node(NamedTuple):
+    name: str
+    hosts: tuple[str, ...]  # its host name and its address
+    tres: Mapping[str, int]
+    weight: int = 1
+    started: str = ""  # when its slurmd did; empty if it is not up
+
+
+class Clone(NamedTuple):
+    """The partition that stands for a shared one on one node."""
+
+    shared: str
+    node: str
+    retired: bool = False  # it takes no new jobs, and stays for those that name it
+
+    @property
+    def name(self) -> str:
+        return clone_name(self.shared, self.node)
 
 
 @dataclass(frozen=True)

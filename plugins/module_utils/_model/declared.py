@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .errors import BadValue, Path, Problem
+from .features import Features, is_node_qos, parse_features
 from .fields import DELTAS, FIELDS, SPELLINGS
 from .names import lower, parse_name, parse_qos_name
 from .objects import ACCOUNT, ASSOCIATION, NEVER_REMOVED, PARKING, PARTITION, QOS, ROOT, USER, Key
@@ -34,6 +35,7 @@ class Declared:
     absent: set[Key] = field(default_factory=set)
     groups: dict[Key, list[str]] = field(default_factory=dict)  # account: its Unix groups
     probes: list[Probe] = field(default_factory=list)
+    features: Features = field(default_factory=Features)
     problems: list[Problem] = field(default_factory=list)
     warnings: list[Problem] = field(default_factory=list)
     paths: dict[Key, Path] = field(default_factory=dict)
@@ -65,6 +67,7 @@ def parse(policy: Mapping[str, Any], keep_user_case: bool) -> Declared:
         if probe:
             parser.probe(probe, ("probes", index))
     parser.contradictions()
+    parser.declared.features = parse_features(policy, parser.declared.problems)
     return parser.declared
 
 
@@ -102,6 +105,8 @@ class _Parser:
             key = Key(kind, parse_qos_name(name) if kind == QOS else parse_name(name, keep_case))
             if key == PARKING:
                 raise BadValue("this name is reserved for an account that exists only during a run. Choose another.")
+            if kind == QOS and is_node_qos(key.name):
+                raise BadValue("names that start like this are reserved for node limits. Choose another.")
             if self._object(key, body, path, {}) and kind == ACCOUNT:
                 self._members(key, body, path)
 

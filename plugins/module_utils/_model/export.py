@@ -6,7 +6,21 @@ from collections.abc import Container, Mapping
 from typing import Any
 
 from .declared import SECTIONS
-from .objects import ACCOUNT, ASSOCIATION, NEVER_REMOVED, PARKING, USER, Key, State, Values, differing, initial, shown
+from .features import is_node_qos
+from .objects import (
+    ACCOUNT,
+    ASSOCIATION,
+    NEVER_REMOVED,
+    PARKING,
+    QOS,
+    USER,
+    Key,
+    State,
+    Values,
+    differing,
+    initial,
+    shown,
+)
 from .tree import accounts_by_user
 
 PREFIX = "slurm_policy_"
@@ -31,7 +45,7 @@ def as_policy(
     state = {
         key: {name: value for name, value in _own(key, values, accounts).items() if (key, name) not in held}
         for key, values in state.items()
-        if key.name != PARKING.name
+        if key.name != PARKING.name and not (key.kind == QOS and is_node_qos(key.name))
     }
     members: dict[str, dict[str, dict[str, Values]]] = {}
     for key in sorted(state):

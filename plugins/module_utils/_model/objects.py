@@ -9,6 +9,8 @@ from .fields import DELTAS, FIELDS
 from .values import items
 
 QOS, ACCOUNT, ASSOCIATION, USER, PARTITION = KINDS = ("qos", "account", "association", "user", "partition")
+# What features add. Users declare none of these, and their values are plain text.
+CLONE, CONF_LINE, FILE = GENERATED_KINDS = ("generated_partition", "conf_line", "file")
 
 
 class Key(NamedTuple):
@@ -25,7 +27,7 @@ class Key(NamedTuple):
 
     def __str__(self) -> str:
         if self.kind != ASSOCIATION:
-            return f"{'QOS' if self.kind == QOS else self.kind} {self.name}"
+            return f"{'QOS' if self.kind == QOS else self.kind.replace('_', ' ')} {self.name}"
         return f"association {self.user} in {self.name}" + (f" on {self.partition}" if self.partition else "")
 
     def order(self) -> tuple[int, Key]:
@@ -100,6 +102,8 @@ def is_delta(qos: str) -> bool:
 
 def shown(kind: str, values: Values) -> dict[str, Any]:
     """Canonical values as a person would declare them, in the table's order."""
+    if kind in GENERATED_KINDS:
+        return dict(values)
     result: dict[str, Any] = {}
     for name, field in FIELDS[kind].items():
         value = values.get(name)

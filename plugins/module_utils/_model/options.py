@@ -5,16 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
+from .features import SCRATCH_OPTIONS
 from .fields import OLDEST, Field, declarable, release
 from .objects import ACCOUNT, ASSOCIATION, PARTITION, QOS
 from .settings import SETTINGS, Settings
 
 Options = dict[str, dict[str, Any]]
 
-_TYPES = {"string": "str", "boolean": "bool", "integer": "int", "array": "list", "object": "dict"}
+_TYPES = {"string": "str", "boolean": "bool", "integer": "int", "number": "float", "array": "list", "object": "dict"}
 _ACCESS = ("cluster", "state_dir", "bin_dir", "lock_timeout", "command_timeout")
 BACKUP_SETTINGS = ("stop_command", "start_command", "restart_timeout", "bin_dir", "command_timeout")
 LEDGER_SETTINGS = (*_ACCESS, *BACKUP_SETTINGS[:3], "owner", "allow_restart", "max_removals", "plan_id")
+HOST_SETTINGS = ("bin_dir", "command_timeout")
 INFO_SETTINGS = (*_ACCESS, "owner", "ignore")
 
 # For each single-object module, the options that name the object.
@@ -42,7 +44,17 @@ _FROM_VARIABLES = {
     "description": "Take the policy and the settings from the variables with the prefix C(slurm_policy_). This is much "
     "faster for a large policy, and merges variables that are split with a suffix.",
 }
-SECTION_NAMES = ("qos", "accounts", "users", "partitions", "probes", "ledger", "ledger_resets")
+SECTION_NAMES = (
+    "qos",
+    "accounts",
+    "users",
+    "partitions",
+    "probes",
+    "ledger",
+    "ledger_resets",
+    "node_limits",
+    "protected_gpus",
+)
 _SHARED: Options = {
     "ledger": _section("A list of refunds and charges.", "ledger"),
     "ledger_resets": _section("A list of the times at which usage was set to 0 by hand.", "ledger"),
@@ -87,6 +99,8 @@ POLICY_OPTIONS: Options = {
     "accounts": _section("A map of account names to their fields and users."),
     "users": _section("A map of user names to their fields."),
     "partitions": _section("A map of partition names to their QOS rules."),
+    "node_limits": _section("A list of limits for each user on each node.", "node-limits"),
+    "protected_gpus": _section("The QOS and the allowances of protected GPUs.", "protected-gpus"),
     "probes": _section("A list of trial submissions, which run after the changes."),
     "mode": {
         "type": "str",
@@ -142,3 +156,19 @@ def object_options(kind: str) -> Options:
             **({"aliases": aliases} if aliases else {}),
         }
     return options
+
+
+def scratch_options() -> Options:
+    state = "With V(absent), the files go. That is refused while slurm.conf names them, or jobs have directories."
+    return {
+        "state": {"type": "str", "choices": ["present", "absent"], "default": "present", "description": state},
+        **{
+            name: {
+                **{key: option[key] for key in ("description", "default") if key in option},
+                "type": _TYPES[option["type"]],
+            }
+            for name, option in SCRATCH_OPTIONS.items()
+            if name != "mail_template"
+        },
+        **setting_options(HOST_SETTINGS),
+    }

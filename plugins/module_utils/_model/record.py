@@ -52,6 +52,15 @@ class Intent:
     values: Mapping[str, tuple[str, ...]]  # field: each value that it has at some point of the run
 
 
+class FeatureRecord(NamedTuple):
+    """Features mark what they install, so little about them has to be remembered."""
+
+    owner: str = ""  # who last had any. It stays, so that a host which missed their removal catches up.
+    scratch: bool = False  # nodes have had files
+    retired_at: int = 0  # when jobs were last kept from a generated partition that is to go
+    unloaded: bool = False  # slurm.conf may have lines that slurmctld has not loaded
+
+
 @dataclass(frozen=True)
 class Record:
     cluster: str
@@ -59,6 +68,7 @@ class Record:
     exclusive: Mapping[str, list[str]] = field(default_factory=dict)  # owner: the kinds, as last applied
     # Partition: its line in slurm.conf as found. Edits start from that, so that a revert restores every byte.
     lines: Mapping[str, str] = field(default_factory=dict)
+    features: FeatureRecord = FeatureRecord()
     intent_owner: str = ""
     intents: Mapping[Key, Intent] = field(default_factory=dict)
 
@@ -93,6 +103,7 @@ class Record:
             },
             "exclusive": self.exclusive,
             "lines": self.lines,
+            "features": self.features._asdict(),
             "intent_owner": self.intent_owner,
             "intents": [
                 {
@@ -116,6 +127,7 @@ class Record:
             },
             exclusive={owner: list(kinds) for owner, kinds in data["exclusive"].items()},
             lines=dict(data["lines"]),
+            features=FeatureRecord(**data.get("features", {})),
             intent_owner=data["intent_owner"],
             intents={
                 Key(*row["object"]): Intent(

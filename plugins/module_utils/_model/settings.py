@@ -52,8 +52,13 @@ class Settings:
     allow_qos_in_use: list[str] = _setting(
         [], _strings(), "QOS that may be removed although jobs use them. Their pending jobs never start."
     )
+    skip_nodes: list[str] = _setting(
+        [],
+        _strings(),
+        "Globs of nodes that need not be reached to switch scratch quotas on, such as those that are down.",
+    )
     edit_conf: bool = _setting(
-        True, _FLAG, "Edit partitions in slurm.conf. If false, the run only verifies what your own template wrote."
+        True, _FLAG, "Edit slurm.conf. If false, the run only verifies what your own template wrote."
     )
     allow_restart: bool = _setting(False, _FLAG, "May slurmctld be stopped and started, to apply ledger entries?")
     stop_command: str | None = _setting(

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from .._model.cluster import Live, visible
-from .._model.objects import PARKING, PARTITION, USER, Key, Values, differing, references, shown
+from .._model.features import is_node_qos
+from .._model.objects import GENERATED_KINDS, PARKING, PARTITION, QOS, USER, Key, Values, differing, references, shown
 from .._model.record import ABSENT, PRESENT, Entry
 from .ownership import Ownership
 from .target import UNDECLARED, Target
@@ -35,7 +36,20 @@ class Change:
     def is_removal(self) -> bool:
         """Whether it counts towards max_removals. A user only follows their associations."""
         derived = self.key.name == PARKING.name or (self.key.kind == USER and self.action == REMOVE)
-        return self.action in (REMOVE, RELEASE) and not derived
+        return self.action in (REMOVE, RELEASE) and not derived and not self.is_generated
+
+    @property
+    def is_generated(self) -> bool:
+        return self.key.kind in GENERATED_KINDS or (self.key.kind == QOS and is_node_qos(self.key.name))
+
+    @classmethod
+    def between(cls, key: Key, before: Values | None, after: Values | None, *notes: str) -> Iterator[Change]:
+        """The change, if any, of something that a feature adds. None stands for one that does not exist."""
+        if before is None or after is None:
+            if before != after:
+                yield cls(key, CREATE if before is None else REMOVE, before or {}, after or {}, notes)
+        elif patch := differing(before, after):
+            yield cls(key, MODIFY, {name: before.get(name, "") for name in patch}, patch, notes)
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -127,7 +141,11 @@ def _stale(key: Key, live: Live, target: Target, entry: Entry) -> dict[str, str]
     }
 
 
-def digest(cluster: str, changes: Sequence[Change]) -> str:
-    """For the plan id. It covers the intended changes alone, and is empty if there are none."""
-    content = [cluster, *([change.key, change.action, change.before, change.after] for change in changes)]
+def digest(cluster: str, changes: Sequence[Change], features: object) -> str:
+    """For the plan id. It covers the intended changes alone, and is empty if there are none.
+
+    How much of a feature can go depends on the queue. So `features`, the state that they are heading for, stands in.
+    """
+    own = [[change.key, change.action, change.before, change.after] for change in changes if not change.is_generated]
+    content = [cluster, *own, *([features] if len(own) < len(changes) else [])]
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16] if changes else ""

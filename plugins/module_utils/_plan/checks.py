@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from .._model.cluster import Facts, Live
 from .._model.declared import Declared
 from .._model.errors import Problem, listed, suggestion
+from .._model.features import is_node_qos
 from .._model.fields import FIELDS, OLDEST, QOS_FLAGS, release
 from .._model.names import lower
 from .._model.objects import ACCOUNT, ASSOCIATION, PARTITION, QOS, ROOT, USER, Key, State, is_delta, references
@@ -143,7 +144,7 @@ class _Checker:
                         needs[whole].append(str(key))
         for key, values in self.live.running.items():
             for name, _, other in references(key, values) if key not in self.live.objects else ():
-                if other in removed:
+                if other in removed and not is_node_qos(values.get("qos", "")):
                     needs[other].append(f"{key} ({name}), which is not in slurm.conf")
         for key in removed:
             if key.kind == QOS and key in self.live.elsewhere:

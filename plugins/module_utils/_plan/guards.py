@@ -13,7 +13,7 @@ from .._model.objects import ACCOUNT, QOS, Key
 from .._model.settings import Settings
 
 MAX_REMOVALS, PLAN_ID, JOBS, QOS_IN_USE = "max_removals", "plan_id", "jobs", "qos_in_use"
-INVENTORY, RESTART = "inventory", "restart"
+INVENTORY, RESTART, NODE_LIMITS, NODES = "inventory", "restart", "node_limits", "nodes"
 _MOST_JOB_IDS = 50
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 from .._model.cluster import Facts, Live
@@ -40,23 +40,28 @@ _SET_AFTER_CREATION = ("preempt", "coordinators")
 
 @dataclass(frozen=True)
 class Ordered:
-    """slurm.conf changes between `additions` and `removals`."""
+    """slurm.conf changes between `additions` and `late`, which has the settings that are unsafe without a hook."""
 
     additions: Stage
+    late: Stage
     removals: Stage
     qos_removals: Stage
     passed: Mapping[Key, Mapping[str, tuple[str, ...]]]  # each value that a field has on the way
 
     @property
     def stages(self) -> tuple[Stage, ...]:
-        return self.additions, self.removals, self.qos_removals
+        return self.additions, self.late, self.removals, self.qos_removals
 
 
-def ordered(live: Live, target: Target, facts: Facts) -> Ordered:
+def ordered(live: Live, target: Target, facts: Facts, late: Collection[tuple[Key, str]] = ()) -> Ordered:
     walk = _Walk(live, target, facts)
+    held_back = {key: overlaid(walk.goal[key], {name: live.objects.get(key, {}).get(name, "")}) for key, name in late}
+    walk.goal = {**target.objects, **held_back}
     additions = walk.stage(walk.qos, walk.accounts, walk.associations, walk.users)
+    walk.goal = target.objects
+    last = walk.stage(walk.qos)
     removals = walk.stage(walk.remove_associations, walk.remove_accounts)
-    return Ordered(additions, removals, walk.stage(walk.remove_qos), walk.passed)
+    return Ordered(additions, last, removals, walk.stage(walk.remove_qos), walk.passed)
 
 
 class _Walk:

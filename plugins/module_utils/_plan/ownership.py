@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from .._model.cluster import Live
 from .._model.declared import Declared
@@ -25,13 +25,24 @@ _EXCLUSIVE_NAME = {QOS: "qos", ACCOUNT: "accounts", ASSOCIATION: "accounts", USE
 
 
 class Ownership:
-    def __init__(self, declared: Declared, live: Live, record: Record, settings: Settings, owner: str | None) -> None:
-        """`owner` is None for a run that keeps no record."""
+    def __init__(
+        self,
+        declared: Declared,
+        live: Live,
+        record: Record,
+        settings: Settings,
+        owner: str | None,
+        scope: Collection[Key] | None = None,
+    ) -> None:
+        """`owner` is None for a run that keeps no record. With `scope`, the run leaves all other objects alone."""
+        self._scope = scope
         self._declared = declared
         self._live = live
         self._settings = settings
         self._me = f"owner {owner}" if owner else "this task"
         self.mine: Entries = record.owners.get(owner or "", {})
+        if scope is not None:
+            self.mine = {key: entry for key, entry in self.mine.items() if key in scope}
         self._others = {name: entries for name, entries in sorted(record.owners.items()) if name != owner}
         self.ignored = ignored(live.objects, settings)
         self.named_by_other = {
@@ -47,7 +58,7 @@ class Ownership:
         return field in self._declared.present.get(key, {})
 
     def is_exclusive(self, key: Key) -> bool:
-        return _EXCLUSIVE_NAME[key.kind] in self._settings.exclusive
+        return _EXCLUSIVE_NAME[key.kind] in self._settings.exclusive and (self._scope is None or key in self._scope)
 
     def sweeps(self, key: Key) -> bool:
         """Whether `exclusive` removes this object if it is not declared."""

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 
 from .._model.cluster import Facts, Live
 from .._model.declared import Declared
 from .._model.errors import InvalidPolicy, Problem
-from .._model.record import Record
+from .._model.objects import Key
+from .._model.record import Entries, Record
 from .._model.settings import Settings
 from .changes import Change, changes_of
 from .checks import problems_of
@@ -33,20 +34,37 @@ class Plan:
 
 
 def make_plan(
-    declared: Declared, live: Live, record: Record, facts: Facts, settings: Settings, owner: str | None
+    declared: Declared,
+    live: Live,
+    record: Record,
+    facts: Facts,
+    settings: Settings,
+    owner: str | None,
+    late: Collection[tuple[Key, str]] = (),
+    scope: Collection[Key] | None = None,
 ) -> Plan:
-    """`owner` is None for a run that keeps no record. Raises InvalidPolicy with every problem that can be seen."""
+    """Raises InvalidPolicy with every problem that can be seen.
+
+    `owner` is None for a run that keeps no record. The fields in `late` are set once slurm.conf is loaded. With
+    `scope`, no other objects change.
+    """
     record = record.settled(live.objects)
-    ownership = Ownership(declared, live, record, settings, owner)
+    outside: Entries = {}
+    if scope is not None:
+        outside = {key: entry for key, entry in record.owners.get(owner or "", {}).items() if key not in scope}
+        present = {key: values for key, values in declared.present.items() if key in scope}
+        declared = replace(declared, present=present, absent=set())
+    ownership = Ownership(declared, live, record, settings, owner, scope)
     target = target_of(declared, live, ownership, settings)
     problems = [*declared.problems, *ownership.conflicts(), *problems_of(declared, live, target, facts)]
     if problems:
         raise InvalidPolicy(problems)
     applied_exclusive = record.exclusive.get(owner or "") == sorted(settings.exclusive)
     changes = changes_of(live, target, ownership, applied_exclusive)
-    order = ordered(live, target, facts)
+    order = ordered(live, target, facts, late)
     during = after = record
     if owner:
-        after = confirmed(record, owner, target, settings.exclusive)
+        exclusive = settings.exclusive if scope is None else record.exclusive.get(owner, [])
+        after = confirmed(record, owner, replace(target, entries={**target.entries, **outside}), exclusive)
         during = intended(record, after, owner, live, target, changes, order)
     return Plan(target, changes, order, during, after, [*declared.warnings, *dict.fromkeys(target.warnings)])

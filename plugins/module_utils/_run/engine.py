@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from .._ledger.entries import METHODS
 from .._model.declared import Declared
-from .._model.errors import InvalidPolicy, PolicyError, Problem, SlurmError, counted, listed
+from .._model.errors import InvalidPolicy, PolicyError, Problem, counted
 from .._model.export import as_variables
-from .._model.objects import ASSOCIATION, PARTITION, USER, Key, State
+from .._model.features import POLICY, PROTECTED, SCRATCH, is_node_qos, shared_name
+from .._model.objects import ASSOCIATION, CLONE, CONF_LINE, USER, Key, State
 from .._model.record import Record
 from .._model.settings import Settings
 from .._plan.admission import Admission
@@ -21,14 +22,15 @@ from .._plan.impact import impact_of
 from .._plan.lint import lint
 from .._plan.plan import Plan, make_plan
 from .._slurm.commands import Commands
-from .._slurm.conf_edit import ConfEdit, controller_edit
-from .._slurm.controller import RECONFIGURE, live_updates
-from .._slurm.history import restart_warnings
 from .._slurm.queue import read_jobs, read_usage
-from .._slurm.reconfigure import fatal_references, side_effects
 from . import probing, unix
 from .apply import Applier, Batch, Remainder
 from .cluster import Cluster, Reading
+from .conf_step import ConfStep
+from .features.plan import FeaturePlan
+from .features.setup import Setup
+from .features.work import preview
+from .hosts import packed
 from .ledger import LedgerRun
 
 
@@ -40,10 +42,12 @@ class Request:
     keeps_record: bool = True
     prefix: str = ""  # of the settings' names, in messages
     unparsed: Sequence[str] = ()  # inventory sources that failed to load
-    pause: bool = False  # stop after the edit of slurm.conf, so that other hosts can follow
+    pause: bool = False  # stop before the edit of slurm.conf, so that other hosts can follow
     resume: str = ""  # the token of the paused run
     ledger: Mapping[str, Any] | None = None  # None leaves the ledger out; an empty one reverses every entry
     methods: Sequence[str] = METHODS  # the ledger's entries that are planned
+    parts: Sequence[str] = (POLICY, PROTECTED)  # the others stay as they are
+    survey: Mapping[str, Any] | None = None  # by host. A run that needs it and lacks it asks for it, and ends.
     usage_only: bool = False  # apply the ledger's changes to usage, and not the policy. Otherwise, the reverse.
 
 
@@ -54,7 +58,7 @@ def converge(request: Request) -> dict[str, Any]:
         run.go()
     except PolicyError as error:
         run.result.update(failed=True, msg=str(error))
-        run.result.pop("conf", None)  # no other host may follow a run that failed
+        run.result.pop("hosts", None)  # no other host may follow a run that failed
         if isinstance(error, InvalidPolicy):
             run.result["problems"] = [vars(problem) for problem in error.problems]
     return {"failed": False, **run.result, "notices": [vars(problem) for problem in run.warnings]}
@@ -72,11 +76,16 @@ class _Run:
     def go(self) -> None:
         request = self.request
         self.cluster = Cluster(self.settings, write=not request.check_mode)
-        self.applier = Applier(self.cluster, request.prefix)
+        self.applier = Applier(self.cluster, request.prefix, self.warnings)
         declared = request.declare(self.cluster.facts.keep_user_case)
         if request.usage_only:
             with self.cluster.locked(write=not request.check_mode):
                 self._move_usage(declared)
+            return
+        if POLICY not in request.parts:
+            declared.probes, declared.groups = [], {}
+        if SCRATCH in request.parts and declared.features.scratch and request.survey is None and not request.resume:
+            self._ask_for_survey(declared)
             return
         self.result["probes"] = probing.not_run(declared.probes)
         with self.cluster.locked(write=not request.check_mode, token=request.resume):
@@ -85,8 +94,11 @@ class _Run:
             finally:
                 if self.applier.sent:
                     self.result["commands"] = [str(command) for command in self.applier.sent]
-            if declared.probes and not request.check_mode and "paused" not in self.result:
+            if declared.probes and not request.check_mode and self.result.keys().isdisjoint(("paused", "survey")):
                 self._probe(declared, state or self.cluster.read().live.objects)
+
+    def _ask_for_survey(self, declared: Declared) -> None:
+        self.result["survey"] = packed({"groups": declared.features.scratch})
 
     def _resume(self) -> State:
         self.result["changed"] = True
@@ -118,101 +130,106 @@ class _Run:
         # In a preview, the policy's own changes have not been made yet.
         self._preview_ledger(ledger, declared, {**(declared.present if check_mode else {}), **reading.live.objects})
         plan_id = PlanId("", ledger.plan.digest)
-        self._describe(plan_id, [], ledger, list(ledger.diff()))
+        self._describe(plan_id, [], ledger, list(ledger.diff()), 0)
         self._refuse(plan_id, [], ledger, [])
         self.result["changed"] = bool(plan_id.ledger)
         if not check_mode:
             ledger.apply()
 
     def _converge(self, declared: Declared) -> State:
-        facts, settings = self.cluster.facts, self.settings
+        request, facts, settings = self.request, self.cluster.facts, self.settings
         record, reading = self.cluster.store.load(), self.cluster.read()
+        owner = settings.owner if request.keeps_record else None
+        features = FeaturePlan(
+            setup := Setup(self.cluster, reading, record, declared, request.prefix), owner, request.parts
+        )
+        if features.needs_survey and request.survey is None:
+            self._ask_for_survey(declared)
+            return {}
         ledger = self._expand(declared, reading)
         unix.check_probe_users(declared)
-        owner = settings.owner if self.request.keeps_record else None
-        plan = make_plan(declared, reading.live, record, facts, settings, owner)
+        features.declare(request.survey)
+        scope = None if POLICY in request.parts else setup.scope
+        plan = make_plan(declared, reading.live, record, facts, settings, owner, setup.late, scope)
         self._preview_ledger(ledger, declared, plan.target.objects)
-        users = {key.user for key in declared.present if key.kind == ASSOCIATION}
-        without_login = {user for user in users if unix.login(user) is None}
-        self.warnings += [*plan.warnings, *lint(declared, plan.target.objects, facts, without_login)]
+        features.judge(plan.target.objects, bool(plan.changes))
+        self.warnings += [*plan.warnings, *setup.warnings, *(self._lint(declared, plan) if scope is None else ())]
 
-        edit, originals, partitions = self._partitions(plan, reading, record)
+        step = ConfStep(plan, features, self.warnings)
+        changes = [*plan.changes, *step.changes, *features.file_changes()]
         commands = Commands(facts.cluster, reading.live.objects)
-        additions, removals, qos_removals = (
+        additions, late, removals, qos_removals = (
             Batch(commands.of(part.steps), part.expected) for part in plan.order.stages
         )
-        remainder = Remainder(partitions, removals, qos_removals, replace(plan.record_after, lines=originals))
-        plan_id = PlanId(digest(facts.cluster, plan.changes), ledger.plan.digest if ledger else "")
-        self._describe(plan_id, plan.changes, ledger, list(edit.diff()))
-        listed_commands = [str(command) for batch in (additions, *remainder.batches) for command in batch.commands]
-        self.result.update(commands=listed_commands, files=list(edit.changed))
-        if settings.edit_conf and (originals or any(key.kind == PARTITION for key in declared.present)):
-            names = {*originals, *(key.name for key in declared.present if key.kind == PARTITION)}
-            self.result["conf"] = edit.for_copies(facts.cluster, sorted(names))
-        self._guard(plan_id, plan, reading, ledger)
+        after = replace(plan.record_after, lines=step.originals, features=features.record(unloaded=False))
+        batches = step.batch, late, removals, qos_removals
+        remainder = Remainder(*batches, after, step.edit.replacements, setup.work, step.not_templated)
+        early, middle, last, moved = preview(setup.work, setup.jobs if setup.clones or setup.work.going else ())
+        plan_id = PlanId(digest(facts.cluster, changes, features.goal()), ledger.plan.digest if ledger else "")
+        self._describe(plan_id, changes, ledger, list(step.edit.diff()), moved)
+        in_order = [*additions.commands, *early, *step.batch.commands, *middle]
+        in_order += [*late.commands, *removals.commands, *qos_removals.commands, *last]
+        self.result.update(commands=list(map(str, in_order)), files=list(step.edit.changed))
+        self.result["hosts"] = self._for_hosts(features, step)
+        self._guard(plan_id, plan, setup, ledger)
 
-        if self.request.check_mode:
-            self.result["changed"] = plan.writes
+        writes = bool(moved) or any(change.writes for change in changes)
+        if request.check_mode:
+            self.result["changed"] = writes
             return plan.target.objects
         if ledger:
             ledger.before_policy()
-        if plan.writes:
-            self._apply(plan, reading, additions, edit, remainder)
-        elif remainder.record != record:
-            self.cluster.store.save(remainder.record)
+        if writes:
+            unloaded = bool(step.changes) and settings.edit_conf
+            during = replace(plan.record_during, lines=step.originals, features=features.record(unloaded))
+            self._apply(during, reading, additions, remainder, bool(step.changes or step.batch.expected))
+        elif after != record:
+            self.cluster.store.save(after)
         return plan.target.objects
 
-    def _partitions(self, plan: Plan, reading: Reading, record: Record) -> tuple[ConfEdit, dict[str, str], Batch]:
-        planned = {
-            change.key: change.after for change in plan.changes if change.key.kind == PARTITION and change.writes
-        }
-        wanted = {key: plan.target.objects[key] for key in planned}
-        if not wanted or not self.settings.edit_conf:
-            if wanted:
-                self.warnings.append(Problem((), self._not_templated(wanted)))
-            return ConfEdit(reading.conf, {}), dict(record.lines), Batch([], wanted)
-        facts = self.cluster.facts
-        fatal = [Problem((), message) for message in fatal_references(plan.target.objects, facts)]
-        if fatal:
-            raise InvalidPolicy(fatal)
-        edit, originals = controller_edit(reading.conf, wanted, record.lines)
-        edit.check(self.cluster.runner)
-        self.warnings += [Problem((), text) for text in side_effects(reading.conf, reading.partitions, planned, facts)]
-        self.warnings += [Problem((), text) for text in restart_warnings(self.cluster.runner, facts)]
-        commands = [RECONFIGURE]
-        if "keeppartinfo" in facts.words("ReconfigFlags"):
-            commands += [live_update for key in wanted for live_update in live_updates(key.name, wanted[key])]
-        return edit, originals, Batch(commands, wanted)
-
-    def _not_templated(self, partitions: Iterable[Key]) -> str:
-        return (
-            f"{self.request.prefix}edit_conf is false, and slurm.conf or slurmctld lacks what the plan needs for "
-            f"{listed(partitions)}. A run stops before its removals until your template and a reconfigure set that."
+    def _lint(self, declared: Declared, plan: Plan) -> list[Problem]:
+        users = {key.user for key in declared.present if key.kind == ASSOCIATION}
+        return lint(
+            declared, plan.target.objects, self.cluster.facts, {one for one in users if unix.login(one) is None}
         )
 
+    def _for_hosts(self, features: FeaturePlan, step: ConfStep) -> dict[str, Any]:
+        setup, facts = features.setup, self.cluster.facts
+        spec = {"conf": setup.reading.conf.path, "cluster": facts.cluster, "version": facts.version}
+        parts = {"hooks": setup.work.hooks, "controller": setup.work.files, "nodes": setup.for_nodes}
+        return {
+            "conf": step.for_copies(features.is_active),
+            "files": packed({**spec, **parts}) if features.is_active else "",
+            "to_nodes": setup.for_nodes is not None,
+            "needs": setup.needs,
+        }
+
     def _describe(
-        self, plan_id: PlanId, changes: Sequence[Change], ledger: LedgerRun | None, more_diff: list[Any]
+        self, plan_id: PlanId, changes: Sequence[Change], ledger: LedgerRun | None, more_diff: list[Any], moved: int
     ) -> None:
         counts = Counter(change.action for change in changes)
         parts = [f"{counts[action]} to {action}" for action in (CREATE, MODIFY, REMOVE, RELEASE) if counts[action]]
+        parts += [f"{counted(moved, 'pending job')} to move"] if moved else []
         self.result.update(
             cluster=self.cluster.facts.cluster,
             plan_id=str(plan_id),
             summary=", ".join([*parts, *(ledger.summary() if ledger else ())]) or "no changes",
             changes=[change.to_json() for change in changes],
-            diff=[*(change.to_diff() for change in changes), *more_diff],
+            diff=[*(one.to_diff() for one in changes if one.key.kind not in (CLONE, CONF_LINE)), *more_diff],
             impact=[],
             refusals=[],
         )
 
-    def _guard(self, plan_id: PlanId, plan: Plan, reading: Reading, ledger: LedgerRun | None) -> None:
-        runner, removed, refusals = self.cluster.runner, plan.target.removed, []
+    def _guard(self, plan_id: PlanId, plan: Plan, setup: Setup, ledger: LedgerRun | None) -> None:
+        runner, removed, live = self.cluster.runner, plan.target.removed, setup.reading.live
+        impact, refusals = list(setup.impact), list(setup.refusals)
         if plan.changes:
-            jobs = read_jobs(runner)
-            usage = read_usage(runner, removed) if self.cluster.facts.counts_usage else {}
-            impact = impact_of(reading.live, plan.target, self.cluster.facts, jobs, usage)
-            self.result["impact"] = [item.to_json() for item in impact]
-            refusals = list(job_refusals(removed, reading.live, jobs, self.settings, self.request.prefix))
+            jobs = [replace(job, partitions=_as_asked(job.partitions, setup.reading)) for job in read_jobs(runner)]
+            own = {key for key in removed if not is_node_qos(key.name)}
+            usage = read_usage(runner, own) if self.cluster.facts.counts_usage else {}
+            impact += impact_of(live, plan.target, self.cluster.facts, jobs, usage)
+            refusals += job_refusals(removed, live, jobs, self.settings, self.request.prefix)
+        self.result["impact"] = [item.to_json() for item in impact]
         self._refuse(plan_id, [change.key for change in plan.changes if change.is_removal], ledger, refusals)
 
     def _refuse(self, plan_id: PlanId, removals: list[Key], ledger: LedgerRun | None, more: list[Refusal]) -> None:
@@ -228,17 +245,16 @@ class _Run:
             messages = (item.message for item in refusals)
             raise PolicyError("\n".join(["The plan is refused. Nothing was changed.", *messages]))
 
-    def _apply(self, plan: Plan, reading: Reading, additions: Batch, edit: ConfEdit, remainder: Remainder) -> None:
+    def _apply(self, during: Record, reading: Reading, additions: Batch, remainder: Remainder, edits: bool) -> None:
         store = self.cluster.store
-        store.save(replace(plan.record_during, lines=remainder.record.lines))
+        store.save(during)
         variables = as_variables(self.cluster.facts.cluster, reading.live.objects)
         self.result["snapshot"] = store.snapshot(variables, self.settings.keep_snapshots)
         self.result.update(changed=True, commands=[])
         self.applier.accounting(additions)
-        if remainder.partitions.expected and not self.settings.edit_conf:
-            raise SlurmError(self._not_templated(remainder.partitions.expected))
-        edit.install()
-        if self.request.pause and remainder.partitions.commands:
+        self.applier.worker(remainder.work).install()
+        # With a survey, this host may be a node too, and get files as one.
+        if edits and (self.request.pause or self.request.survey is not None):
             self.result["paused"] = store.pause(remainder.to_json())
         else:
             self.applier.finish(remainder)
@@ -256,3 +272,7 @@ class _Run:
                 f"The policy is applied, but {counted(len(wrong), 'probe')} failed. To undo it, revert the inventory."
             )
             raise PolicyError("\n".join([heading, *wrong]))
+
+
+def _as_asked(partitions: Sequence[str], reading: Reading) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(shared_name(name) if name in reading.conf.clones else name for name in partitions))

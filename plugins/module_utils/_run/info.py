@@ -17,10 +17,14 @@ from .cluster import Cluster
 def describe(settings: Settings) -> dict[str, Any]:
     cluster = Cluster(settings)
     with cluster.locked(write=False):
-        record, live = cluster.store.load(), cluster.read().live
+        record, (live, conf, _) = cluster.store.load(), cluster.read()
     unexpressed = list(live.unexpressed)
     in_file = {key: visible(values) for key, values in live.objects.items() if key.kind == PARTITION}
-    differing = sorted(key.name for key in {*in_file, *live.running} if in_file.get(key) != live.running.get(key))
+    differing = sorted(
+        key.name
+        for key in {*in_file, *live.running}
+        if in_file.get(key) != live.running.get(key) and key.name not in conf.clones
+    )
     if differing:
         unexpressed.append(
             f"Partitions on which slurmctld differs from slurm.conf, which is exported: {listed(differing)}."

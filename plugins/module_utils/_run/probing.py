@@ -6,6 +6,7 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
+from .._model.features import shared_name
 from .._model.probes import ACCEPTED, NEVER_STARTS, REJECTED, Probe
 from .._plan.admission import Admission
 from .._slurm.probes import submit
@@ -35,8 +36,9 @@ def run_probes(
 
 def _run(cluster: Cluster, probe: Probe, admission: Admission) -> dict[str, Any]:
     partition, answer = submit(cluster.runner, probe)
+    known = partition if partition in admission.partitions else shared_name(partition)
     # Slurm's trial run accepts a job that would wait for ever, and does not say so.
-    obstacle = admission.probe_obstacle(probe, partition) if partition else ""
+    obstacle = admission.probe_obstacle(probe, known) if partition else ""
     outcome = NEVER_STARTS if obstacle else ACCEPTED if partition else REJECTED
     answer += f" (but it would never start: {obstacle})" if obstacle else ""
     passed = outcome == probe.expect and probe.reason.lower() in answer.lower()

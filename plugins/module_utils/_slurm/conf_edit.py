@@ -4,45 +4,56 @@ from __future__ import annotations
 
 import hashlib
 import os
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
+from .._model.cluster import Clone
 from .._model.errors import SlurmError
 from .._model.objects import State, Values
 from . import files
 from .conf import Conf, edited, lines, read_text
+from .conf_generated import line_edits
 from .runner import Command, Runner
+
+# Path: a digest of the file as it was read, and its new text.
+Replacements = Mapping[str, Sequence[str]]
 
 
 @dataclass(frozen=True)
 class ConfEdit:
     conf: Conf
     texts: Mapping[str, str]  # partition: its new line
+    hooks: Mapping[str, bool] = field(default_factory=dict)  # whether each is to be ours
+    clones: Sequence[Clone] | None = None  # all that there are to be; None keeps those that there are
 
-    @property
+    @cached_property
     def changed(self) -> dict[str, list[str]]:
-        return self.conf.with_lines(self.texts)
+        """For each file that changes, what stands in place of each of its lines."""
+        files: dict[str, list[str]] = {}
+        for (path, position), text in line_edits(self.conf, self.texts, self.hooks, self.clones).items():
+            files.setdefault(path, list(self.conf.files[path]))[position] = text
+        return {path: new for path, new in files.items() if "".join(new) != "".join(self.conf.files[path])}
 
     @property
     def digest(self) -> str:
         """Of what Slurm would parse, so without comments and spacing."""
         words = [line.content.split() for line in lines(self.conf.flattened(self.changed))]
-        return hashlib.sha256(ascii(list(filter(None, words))).encode()).hexdigest()
+        return _digest(ascii(list(filter(None, words))))
+
+    def differences(self) -> Iterator[tuple[str, list[str], list[str]]]:
+        """Each file, with the lines that go and those that come."""
+        for path, new in self.changed.items():
+            before, after = (
+                [_printable(one.text) for one in lines("".join(side))] for side in (self.conf.files[path], new)
+            )
+            common = set(before) & set(after)
+            yield path, [text for text in before if text not in common], [text for text in after if text not in common]
 
     def diff(self) -> Iterator[dict[str, str]]:
-        for path in self.changed:
-            names = [name for name, line in self.conf.partitions.items() if line.path == path and name in self.texts]
-            pairs = [(self.conf.partitions[name].text, self.texts[name]) for name in names]
-            before, after = (
-                "".join(pair[side].rstrip("\n") + "\n" for pair in pairs if pair[0] != pair[1]) for side in (0, 1)
-            )
-            yield {
-                "before_header": path,
-                "after_header": path,
-                "before": _printable(before),
-                "after": _printable(after),
-            }
+        for path, before, after in self.differences():
+            yield {"before_header": path, "after_header": path, "before": "".join(before), "after": "".join(after)}
 
     def check(self, runner: Runner) -> None:
         """Have Slurm parse the result, without writing it anywhere. A bad file would stop slurmctld."""
@@ -57,14 +68,13 @@ class ConfEdit:
         if output.code:
             raise SlurmError(f"Slurm would not accept {self.conf.path} after the edit. It said: {output.text}")
 
-    def install(self) -> None:
-        for path, new in self.changed.items():
-            if read_text(path) != "".join(self.conf.files[path]):
-                raise SlurmError(f"Somebody changed {path} during this run. Run again.")
-            try:
-                files.replace(path, _bytes("".join(new)))
-            except OSError as error:
-                raise SlurmError(f"{path} could not be replaced, and is as it was: {error}") from None
+    @property
+    def replacements(self) -> Replacements:
+        conf = self.conf
+        return {
+            path: (_digest(conf.as_saved(path, conf.files[path])), conf.as_saved(path, new))
+            for path, new in self.changed.items()
+        }
 
     def for_copies(self, cluster: str, names: Iterable[str]) -> dict[str, Any]:
         """What another host needs to make its copy equal."""
@@ -78,7 +88,26 @@ class ConfEdit:
             "partitions": {
                 name: {"line": _bytes(line.text).hex(), "values": line.values} for name, line in new.items()
             },
+            "hooks": self.hooks,
+            "clones": self.clones,
         }
+
+
+def install(replacements: Replacements) -> None:
+    """A file that another host shares may have its new text already."""
+    present = {path: read_text(path) for path in replacements}
+    for path, (old, new) in replacements.items():
+        if present[path] != new and _digest(present[path]) != old:
+            raise SlurmError(f"Somebody changed {path} during this run. Run again.")
+    for path, (_, new) in replacements.items():
+        try:
+            files.replace(path, _bytes(new))
+        except OSError as error:
+            raise SlurmError(f"{path} could not be replaced, and is as it was: {error}") from None
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(_bytes(text)).hexdigest()
 
 
 def _bytes(text: str) -> bytes:
@@ -94,15 +123,15 @@ def _identity(conf: Conf) -> list[str]:
     return [f"{found.st_ino} {found.st_size} {found.st_mtime_ns}" for found in map(os.stat, conf.files)]
 
 
-def controller_edit(conf: Conf, wanted: State, originals: Mapping[str, str]) -> tuple[ConfEdit, dict[str, str]]:
-    """The edit, and each line as it was found. A line that somebody else has changed since counts as found anew."""
+def partition_lines(conf: Conf, wanted: State, originals: Mapping[str, str]) -> tuple[dict[str, str], dict[str, str]]:
+    """The new lines, and each as it was found. A line that somebody else has changed since counts as found anew."""
     texts, found = {}, dict(originals)
     for key, values in wanted.items():
         line = conf.partitions[key.name]
         if not _leads_to(found.get(key.name, line.text), line.defaults, line.values, line.text):
             found[key.name] = line.text
         texts[key.name] = edited(found.setdefault(key.name, line.text), line.defaults, values)
-    return ConfEdit(conf, texts), found
+    return texts, found
 
 
 def _leads_to(start: str, defaults: Mapping[str, str], values: Values, text: str) -> bool:
@@ -128,4 +157,5 @@ def copy_edit(source: Mapping[str, Any]) -> ConfEdit | None:
                 and line._replace(text=text).values == theirs["values"]
             )
             texts[name] = text if alike else edited(line.text, line.defaults, theirs["values"])
-    return ConfEdit(conf, texts)
+    clones = None if source["clones"] is None else [Clone(*clone) for clone in source["clones"]]
+    return ConfEdit(conf, texts, source["hooks"], clones)

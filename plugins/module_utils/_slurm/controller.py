@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 from .._model.cluster import Facts, visible
-from .._model.errors import SlurmError
+from .._model.errors import SlurmError, listed
 from .._model.fields import FIELDS, OLDEST, Version, release
 from .._model.names import lower
 from .._model.objects import PARTITION, Key, State, Values, overlaid
@@ -19,7 +19,13 @@ _POLL_SECONDS = 0.2
 
 
 def _settings(text: str) -> dict[str, str]:
-    return {name.lower(): value.strip() for name, value in reversed(re.findall(r"^(\w+) += ?(.*)$", text, re.M))}
+    """A key that Slurm shows several times, as Prolog[0] and Prolog[1], has a line for each value."""
+    settings: dict[str, str] = {}
+    for name, index, value in re.findall(r"^(\w+)(?:\[([0-9]+)\])? *= ?(.*)$", text, re.M):
+        if index.strip("0"):
+            settings[name.lower()] += f"\n{value.strip()}"
+        settings.setdefault(name.lower(), value.strip())
+    return settings
 
 
 def _version(text: str) -> Version:
@@ -29,20 +35,34 @@ def _version(text: str) -> Version:
     return int(match.group(1)), int(match.group(2))
 
 
-def read_facts(runner: Runner) -> Facts:
+def client_version(runner: Runner) -> Version:
+    return _version(runner.read("scontrol", "--version"))
+
+
+def read_config(runner: Runner) -> dict[str, str]:
     output = runner.attempt(Command(["scontrol", "show", "config"]))
     config = _settings(output.stdout)
     if output.code or "clustername" not in config:
         raise SlurmError(f"slurmctld does not answer. Start it, then run again. scontrol said: {output.text}")
+    return config
+
+
+def read_facts(runner: Runner) -> Facts:
+    config = read_config(runner)
     if "slurmdbd" not in config.get("accountingstoragetype", ""):
         raise SlurmError("This cluster keeps no policy. Set AccountingStorageType=accounting_storage/slurmdbd.")
     database = _settings(ask(runner, "show", "config").rpartition("SlurmDBD configuration")[2])
     version = min(_version(runner.read("sacctmgr", "--version")), _version(database.get("slurmdbd_version", "")))
     if version < OLDEST:
         raise SlurmError(f"Slurm {release(version)} is too old. The oldest that works is {release(OLDEST)}.")
-    tres = ("/".join(filter(None, (row["Type"], row["Name"]))) for row in show(runner, ["tres"], ["Type", "Name"]))
     keep_case = "preservecaseuser" in database.get("parameters", "").lower()
-    return Facts(lower(config["clustername"]), version, config, keep_case, frozenset(map(lower, tres)))
+    return Facts(lower(config["clustername"]), version, config, keep_case, frozenset(read_tres(runner)))
+
+
+def read_tres(runner: Runner) -> dict[str, int]:
+    """The ids of the TRES that Slurm tracks, by name."""
+    rows = show(runner, ["tres"], ["Type", "Name", "ID"])
+    return {lower("/".join(filter(None, (row["Type"], row["Name"])))): int(row["ID"]) for row in rows}
 
 
 def read_partitions(runner: Runner) -> dict[str, dict[str, str]]:
@@ -71,11 +91,15 @@ def live_updates(name: str, values: Values) -> Iterator[Command]:
 
 def await_partitions(runner: Runner, expected: State, timeout: int) -> None:
     """Wait until slurmctld answers with these values."""
+    await_controller(lambda: mismatches(running_state(read_partitions(runner)), expected), timeout)
+
+
+def await_controller(faults_now: Callable[[], list[str]], timeout: int) -> None:
     deadline = time.monotonic() + timeout
     while True:
         try:
-            faults = mismatches(running_state(read_partitions(runner)), expected)
-            trouble = f"slurmctld does not show what slurm.conf says: {'; '.join(faults)}."
+            faults = faults_now()
+            trouble = f"slurmctld does not show what was set: {listed(faults)}."
         except SlurmError as error:
             faults = [str(error)]
             trouble = f"slurmctld has not come back within {timeout} s of the reconfigure. See its log. {error}"
@@ -84,6 +108,12 @@ def await_partitions(runner: Runner, expected: State, timeout: int) -> None:
         if time.monotonic() > deadline:
             raise SlurmError(trouble)
         time.sleep(_POLL_SECONDS)
+
+
+def read_preempt_modes(runner: Runner) -> dict[str, str]:
+    """Of each QOS, as far as slurmdbd has told slurmctld."""
+    text = runner.read("scontrol", "--oneliner", "show", "assoc_mgr", "flags=qos")
+    return {name: mode.lower() for name, mode in re.findall(r"^QOS=(.*?)\(\d+\) .* PreemptMode=(\S*)", text, re.M)}
 
 
 def mismatches(running: State, expected: State) -> list[str]:

@@ -15,7 +15,7 @@ def sync_folder(folder: str) -> None:
         os.close(descriptor)
 
 
-def stage(path: str, content: bytes, like: str) -> None:
+def stage(path: str, content: bytes, like: str, mode: int | None = None) -> None:
     """Write a new file with the owner, mode, ACL and security label of `like`, or else for its owner alone."""
     with contextlib.suppress(FileNotFoundError):
         os.unlink(path)
@@ -26,6 +26,8 @@ def stage(path: str, content: bytes, like: str) -> None:
             os.fchmod(file.fileno(), stat.S_IMODE(model.st_mode))
             for name in _attributes(like):
                 os.setxattr(file.fileno(), name, os.getxattr(like, name))
+        if mode is not None:
+            os.fchmod(file.fileno(), mode)
         file.write(content)
         file.flush()
         os.fsync(file.fileno())
@@ -38,12 +40,12 @@ def _attributes(path: str) -> list[str]:
         return []
 
 
-def replace(path: str, content: bytes) -> None:
+def replace(path: str, content: bytes, mode: int | None = None) -> None:
     folder, name = os.path.split(path)
     # The leading dot keeps it out of an Include with a star. The host's name keeps apart hosts that share the folder.
     staged = os.path.join(folder, f".{name}.{os.uname().nodename}.staged")
     try:
-        stage(staged, content, like=path)
+        stage(staged, content, path, mode)
         os.rename(staged, path)
     except OSError:
         with contextlib.suppress(OSError):

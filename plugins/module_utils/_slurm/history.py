@@ -10,21 +10,20 @@ from datetime import datetime
 from .._model.cluster import Facts, JobRun
 from .._model.decay import Clock
 from .._model.errors import SlurmError, listed
-from .._model.names import lower
 from .._model.tres import amounts
 from .._model.values import seconds
-from .runner import Command, Runner
+from .controller import read_tres
+from .runner import EPOCH, Command, Runner
 from .table import show
 
 _COLUMNS = "JobID,JobIDRaw,AssocID,Partition,QOS,QOSRAW,State,Start,End,AllocTRES"
 _MOST_IDS = 5000  # one word of a command line holds 128 KiB
-_EPOCH = {"SLURM_TIME_FORMAT": "%s"}
 _SEVERAL_QOS_SINCE = (24, 11)
 
 
 def _sacct(runner: Runner, columns: str, *selection: str) -> Iterator[list[str]]:
     options = ["--allusers", "--allocations", "--noheader", "--parsable2", "--noconvert", f"--format={columns}"]
-    output = runner.attempt(Command(["sacct", *options, *selection]), _EPOCH)
+    output = runner.attempt(Command(["sacct", *options, *selection]), EPOCH)
     if output.code:
         raise SlurmError(f"The jobs' accounting could not be read. sacct said: {output.text}")
     for line in output.stdout.splitlines():
@@ -87,5 +86,4 @@ def read_clock(facts: Facts) -> Clock:
 def read_numbers(runner: Runner) -> tuple[Mapping[str, int], Mapping[str, int]]:
     """The ids of the QOS, and those of the TRES, by name."""
     qos = {row["Name"]: int(row["ID"]) for row in show(runner, ["qos"], ["Name", "ID"])}
-    rows = show(runner, ["tres"], ["Type", "Name", "ID"])
-    return qos, {lower("/".join(filter(None, (row["Type"], row["Name"])))): int(row["ID"]) for row in rows}
+    return qos, read_tres(runner)

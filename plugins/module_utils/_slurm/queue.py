@@ -5,15 +5,21 @@ from __future__ import annotations
 import re
 from collections.abc import Collection
 
-from .._model.cluster import RAW, Job
+from .._model.cluster import RAW, Job, Placed
 from .._model.errors import SlurmError
+from .._model.features import MIXED
 from .._model.objects import ACCOUNT, ASSOCIATION, QOS, Key
 from .._model.tres import amounts
 from .._model.values import items, seconds
-from .runner import Runner
+from .._programs.notation import NOTHING, Table, hosts
+from .runner import EPOCH, Command, Runner
 
 # None of these is text that a user chooses.
 _COLUMNS = "JobArrayID:|,AssocID:|,UserName:|,Account:|,Partition:|,QOS:|,State:|,TimeLimit:|,EndTime:|,tres-alloc:|"
+_PLACED_COLUMNS = (
+    *("JobID", "JobArrayID", "UserName", "Account", "Partition", "State", "tres-alloc", "ReqNodes", "NodeList"),
+    *("SubmitTime", "RestartCnt", "EndTime", "OverSubscribe", "Dependency", "admin_comment"),
+)
 
 
 def read_jobs(runner: Runner) -> list[Job]:
@@ -29,6 +35,29 @@ def read_jobs(runner: Runner) -> list[Job]:
         until = end if minutes is not None and end[:1].isdigit() else ""
         jobs.append(Job(number, association, user, account, *lists, state == "PENDING", minutes, asked, until))
     return jobs
+
+
+def read_placed(runner: Runner) -> list[Placed]:
+    """With the jobs that have ended, as long as slurmctld keeps them."""
+    table = Table(_PLACED_COLUMNS)
+    rows = table.rows(runner.run(Command(["squeue", "--array", "--states=all", *table.options]), EPOCH).stdout)
+    return [
+        Placed(
+            id=row["JobArrayID"] if "_" in row["JobArrayID"] else row["JobID"],
+            user=row["UserName"],
+            account=row["Account"],
+            partitions=tuple(items(row["Partition"])),
+            state=row["State"],
+            tres=amounts(row["tres-alloc"]) if "=" in row["tres-alloc"] else {},
+            nodes=tuple(hosts(row["ReqNodes" if row["State"] == "PENDING" else "NodeList"])),
+            submitted=int(row["SubmitTime"]) if row["SubmitTime"].isdecimal() and row["RestartCnt"] == "0" else 0,
+            end=int(row["EndTime"]) if row["EndTime"].isdecimal() else 0,
+            exclusive=row["OverSubscribe"] == "NO",
+            dependent=row["Dependency"] not in NOTHING,
+            mixed=MIXED in row["admin_comment"],
+        )
+        for row in rows
+    ]
 
 
 def read_shares(runner: Runner) -> dict[Key, dict[str, float]]:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 
 from .._model.cluster import Facts, visible
 from .._model.errors import BadValue, listed
+from .._model.features import is_node_qos
 from .._model.fields import FIELDS
 from .._model.objects import PARTITION, Key, State, references
 from .._model.values import Duration, items, joined
@@ -53,6 +54,8 @@ def side_effects(conf: Conf, running: Mapping[str, Mapping[str, str]], planned: 
     lost = []
     for name, settings in running.items():
         key, line = Key(PARTITION, name), conf.partitions.get(name)
+        if name in conf.clones or is_node_qos(settings.get("QoS", "")):
+            continue
         if line is None:
             lost += [] if flags & {"keeppartinfo", "keeppartstate"} else [f"the whole of partition {name}"]
             continue

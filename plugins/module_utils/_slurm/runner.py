@@ -15,6 +15,7 @@ _USUAL_FOLDERS = ("/usr/local/bin", "/usr/bin", "/opt/slurm/bin")
 # These would filter or reformat what is read, change a probe, or send a command to another cluster.
 _MEDDLING = ("SQUEUE_", "SBATCH_", "SACCT_", "SCONTROL_", "SLURM_TIME_FORMAT", "SLURM_CLUSTERS", "SLURM_JSON")
 _MOST_QUOTED = 2000
+EPOCH = {"SLURM_TIME_FORMAT": "%s"}
 
 
 class Command(NamedTuple):
@@ -50,11 +51,15 @@ class Runner:
         # A command that outlives a killed run must go on holding that run's lock.
         self.inherited: tuple[int, ...] = ()
 
+    def folder_of(self, program: str) -> str:
+        """Empty if this host lacks it."""
+        return os.path.dirname(shutil.which(program, path=self._path) or "")
+
     def read(self, *argv: str) -> str:
         return self.run(Command(argv)).stdout
 
-    def run(self, command: Command) -> Output:
-        output = self.attempt(command)
+    def run(self, command: Command, env: Mapping[str, str] | None = None) -> Output:
+        output = self.attempt(command, env)
         if output.code:
             raise SlurmError(f"`{shortened(str(command))}` exited with {output.code}: {output.text}")
         return output

@@ -1,15 +1,35 @@
 ---
 - name: Reach the backup controllers
   ansible.builtin.ping:
-  when: inventory_hostname in policy_controllers[1:]
+  when: policy_is_backup | bool
 
+- name: Stop without a backup controller
+  ansible.builtin.import_tasks: require.yml
+  vars:
+    policy_needed: []
+
+# With other hosts in the play, this pauses before the edit of slurm.conf.
 - name: Start on the first controller
-  ansible.builtin.include_tasks: start.yml
-  when: policy_is_first | bool
+  ansible.builtin.import_tasks: start.yml
+  vars:
+    policy_mode: apply
+    policy_with_usage: "{{ policy_ledger_follows }}"
 
 - name: Follow on the other hosts
-  ansible.builtin.import_tasks: copies.yml
+  ansible.builtin.include_tasks: follow.yml
+  when: policy_hosts.conf | default({}) | length > 0 or policy_hosts.files | default('') | length > 0
 
 - name: Finish on the first controller
   ansible.builtin.include_tasks: finish.yml
   when: policy_is_first | bool
+
+- name: Remove the files that slurm.conf no longer names
+  hpc_policy.slurm.host_files:
+    stage: remove
+    source: "{{ policy_hosts.files }}"
+    host: "{{ inventory_hostname }}"
+    backup: "{{ policy_is_backup }}"
+    bin_dir: "{{ slurm_policy_bin_dir | default(omit, true) }}"
+  when:
+    - policy_hosts.files | default('') | length > 0 and policy_files.removes | default(false)
+    - policy_controllers[0] in ansible_play_hosts and not policy_copy.reloads | default(false)

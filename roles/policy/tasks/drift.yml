@@ -3,19 +3,21 @@
   ansible.builtin.import_tasks: hosts.yml
 
 - name: Compare the cluster with the inventory
-  hpc_policy.slurm.policy:
-    from_variables: true
-    mode: drift
-    internal:
-      with_usage: true
-  register: policy_run
-  when: policy_is_first | bool
+  ansible.builtin.import_tasks: start.yml
+  vars:
+    policy_mode: drift
+    policy_with_usage: true
 
-- name: Compare the other copies of slurm.conf
-  ansible.builtin.import_tasks: copies.yml
-  check_mode: true
+- name: Compare the other hosts
+  ansible.builtin.include_tasks:
+    file: follow.yml
+    apply:
+      check_mode: true
+  when: policy_hosts | length > 0
 
-- name: Fail on a copy that differs  # noqa: no-handler
+- name: Fail on a host whose files differ  # noqa: no-handler
   ansible.builtin.fail:
-    msg: "The partitions' QOS rules in {{ policy_copy.files | join(', ') }} differ from the controller's."
-  when: policy_copy is changed
+    msg: >-
+      {{ (policy_files.files | default([]) + policy_copy.files | default([])) | join(', ') }} on this host differ from
+      the controller's, or from the inventory.
+  when: policy_files | default({}) is changed or policy_copy | default({}) is changed

@@ -1,12 +1,15 @@
 ---
 - name: Stop without a backup controller
-  ansible.builtin.import_tasks: backups.yml
+  ansible.builtin.import_tasks: require.yml
+  vars:
+    policy_needed: []
 
-- name: Reconfigure, and carry out the removals
+- name: Edit slurm.conf, reconfigure, and carry out the removals
   hpc_policy.slurm.policy:
     from_variables: true
     internal:
       resumes: policy_run
+      parts: "{{ policy_parts }}"
   register: policy_resumed
   when: policy_run.paused is defined
 

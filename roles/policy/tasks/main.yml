@@ -1,8 +1,23 @@
 ---
+# One plan covers all parts, so its tasks cannot carry their tags: to skip one would be to skip them all.
+- name: See whether a tag of the site's selects this role
+  ansible.builtin.set_fact:
+    policy_site_tagged: true
+  when: "'all' not in ansible_run_tags"
+
 - name: Check the hosts
   ansible.builtin.import_tasks: hosts.yml
-  tags: [policy, ledger]
+  when: policy_is_selected | bool or 'ledger' in ansible_run_tags
+  tags: [always]
 
 - name: Converge the policy
-  ansible.builtin.import_tasks: converge.yml
-  tags: [policy]
+  ansible.builtin.include_tasks:
+    file: converge.yml
+    apply:
+      tags: [always]
+  when: policy_is_selected | bool
+  tags: [always]
+
+- name: Offer the parts as tags
+  ansible.builtin.meta: noop
+  tags: [policy, scratch_quota, protected_gpus]

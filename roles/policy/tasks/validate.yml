@@ -6,4 +6,6 @@
   hpc_policy.slurm.policy:
     from_variables: true
     mode: validate
+    internal:
+      parts: "{{ policy_offered }}"
   when: policy_is_first | bool

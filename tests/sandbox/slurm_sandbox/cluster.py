@@ -42,6 +42,7 @@ class Sandbox:
         root: Path | None = None,
         cluster: str = "phoebe",
         settings: Sequence[str] = (),
+        gres: str = config.GRES_CONF,
         separate_conf: bool = False,
         quickack: bool = True,
     ) -> Sandbox:
@@ -57,7 +58,7 @@ class Sandbox:
         try:
             init = ["sh", "-c", config.INIT, "init", str(root), str(self.folder), "yes" if quickack else ""]
             self._hold(config.CONTROLLER, ["unshare", *_NAMESPACES, "--fork", *init])
-            self._configure(cluster, settings)
+            self._configure(cluster, settings, gres)
             self._start_accounting(cluster)
             self.start("slurmctld")
             self._start_nodes(separate_conf)
@@ -174,15 +175,15 @@ class Sandbox:
                 "and UTS namespaces, and overlayfs. In a container, that takes CAP_SYS_ADMIN and CAP_NET_ADMIN."
             )
 
-    def _configure(self, cluster: str, settings: Sequence[str]) -> None:
+    def _configure(self, cluster: str, settings: Sequence[str], gres: str) -> None:
         self.run("rm -f /etc/hosts; cat >/etc/hosts", stdin=config.HOSTS)
         self.run(config.PREPARE)
-        replaced = {line.partition("=")[0].lower() for line in settings} - {"nodename", "partitionname"}
-        lines = config.SLURM_CONF.format(cluster=cluster).splitlines()
-        kept = [line for line in lines if line.partition("=")[0].lower() not in replaced]
-        self.write("/etc/slurm/slurm.conf", "\n".join([*kept, *settings, ""]))
+        # A line that defines the same node or partition keeps its place, since partitions follow their nodes.
+        own = {_subject(line): line for line in settings}
+        lines = [own.get(_subject(line), line) for line in config.SLURM_CONF.format(cluster=cluster).splitlines()]
+        self.write("/etc/slurm/slurm.conf", "\n".join([*lines, *(line for line in settings if line not in lines), ""]))
         self.write("/etc/slurm/slurmdbd.conf", config.SLURMDBD_CONF)
-        self.write("/etc/slurm/gres.conf", config.GRES_CONF)
+        self.write("/etc/slurm/gres.conf", gres)
         self.write("/etc/slurm/cgroup.conf", config.CGROUP_CONF)
         self.run("chown slurm /etc/slurm/slurmdbd.conf; chmod 600 /etc/slurm/slurmdbd.conf")
         ssh = self.folder / "ssh"
@@ -204,3 +205,8 @@ class Sandbox:
             script = ["sh", "-c", config.NODE, "node", str(self.folder), node, "yes" if separate_conf else ""]
             self._hold(node, [*enter, "unshare", "--mount", "--uts", *script])
             self.start("slurmd", node)
+
+
+def _subject(line: str) -> str:
+    key = line.partition("=")[0].lower()
+    return line.split()[0].lower() if key in ("nodename", "partitionname") else key

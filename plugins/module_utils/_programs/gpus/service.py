@@ -1,0 +1,183 @@
+"""slurm-policy-balancer: the loop around the decision, and its commands."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ..host import GPU_SETTINGS, Trouble, load, try_lock
+from .decide import Decision, Update, decide, protections
+from .model import ENTITLED, OTHER, RUNNING, SERVED, SLURMS_OWN, VICTIM, Policy, Snapshot
+from .priorities import send
+from .snapshot import Reader
+from .status import status
+
+_SET_ASIDE_SECONDS = 300
+_LOCK_SECONDS = 120
+_ATTEMPTS = 3
+_BANDS = {SLURMS_OWN: "Slurm's own", OTHER: "other", VICTIM: "victim", ENTITLED: "entitled", SERVED: "served"}
+
+
+def _say(message: str) -> None:
+    print(message, flush=True)
+
+
+def _policy(settings: Mapping[str, Any]) -> Policy:
+    return Policy(settings["qos"], settings["default"], settings["users"], settings["node_limits"])
+
+
+def _apply(updates: Sequence[Update], dry_run: bool = False) -> None:
+    for update in updates:
+        band = next((name for top, name in _BANDS.items() if update.priority <= top), "running")
+        _say(f"job {update.job} of {update.user}: {'would go ' * dry_run}to band {band}: {update.reason}")
+    objections = "" if dry_run else send(updates)
+    if objections:
+        _say(f"scontrol said: {' '.join(objections.split())[:500]}")
+
+
+class Balancer:
+    def __init__(self, dry_run: bool) -> None:
+        self._dry_run = dry_run
+        self._reader = Reader()
+        self._since: dict[tuple[str, str], float] = {}  # a victim and the job that it is for: when it was chosen
+        self._set_aside: dict[str, float] = {}  # until when
+        self._ranked: set[str] = set()  # the pending jobs whose priority is ours
+
+    def cycle(self, settings: Mapping[str, Any]) -> None:
+        now, policy = time.monotonic(), _policy(settings)
+        self._set_aside = {job: until for job, until in self._set_aside.items() if until > now}
+        snapshot = self._reader.read(policy.qos)._replace(set_aside=frozenset(self._set_aside))
+        decision = decide(snapshot, policy)
+        _apply([*self._departed(snapshot, policy), *decision.updates], self._dry_run)
+        if not self._dry_run:
+            self._watch_victims(decision, now, settings["victim_seconds"])
+
+    def _departed(self, snapshot: Snapshot, policy: Policy) -> list[Update]:
+        """Jobs that now have another QOS, or no GPUs. Their low priority does not show that it is ours."""
+        ranked, self._ranked = self._ranked, {job.id for job in snapshot.pending if job.qos == policy.qos and job.gpus}
+        left = (job for job in snapshot.pending if job.id in ranked and job.id not in self._ranked)
+        return [Update(job.id, job.user, SLURMS_OWN, "it has left") for job in left if 0 < job.priority <= OTHER]
+
+    def _watch_victims(self, decision: Decision, now: float, patience: float) -> None:
+        pairs = {(victim.id, job.id): victim for victim, job in decision.victims.values()}
+        self._since = {pair: self._since.get(pair, now) for pair in pairs}
+        for (victim, job), since in self._since.items():
+            if now - since > patience:
+                self._set_aside[job] = now + _SET_ASIDE_SECONDS
+                _say(
+                    f"warning: victim {victim} has not left for job {job} after {now - since:.0f} s. Job {job} gets no "
+                    f"victim for {_SET_ASIDE_SECONDS} s; `scontrol show job {job}` may tell why it does not start."
+                )
+        # Any update makes Slurm schedule. Nothing else does when a victim's PreemptExemptTime runs out.
+        send([Update(job.id, job.user, VICTIM, "") for job in pairs.values() if job.priority == VICTIM][:1])
+
+
+def protect(qos: str) -> None:
+    """Lift every running job, victims too, and read that back."""
+    for _ in range(_ATTEMPTS):
+        updates = list(protections(Reader().read(qos, details=False).running, qos, {}))
+        if not updates:
+            return
+        _apply(updates)
+    raise Trouble(f"these running jobs do not take the priority {RUNNING}: {' '.join(one.job for one in updates)}")
+
+
+def release(qos: str) -> None:
+    """Give Slurm's own priorities back. A job that is held has none of ours."""
+    snapshot = Reader().read(qos, details=False)
+    jobs = [(job.id, job.user) for job in snapshot.running if job.qos == qos and job.priority >= VICTIM]
+    jobs += [
+        (job.id, job.user)
+        for job in snapshot.pending
+        if job.priority >= VICTIM or (job.priority and job.qos == qos and job.gpus)
+    ]
+    _apply([Update(job, user, SLURMS_OWN, "protection is switched off") for job, user in jobs])
+
+
+def _serve(dry_run: bool, once: bool) -> None:
+    stop = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: stop.set())
+    balancer, lock, said, qos = Balancer(dry_run), None, "", ""
+    while not stop.is_set() and (settings := load(GPU_SETTINGS)) and settings["active"]:
+        try:
+            lock = lock if dry_run else lock or try_lock(settings["lock"])
+            if lock is None and not dry_run:
+                raise Trouble("another copy is active, so this one stands by")
+            qos = settings["qos"]
+            balancer.cycle(settings)
+            said = ""
+        except Trouble as error:  # slurmctld may be restarting; priorities outlast that
+            if once:
+                raise
+            if str(error) != said:
+                _say(said := str(error))
+        if once:
+            return
+        stop.wait(settings["interval"])
+    if qos and not dry_run:
+        protect(qos)
+    _say("stopped" if stop.is_set() else "protected GPUs are switched off")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="slurm-policy-balancer",
+        description=f"Protects each user's GPUs, by the settings in {GPU_SETTINGS}.",
+    )
+    parser.add_argument("--once", action="store_true", help="do one cycle and exit")
+    parser.add_argument("--dry-run", action="store_true", help="say what would change, and change nothing")
+    parser.add_argument("--qos", help="for release: a QOS other than the one in the settings")
+    parser.add_argument(
+        "command",
+        nargs="?",
+        choices=["status", "protect", "release"],
+        help="status: who holds what, and who would go next. protect: lift all running jobs, victims too. "
+        "release: give Slurm's own priorities back, for when preemption is off. Without one, it keeps running.",
+    )
+    return parser
+
+
+def _command(options: argparse.Namespace, settings: Mapping[str, Any]) -> None:
+    if options.command == "status":
+        _say(status(Reader().read(settings["qos"]), _policy(settings)))
+    elif options.command == "protect":
+        protect(settings["qos"])
+    elif (options.qos or settings["qos"]) != settings["qos"]:
+        release(options.qos)
+    elif settings["active"]:
+        raise Trouble("that would expose every running job. Take slurm_policy_protected_gpus out of the inventory.")
+    else:
+        deadline = time.monotonic() + _LOCK_SECONDS
+        while try_lock(settings["lock"]) is None:
+            if time.monotonic() > deadline:
+                raise Trouble("another copy is still active. Stop it.")
+            time.sleep(0.1)
+        release(settings["qos"])
+
+
+def main() -> int:
+    parser = _parser()
+    options = parser.parse_args()
+    if options.command and (options.dry_run or options.once):
+        parser.error(f"{options.command} takes neither --once nor --dry-run")
+    try:
+        settings = load(GPU_SETTINGS)
+        if settings is None:
+            raise Trouble(f"there is no {GPU_SETTINGS}. Declare slurm_policy_protected_gpus, and apply it.")
+        if os.geteuid() and not (options.dry_run or options.command == "status"):
+            raise Trouble("only root can set priorities. Try status, or --dry-run.")
+        if options.command:
+            _command(options, settings)
+        else:
+            _serve(options.dry_run, options.once)
+    except (Trouble, OSError) as error:
+        print(f"slurm-policy-balancer: {error}", file=sys.stderr)
+        return 1
+    return 0

@@ -1,0 +1,46 @@
+"""Each user's allowance, and which of their running jobs it protects."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from .model import EQUAL, GPU, Policy, Running, Snapshot
+
+
+class Share(NamedTuple):
+    allowance: int
+    held: int
+    unprotected: tuple[Running, ...]  # the shortest-running first
+
+    @property
+    def exposed(self) -> int:
+        return sum(job.gpus for job in self.unprotected)
+
+
+def shares_of(snapshot: Snapshot, policy: Policy) -> Mapping[str, Share]:
+    jobs: defaultdict[str, list[Running]] = defaultdict(list)
+    for job in snapshot.running:
+        if job.gpus and not job.leaving:
+            jobs[job.user].append(job)
+    waiting = [job for job in snapshot.pending if job.gpus and job.qos == policy.qos]
+    active = {*jobs, *(job.user for job in waiting if job.counts)}
+    default = _equal_share(snapshot, policy, active) if policy.default == EQUAL else int(policy.default)
+    shares = {}
+    for user in {*jobs, *(job.user for job in waiting)}:
+        allowance, held, unprotected = policy.users.get(user, default), 0, []
+        # What runs under another QOS cannot be preempted, so it uses up the allowance first.
+        for job in sorted(jobs[user], key=lambda job: (job.qos == policy.qos, job.start, job.number)):
+            held += job.gpus
+            if held > allowance and job.qos == policy.qos and not job.suspended:
+                unprotected.append(job)
+        shares[user] = Share(allowance, held, tuple(reversed(unprotected)))
+    return shares
+
+
+def _equal_share(snapshot: Snapshot, policy: Policy, active: set[str]) -> int:
+    """What the users with a value of their own leave, rounded down, but at least one."""
+    total = sum(node.total.get(GPU, 0) - (0 if node.usable else node.free.get(GPU, 0)) for node in snapshot.nodes)
+    rest = total - sum(policy.users[user] for user in active if user in policy.users)
+    return max(rest // max(len(active.difference(policy.users)), 1), 1)

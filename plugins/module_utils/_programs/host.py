@@ -1,0 +1,87 @@
+"""What the installed programs share: their places, their files, their log and their commands."""
+
+from __future__ import annotations
+
+import fcntl
+import json
+import os
+import subprocess
+import sys
+import syslog
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+FORMAT = 1
+SETTINGS = "/etc/slurm-policy"
+NODE_SETTINGS = f"{SETTINGS}/nodes"
+ANY_NODE = "DEFAULT"  # no node can have this name
+SCRATCH_SETTINGS = f"{SETTINGS}/scratch.json"
+GPU_SETTINGS = f"{SETTINGS}/protected-gpus.json"
+STATE = "/var/lib/slurm-policy"
+
+
+class Trouble(Exception):
+    """Something that the program expects can go wrong."""
+
+
+def log(message: str) -> None:
+    """Slurm drops most of what its hooks print, so this goes to syslog too."""
+    syslog.openlog("slurm-policy", 0, syslog.LOG_DAEMON)
+    syslog.syslog(syslog.LOG_WARNING, message.encode(errors="backslashreplace").decode())
+    print(f"slurm-policy: {message}", file=sys.stderr, flush=True)
+
+
+def load(path: str) -> dict[str, Any] | None:
+    """A versioned file, or None if it does not exist."""
+    try:
+        with open(path, "rb") as file:
+            data: dict[str, Any] = json.load(file)
+        if data.pop("format") > FORMAT:
+            raise Trouble(f"{path} is from a newer hpc_policy.slurm. Run that version again.")
+    except FileNotFoundError:
+        return None
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise Trouble(f"{path} is damaged ({error}).") from None
+    return data
+
+
+def dumps(data: Mapping[str, Any]) -> str:
+    return json.dumps({"format": FORMAT, **data}, indent=1) + "\n"
+
+
+def make_folder(path: str) -> None:
+    """One that everybody may read, whatever the umask."""
+    if not os.path.isdir(path):
+        make_folder(os.path.dirname(path))
+        os.makedirs(path, exist_ok=True)
+        os.chmod(path, 0o755)
+
+
+def try_lock(path: str, wait: bool = False) -> int | None:
+    """A descriptor that holds the lock until it is closed. Nobody else may open the file, so no user can hold it."""
+    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+    except BlockingIOError:
+        os.close(descriptor)
+        return None
+    return descriptor
+
+
+def run(
+    argv: Sequence[str], timeout: float = 20, env: Mapping[str, str] | None = None, stdin: str = "", check: bool = True
+) -> str:
+    try:
+        done = subprocess.run(
+            argv,
+            input=stdin.encode(),
+            capture_output=True,
+            timeout=timeout,
+            env={**os.environ, "SLURM_TIME_FORMAT": "%s", **(env or {})},
+            check=False,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise Trouble(f"{argv[0]} could not be run: {error}") from None
+    if done.returncode and check:
+        raise Trouble(f"{argv[0]} exited with {done.returncode}: {os.fsdecode(done.stderr or done.stdout).strip()}")
+    return os.fsdecode(done.stdout if check else done.stderr)

@@ -1,0 +1,86 @@
+"""How Slurm writes lists of nodes, jobs and GRES, and tables that a user's text cannot break."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+NOTHING = ("", "N/A", "(null)", "None", "Unknown")
+_MOST_LIST = 3000  # scontrol reads a line of its input into 4096 bytes
+_GRES = re.compile(r"([^:(,]+)(?::([^:(,]+))??(?::no_consume)?(?::([0-9]+)([KMGTP]?))?(?:\((?:CNT:([0-9]+))?.*)?")
+
+
+def hosts(expression: str) -> list[str]:
+    """The names in a list such as gpu[01-04,9],login1."""
+    names = []
+    for word in re.findall(r"(?:[^\s,\[]|\[[^\]]*\])+", "" if expression in NOTHING else expression):
+        pieces = re.split(r"\[([0-9,-]*)\]", word)
+        choices = [list(_numbers(piece)) if index % 2 else [piece] for index, piece in enumerate(pieces)]
+        names += ["".join(parts) for parts in itertools.product(*choices)]
+    return names
+
+
+def _numbers(ranges: str) -> Iterator[str]:
+    for first, last in re.findall(r"([0-9]{1,18})(?:-([0-9]{1,18}))?", ranges):
+        yield from (str(number).zfill(len(first)) for number in range(int(first), int(last or first) + 1))
+
+
+def job_lists(ids: Iterable[str]) -> Iterator[str]:
+    """Words for scontrol that name these jobs. An array's tasks stay together, or Slurm would split its record."""
+    words: list[str] = []
+    tasks: dict[str, list[int]] = {}
+    for name in ids:
+        array, _, task = name.partition("_")
+        if task:
+            tasks.setdefault(array, []).append(int(task))
+        else:
+            words.append(name)
+    for array, numbers in tasks.items():
+        runs = [list(run) for _, run in itertools.groupby(enumerate(sorted(numbers)), lambda pair: pair[1] - pair[0])]
+        spans = (f"{run[0][1]}-{run[-1][1]}" if len(run) > 1 else str(run[0][1]) for run in runs)
+        words += [f"{array}_[{chunk}]" for chunk in _chunks(spans, _MOST_LIST - 20)]
+    return _chunks(words, _MOST_LIST)
+
+
+def _chunks(words: Iterable[str], most: int) -> Iterator[str]:
+    chunk = ""
+    for word in words:
+        if chunk and len(chunk) + len(word) >= most:
+            yield chunk
+            chunk = ""
+        chunk += f",{word}" if chunk else word
+    if chunk:
+        yield chunk
+
+
+def gres_counts(text: str) -> dict[str, int]:
+    """The counts in a list such as gpu:a100:2(IDX:0-1),local(CNT:10). One with a type counts under both names."""
+    counts: dict[str, int] = {}
+    for word in re.findall(r"(?:[^,(]|\([^)]*\))+", "" if text in NOTHING else text):
+        match = _GRES.fullmatch(word)
+        if match:
+            name, kind, number, unit, shown = match.groups()
+            count = int(shown or number or 1) * 1024 ** (" KMGTP".index(unit) if unit and not shown else 0)
+            for key in {name, f"{name}:{kind}" if kind and kind != "(null)" else name}:
+                counts[key] = counts.get(key, 0) + count
+    return counts
+
+
+def nonce() -> str:
+    """A mark for Slurm to print, which nobody can have put into a job beforehand."""
+    return f"~{os.urandom(6).hex()}~"
+
+
+class Table:
+    """The output of squeue or sinfo."""
+
+    def __init__(self, columns: Sequence[str]) -> None:
+        self._columns = columns
+        self._mark = nonce()
+        self.options = ["--all", "--noheader", "--Format", ",".join(f"{name}:{self._mark}" for name in columns)]
+
+    def rows(self, output: str) -> list[dict[str, str]]:
+        cells = iter([cell.strip() for cell in output.split(self._mark)[:-1]])
+        return [dict(zip(self._columns, row)) for row in zip(*[cells] * len(self._columns))]

@@ -1,0 +1,138 @@
+"""What the other hosts of a play do for the first controller: a survey, their files, and their copy of slurm.conf."""
+
+from __future__ import annotations
+
+import base64
+import contextlib
+import glob
+import json
+import os
+import signal
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from .._host.controller import ControllerFiles
+from .._host.file_set import settings_files
+from .._host.node import NodeFiles, survey
+from .._model.errors import InvalidPolicy, PolicyError, Problem, SlurmError
+from .._model.features import scratch_problems
+from .._model.settings import Settings
+from .._plan.changes import Change
+from .._programs.host import ANY_NODE
+from .._programs.scratch.mail import usual_text
+from .._programs.scratch.records import settings_of
+from .._slurm.conf import Conf, local_conf, local_settings
+from .._slurm.conf_edit import copy_edit, install
+from .._slurm.conf_generated import NODE_HOOKS, is_hooked, site_values
+from .._slurm.controller import client_version
+from .._slurm.runner import Runner
+from .features.scratch import OFF, ON
+
+SURVEY, INSTALL, REMOVE = STAGES = ("survey", "install", "remove")
+
+Result = dict[str, Any]
+
+
+def packed(data: Mapping[str, Any]) -> str:
+    """Ansible passes this on to each host without walking through it, and finds no template in it."""
+    return base64.b64encode(json.dumps(data).encode()).decode()
+
+
+def _settings_of(host: str, groups: Sequence[Mapping[str, Any]]) -> Mapping[str, Any] | None:
+    return next((group["settings"] for group in groups if host in group["hosts"]), None)
+
+
+def _node_files(spec: Mapping[str, Any], host: str, conf: Conf | None, runner: Runner) -> NodeFiles:
+    if spec["hosts"] is None:
+        nodes = sorted({os.path.basename(path).removesuffix(".json") for path in settings_files("nodes")} - {ANY_NODE})
+    else:
+        nodes = spec["hosts"].get(host, [])
+    own = _settings_of(host, spec["groups"]) if spec["state"] == ON else None
+    idle = {node: {name: value for name, value in settings_of(node).items() if name == "path"} for node in nodes}
+    wanted = {node: None if spec["state"] == OFF else own or idle[node] for node in nodes}
+    site = {key: site_values(conf, key, tuple(spec["version"])) for key in NODE_HOOKS} if conf else spec["site"]
+    return NodeFiles(wanted, site, runner)
+
+
+def _result(changes: Sequence[Change]) -> Result:
+    return {
+        "changed": bool(changes),
+        "files": [change.key.name for change in changes],
+        "diff": [change.to_diff() for change in changes],
+    }
+
+
+def follow(stage: str, source: str, host: str, backup: bool, settings: Settings, check_mode: bool) -> Result:
+    spec, runner = json.loads(base64.b64decode(source)), Runner(settings.bin_dir, settings.command_timeout)
+    if stage == SURVEY:
+        return {"changed": False, "survey": survey(_settings_of(host, spec["groups"]), runner)}
+    conf = Conf.load(spec["conf"], spec["cluster"]) if os.path.exists(spec["conf"]) else None
+    sets: list[ControllerFiles | NodeFiles] = [ControllerFiles(spec["controller"], runner)] if backup else []
+    if spec["nodes"]:
+        sets.append(_node_files({**spec, **spec["nodes"]}, host, conf, runner))
+    changes = [change for files in sets for change in files.changes()]
+    if stage == INSTALL:
+        for files in [] if check_mode else sets:
+            files.install()
+        return {**_result(changes), "removes": not check_mode and any(files.removes for files in sets)}
+    named = [key for key, on in spec["hooks"].items() if conf and not on and is_hooked(conf, key)]
+    if named:
+        raise PolicyError(f"This host's {spec['conf']} still has our {', '.join(named)}, so its files stay. Mend that.")
+    for files in sets:
+        files.remove()
+    return {"changed": True}
+
+
+def scratch_by_hand(given: Mapping[str, Any] | None, settings: Settings, check_mode: bool) -> Result:
+    """For a host that no play reaches, such as an image. None takes the files away."""
+    runner, conf = Runner(settings.bin_dir, settings.command_timeout), local_conf(settings.bin_dir)
+    if given:
+        problems = [Problem(problem.path[1:], problem.message) for problem in scratch_problems(given)]
+        given = {**given, "path": given["path"].rstrip("/"), "text": usual_text(given["gres"])}
+        problems = problems or [Problem(("path",), message) for message in survey(given, runner)["problems"]]
+        if problems:
+            raise InvalidPolicy(problems)
+    if conf is None:
+        raise SlurmError("This host's slurm.conf cannot be found, and with it the site's own hooks. Set SLURM_CONF.")
+    if not given and any(is_hooked(conf, key) for key in NODE_HOOKS):
+        raise PolicyError(f"{conf.path} names these hooks, so the node would drain. Switch scratch quotas off first.")
+    files = NodeFiles(
+        {ANY_NODE: given}, {key: site_values(conf, key, client_version(runner)) for key in NODE_HOOKS}, runner
+    )
+    changes = list(files.changes())
+    if not check_mode:
+        files.install()
+        files.remove()
+    return _result(changes)
+
+
+def copy_conf(source: Mapping[str, Any], settings: Settings, check_mode: bool) -> Result:
+    edit = copy_edit(source)
+    if edit is None:
+        return {"changed": False, "msg": "This host has no copy of its own."}
+    # If the controller had its reconfigure in an earlier run, this host's slurmd has to be told.
+    reloads = not source["reloads"] and any(on != is_hooked(edit.conf, key) for key, on in edit.hooks.items())
+    if edit.changed:
+        edit.check(Runner(settings.bin_dir, settings.command_timeout))
+    if edit.changed and not check_mode:
+        install(edit.replacements)
+        if reloads:
+            _reload_slurmd(settings)
+    differs = [f"This host's {source['path']} differs from the controller's in more than the managed keys."]
+    return {
+        "changed": bool(edit.changed),
+        "files": list(edit.changed),
+        "diff": list(edit.diff()),
+        "reloads": reloads,
+        "notices": differs if edit.digest != source["digest"] else [],
+    }
+
+
+def _reload_slurmd(settings: Settings) -> None:
+    pattern = local_settings(settings.bin_dir).get("slurmdpidfile", "/var/run/slurmd.pid")
+    for path in glob.glob(pattern.replace("%n", "*").replace("%h", "*")):
+        with contextlib.suppress(OSError, ValueError), open(path, "rb") as file:
+            pid = int(file.read())
+            with open(f"/proc/{pid}/comm", "rb") as name:
+                if name.read().startswith(b"slurmd"):
+                    os.kill(pid, signal.SIGHUP)

@@ -1,0 +1,41 @@
+"""The nodes, as slurmctld shows them."""
+
+from __future__ import annotations
+
+import re
+import time
+from collections.abc import Mapping
+
+from .._model.cluster import Node
+from .._model.errors import SlurmError
+from .._programs.notation import gres_counts
+from .runner import Runner
+
+_POLL_SECONDS = 0.2
+
+
+def read_nodes(runner: Runner) -> dict[str, Node]:
+    nodes = {}
+    for line in runner.read("scontrol", "--all", "--oneliner", "show", "node").splitlines():
+        given = dict(reversed(re.findall(r"(?:^| )(\w+)=(\S*)", line)))  # an admin's text comes after the real keys
+        if line.startswith("NodeName=") and "CPUTot" in given:
+            tres = {f"gres/{name.lower()}": count for name, count in gres_counts(given["Gres"]).items()}
+            tres.update(cpu=int(given.get("CPUEfctv", given["CPUTot"])), mem=int(given["RealMemory"]))
+            is_up = not re.search(r"DOWN|NOT_RESPONDING|POWER|UNKNOWN|FUTURE|\*", given["State"])
+            hosts = given.get("NodeHostName", ""), given.get("NodeAddr", "")
+            started = given.get("SlurmdStartTime", "") if is_up else ""
+            nodes[given["NodeName"]] = Node(given["NodeName"], hosts, tres, int(given["Weight"]), started)
+    return nodes
+
+
+def await_restarts(runner: Runner, started: Mapping[str, str], timeout: int) -> list[str]:
+    """Wait for each slurmd to have started anew, and give the nodes on which it has not."""
+    deadline, late = time.monotonic() + timeout, list(started)
+    while late and time.monotonic() < deadline:
+        time.sleep(_POLL_SECONDS)
+        try:
+            nodes = read_nodes(runner)
+        except SlurmError:
+            continue
+        late = [name for name in late if name in nodes and nodes[name].started == started[name]]
+    return late
