@@ -6,9 +6,11 @@ from support.cluster import Cluster
 from support.playbooks import Site
 
 
-@pytest.fixture(params=list(SUITES))
-def version(request):
-    return request.param
+def pytest_generate_tests(metafunc):
+    """A test that is slow, and about Ansible or the kernel, runs on one version unless ALL_VERSIONS is set."""
+    if "version" in metafunc.fixturenames:
+        one = metafunc.definition.get_closest_marker("one_version") and not os.environ.get("ALL_VERSIONS")
+        metafunc.parametrize("version", list(SUITES)[-1:] if one else list(SUITES))
 
 
 @pytest.fixture

@@ -10,10 +10,15 @@ from .._model.errors import SlurmError
 from .._model.features import node_qos
 from .._model.fields import Version
 from .._model.values import items
+from .._programs.dispatch import HOOKS
 from .conf import GENERATED, SET_ASIDE, Conf, HookLine, Line, word_for
 
 LIBRARY = "/usr/local/lib/slurm-policy"
 PLUGINS = "JobSubmitPlugins"
+# Before 23.11, only the start of this plugin looks whether there is a PrologSlurmctld. A reconfigure starts it anew if
+# its name is spelled another way.
+PREP = "PrEpPlugins"
+RECONFIGURE_RESTARTS_SINCE = (23, 11)
 NODE_HOOKS = ("Prolog", "TaskProlog", "Epilog")
 # From this version on, every line of these keys counts. Before it, and for other keys, the last one wins.
 _SEVERAL_SINCE = (24, 5)
@@ -54,8 +59,14 @@ def site_values(conf: Conf, key: str, version: Version) -> list[str]:
 
 def hook_value(conf: Conf, key: str) -> str:
     """Of the line that switches a hook on. Empty if the site's own line does."""
-    if key != PLUGINS:
+    if key in HOOKS:
         return launcher(key)
+    if key == PREP:
+        ours = next((line.value for line in _lines(conf, key) if line.marked), "")
+        if ours:
+            return ours if is_hooked(conf, "PrologSlurmctld") else ours.rstrip(",") + "," * (ours[-1] != ",")
+        plugins = items("".join(site_values(conf, key, _SEVERAL_SINCE)) or "prep/script")
+        return ",".join(name.removeprefix("prep/") if "/" in name else f"prep/{name}" for name in plugins)
     plugins = items("".join(site_values(conf, key, _SEVERAL_SINCE)))
     return "" if any(name.rpartition("/")[2] == "lua" for name in plugins) else ",".join([*plugins, "lua"])
 
@@ -73,10 +84,6 @@ def _hook_edits(conf: Conf, key: str, value: str, edits: Edits) -> None:
         elif line.alone:
             plain = old.removeprefix(SET_ASIDE)
             edits[place] = SET_ASIDE + plain + (text if line is lines[-1] else "") if value else plain
-    if value and not lines:
-        path = os.path.realpath(conf.path)
-        place = path, len(conf.files[path]) - 1
-        edits[place] = edits.get(place, conf.files[path][-1]) + text
 
 
 def _rewritten(text: str, first: Mapping[str, str], last: Mapping[str, str]) -> str:
@@ -112,6 +119,11 @@ def line_edits(
         if line:
             place = line.path, line.position
             edits[place] = edits.get(place, line.text) + clone_line(conf, clone, texts)
-    for key, on in hooks.items():
-        _hook_edits(conf, key, hook_value(conf, key) if on else "", edits)
+    values = {key: hook_value(conf, key) if on else "" for key, on in hooks.items()}
+    for key, value in values.items():
+        _hook_edits(conf, key, value, edits)
+    path = os.path.realpath(conf.path)
+    for key in (key for key, value in values.items() if value and not _lines(conf, key)):
+        place = path, len(conf.files[path]) - 1
+        edits[place] = edits.get(place, conf.files[path][-1]) + f"{key}={values[key]}{GENERATED}\n"
     return edits

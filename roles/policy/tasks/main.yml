@@ -5,6 +5,13 @@
     policy_site_tagged: true
   when: "'all' not in ansible_run_tags"
 
+- name: Show the parts that the tags select  # noqa: run-once[task]
+  ansible.builtin.debug:
+    var: policy_parts
+  when: "'all' not in ansible_run_tags"
+  run_once: true
+  tags: [policy, scratch_quota, protected_gpus]
+
 - name: Check the hosts
   ansible.builtin.import_tasks: hosts.yml
   when: policy_is_selected | bool or 'ledger' in ansible_run_tags
@@ -17,7 +24,3 @@
       tags: [always]
   when: policy_is_selected | bool
   tags: [always]
-
-- name: Offer the parts as tags
-  ansible.builtin.meta: noop
-  tags: [policy, scratch_quota, protected_gpus]

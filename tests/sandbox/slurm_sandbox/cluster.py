@@ -111,7 +111,7 @@ class Sandbox:
         return subprocess.CompletedProcess(command, done.returncode, out, err)
 
     def write(self, path: str, content: bytes | str, host: str = config.CONTROLLER) -> None:
-        self.run(["sh", "-c", 'mkdir -p "${1%/*}" && cat >"$1"', "write", path], host=host, stdin=content)
+        self.run(["sh", "-c", 'mkdir -p "${1%/*}/" && cat >"$1"', "write", path], host=host, stdin=content)
 
     def read(self, path: str, host: str = config.CONTROLLER) -> str:
         return self.run(["cat", path], host=host).stdout

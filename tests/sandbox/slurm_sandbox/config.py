@@ -133,7 +133,8 @@ install -d -o munge /run/munge /var/lib/munge /var/log/munge
 install -d -o munge -m 700 /etc/munge
 install -d -o mysql /run/mysqld /var/lib/sandbox-db
 head -c 128 /dev/urandom | install -o munge -m 400 /dev/stdin /etc/munge/munge.key
-mariadb-install-db --no-defaults --user=mysql --datadir=/var/lib/sandbox-db --skip-test-db --innodb-log-file-size=32M
+mariadb-install-db --no-defaults --user=mysql --datadir=/var/lib/sandbox-db --skip-test-db \\
+    --innodb-log-file-size=32M --loose-innodb-buffer-pool-size-max=256M
 """
 
 # Daemon: the user that it runs as, and its command. All stay in the foreground, as they do under systemd.
@@ -143,7 +144,7 @@ DAEMONS = {
         "mysql",
         "mariadbd --no-defaults --datadir=/var/lib/sandbox-db --bind-address=127.0.0.1 --skip-name-resolve "
         "--innodb-log-file-size=32M --innodb-buffer-pool-size=256M --innodb-lock-wait-timeout=900 "
-        "--innodb-use-native-aio=0",
+        "--innodb-use-native-aio=0 --loose-innodb-buffer-pool-size-max=256M",
     ),
     "slurmdbd": ("slurm", "slurmdbd -D"),
     "slurmctld": ("slurm", "slurmctld -D"),

@@ -81,7 +81,7 @@ def _serve(
     """The jobs for which there is room, with their GPUs. Whoever would hold the fewest comes first."""
     age = {job.id: index for index, job in enumerate(snapshot.pending)}
     waiting = {
-        user: deque(job for job in jobs if job.waits_for_room and job.id not in snapshot.set_aside)
+        user: deque(job for job in jobs if not (job.deferred or job.blocked or job.id in snapshot.set_aside))
         for user, jobs in queues.items()
         if shares[user].held < shares[user].allowance
     }
@@ -112,13 +112,14 @@ def _ranked(jobs: Sequence[Pending], share: Share, served: Mapping[str, int]) ->
         submissions.add(job.id.partition("_")[0])
         if job.id in served:
             priority, reason = SERVED - depth, "within the allowance, and there is room for it"
-        elif job.waits_for_room and job.gpus <= left and not job.whole:
+        # An update wipes the reason for which a job waits, so one that is blocked must not change bands over that.
+        elif not job.deferred and job.gpus <= left and not job.whole:
             left -= job.gpus
             priority, reason = ENTITLED - depth, "within the allowance, but no victim would help"
         elif len(submissions) > _RANKED_JOBS:
             priority, reason = LAST, f"behind {_RANKED_JOBS} other jobs of its owner"
         else:
             priority = OTHER - depth
-            reason = "beyond the allowance" if job.waits_for_room else "waits for something other than room"
+            reason = "waits for a dependency or a time" if job.deferred else "beyond the allowance"
         if job.priority != priority:
             yield Update(job.id, job.user, priority, f"{reason}; {holds}")

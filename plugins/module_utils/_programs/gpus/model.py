@@ -74,7 +74,8 @@ class Pending(NamedTuple):
     place: Place
     nodes: int = 1
     whole: tuple[str, ...] = ()  # the resources of which it takes all that a node has
-    waits_for_room: bool = True  # and not for a dependency, a time or a limit
+    deferred: bool = False  # it waits for a dependency or a time
+    blocked: bool = False  # it waits for a limit, or for something else that a victim would not change
     counts: bool = True  # its owner is one of those among whom `equal` shares
     limited: bool = False  # node limits apply to it
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import time
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
@@ -18,7 +19,7 @@ _ASKED = ("tres-per-job", "tres-per-node", "tres-per-socket", "tres-per-task")
 _JOB_COLUMNS = (
     *("JobID", "JobArrayID", "HetJobID", "UserName", "QOS", "State", "Reason", "PriorityLong", "SubmitTime"),
     *("StartTime", "PreemptTime", "Partition", "NodeList", "ReqNodes", "Reservation", "Feature", "OverSubscribe"),
-    *("MinMemory", "tres-alloc", *_ASKED),
+    *("MinMemory", "Dependency", "EligibleTime", "tres-alloc", *_ASKED),
 )
 _NODE_COLUMNS = (
     *("NodeList", "PartitionName", "Available", "StateComplete", "CPUsState", "Memory", "AllocMem", "Gres"),
@@ -26,7 +27,9 @@ _NODE_COLUMNS = (
 )
 _STATES = "--states=PENDING,RUNNING,CONFIGURING,SUSPENDED,STOPPED"
 _UNUSABLE = re.compile(r"down(?!\w)(?<!_down)|drain|fail|maint|not_responding|future|inval|unknown|reboot")
-_WAITS_FOR_ROOM = ("None", "Resources", "Priority", "ReqNodeNotAvail", "Nodes required", "Nodes_required", "SchedDefer")
+_WAITS_FOR_ROOM = ("Resources", "ReqNodeNotAvail", "Nodes required", "Nodes_required")
+_UNTRIED = ("None", "Priority", "SchedDefer", "Dependency", "BeginTime")  # these say nothing about its limits
+_BLOCKED_SECONDS = 120
 # A job in several partitions shows the reason of one, so this one may be true of another node.
 _AT_NODE_LIMIT = re.compile(r"QOSMax\w+PerUser(Limit)?")
 _MOST_DETAILS = 20  # in one cycle
@@ -82,10 +85,11 @@ def read_nodes() -> dict[str, Node]:
 
 
 class Reader:
-    """It remembers what had to be asked job by job: how a job is spread over its nodes, and its GPUs' types."""
+    """It remembers what had to be asked job by job, and which jobs Slurm has found to be over a limit."""
 
     def __init__(self) -> None:
         self._details: dict[tuple[str, str], Mapping[str, Resources]] = {}
+        self._blocked: dict[str, tuple[float, int]] = {}  # when it was seen, and how many jobs its owner ran then
 
     def read(self, qos: str, details: bool = True) -> Snapshot:
         rows = table("squeue", _JOB_COLUMNS, "--array", _STATES)
@@ -98,8 +102,26 @@ class Reader:
         output = run(["squeue", "--local", "-ah", "--states=PENDING", "--format=|%F|%x"]) if contested else ""
         excluded = dict(re.findall(r"^\|([0-9]+)\|([^|]*)", output, re.M))
         waiting.sort(key=lambda row: (row["SubmitTime"], *map(int, re.findall(r"[0-9]+", row["JobArrayID"]))))
-        pending = [_pending(row, excluded.get(job_id(row).partition("_")[0], "").strip()) for row in waiting]
+        self._note_blocked(waiting, Counter(row["UserName"] for row in started))
+        pending = [
+            _pending(row, excluded.get(job_id(row).partition("_")[0], "").strip(), job_id(row) in self._blocked)
+            for row in waiting
+        ]
         return Snapshot(list(nodes.values()), list(self._running(started, nodes)), pending)
+
+    def _note_blocked(self, rows: list[dict[str, str]], running: Mapping[str, int]) -> None:
+        """A job counts as blocked until Slurm says otherwise, one of its owner's jobs ends, or some time has passed."""
+        now, earlier = time.monotonic(), self._blocked
+        self._blocked = {}
+        for row in rows:
+            job, reason, count = job_id(row), row["Reason"], running.get(row["UserName"], 0)
+            if reason in _UNTRIED:
+                if job in earlier and now < earlier[job][0] + _BLOCKED_SECONDS and count >= earlier[job][1]:
+                    self._blocked[job] = earlier[job]
+            elif not (
+                reason.startswith(_WAITS_FOR_ROOM) or ("@" in row["Partition"] and _AT_NODE_LIMIT.fullmatch(reason))
+            ):
+                self._blocked[job] = now, count
 
     def _learn(self, rows: list[dict[str, str]], nodes: Mapping[str, Node], qos: str) -> None:
         self._details = {key: self._details[key] for row in rows if (key := _run_of(row)) in self._details}
@@ -124,7 +146,7 @@ class Reader:
             )
             priority, suspended = int(first["PriorityLong"]), first["State"] == "SUSPENDED"
             yield Running(
-                name, first["UserName"], first["QOS"], priority, start, held, int(first["JobID"]), suspended,
+                name, first["UserName"], first["QOS"], priority, start, held, _number(name), suspended,
                 leaving=preempted >= start > 0,
             )  # fmt: skip
 
@@ -141,6 +163,12 @@ class Reader:
             yield name, share
 
 
+def _number(name: str) -> int:
+    """Tasks start in their order, though the last one has the lowest job id."""
+    array, _, task = name.partition("_")
+    return int(array) << 32 | int(task or 0)
+
+
 def _run_of(row: _Row) -> tuple[str, str]:
     return row["JobID"], row["StartTime"]
 
@@ -152,14 +180,16 @@ def _is_unclear(row: _Row, nodes: Mapping[str, Node]) -> bool:
     return GPU in counts and (len(names) > 1 or (mixed and typed != counts[GPU]))
 
 
-def _pending(row: _Row, excluded: str) -> Pending:
-    counts, reason = _with_type(row), row["Reason"]
-    nodes, limited = max(counts.get("node", 1), 1), "@" in row["Partition"]
+def _pending(row: _Row, excluded: str, blocked: bool) -> Pending:
+    counts, dependent = _with_type(row), row["Dependency"] not in NOTHING
+    nodes, later = (
+        max(counts.get("node", 1), 1),
+        row["EligibleTime"].isdecimal() and int(row["EligibleTime"]) > time.time(),
+    )
     whole = ("cpu", GPU) if row["OverSubscribe"] == "NO" else ()
     need = _each(counts, nodes)
     if row["MinMemory"] == "0":
         need.pop("mem", None)
-    waits = reason.startswith(_WAITS_FOR_ROOM) or bool(limited and _AT_NODE_LIMIT.fullmatch(reason))
     return Pending(
         id=job_id(row),
         user=row["UserName"],
@@ -170,9 +200,10 @@ def _pending(row: _Row, excluded: str) -> Pending:
         place=_place(row["Partition"], row["ReqNodes"], excluded, row["Feature"], row["Reservation"]),
         nodes=nodes,
         whole=(*whole, *(() if "mem" in need else ("mem",))),
-        waits_for_room=waits and row["HetJobID"] in NOTHING,  # Slurm starts such a job by backfill alone
-        counts=row["PriorityLong"] != "0" and not reason.startswith("Dependency"),
-        limited=limited,
+        deferred=dependent or later or row["HetJobID"] not in NOTHING,  # Slurm starts the last by backfill alone
+        blocked=blocked,
+        counts=row["PriorityLong"] != "0" and not dependent,
+        limited="@" in row["Partition"],
     )
 
 

@@ -105,7 +105,7 @@ class FeaturePlan:
         return (
             setup.record.features.unloaded
             or running != setup.reading.conf.clones.keys()
-            or any(is_loaded(facts, key) != on for key, on in setup.work.hooks.items() if key != PLUGINS)
+            or any(is_loaded(facts, key) != on for key, on in setup.work.hooks.items() if key in HOOKS)
             or (setup.work.hooks.get(PLUGINS, False) and "lua" not in facts.config["jobsubmitplugins"])
         )
 
@@ -114,7 +114,7 @@ class FeaturePlan:
         for key, on in self.setup.work.hooks.items():
             if ConfEdit(conf, {}, {key: on}).changed:
                 value, site = hook_value(conf, key), ", ".join(self.setup.site(key))
-                ours = {"value": value or site, **({"also_runs": site} if site and key != PLUGINS else {})}
+                ours = {"value": value or site, **({"also_runs": site} if site and key in HOOKS else {})}
                 before = None if not is_hooked(conf, key) else {"value": "other lines too"} if on and value else ours
                 yield from Change.between(Key(CONF_LINE, key), before, ours if on and value else None)
 

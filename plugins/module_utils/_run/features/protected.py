@@ -13,6 +13,7 @@ from ..._model.record import PRESENT
 from ..._model.tres import amounts
 from ..._plan.protected import EXEMPT, MODE, declare_qos, missing_settings, warnings_of
 from ..._programs.host import GPU_SETTINGS, Trouble, load
+from ..._slurm.conf_generated import PREP, RECONFIGURE_RESTARTS_SINCE
 from .setup import Setup
 
 _HOOK = "PrologSlurmctld"
@@ -45,6 +46,7 @@ class Protected:
             bool(setup.late) or not setup.has_hook(_HOOK) or setup.record.features.unloaded
         )
         setup.controller_hook(_HOOK, bool(self._wanted))
+        setup.work.hooks[PREP] = bool(self._wanted) and setup.cluster.facts.version < RECONFIGURE_RESTARTS_SINCE
 
     def _keep(self) -> None:
         """The run leaves this feature out, which must not read as its removal."""

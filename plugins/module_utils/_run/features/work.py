@@ -12,8 +12,9 @@ from ..._model.cluster import Placed
 from ..._model.errors import SlurmError, listed
 from ..._model.features import clone_name
 from ..._plan.routing import Move, Routing, holders
+from ..._programs.dispatch import HOOKS
 from ..._programs.notation import job_lists
-from ..._slurm.conf_generated import PLUGINS, is_loaded
+from ..._slurm.conf_generated import PLUGINS, RECONFIGURE_RESTARTS_SINCE, is_loaded
 from ..._slurm.controller import await_controller, read_config, read_partitions, read_preempt_modes
 from ..._slurm.nodes import await_restarts, read_nodes
 from ..._slurm.queue import read_placed
@@ -21,7 +22,6 @@ from ..._slurm.runner import Command
 from ..cluster import Cluster
 from .setup import Work
 
-_RESTARTS_SINCE = (23, 11)  # a reconfigure then restarts each slurmd, which takes a moment
 _NODE_SECONDS = 30
 _PROTECT = Command([BALANCER, "protect"])
 
@@ -92,7 +92,7 @@ class Worker:
                     f"The jobs {listed(job.id for job in left)} have started or did not move, and would be killed "
                     f"with {listed(work.dropped)}. slurm.conf is unchanged. Run again; cancel any that stay pending."
                 )
-        if work.reloads_nodes and self._cluster.facts.version >= _RESTARTS_SINCE:
+        if work.reloads_nodes and self._cluster.facts.version >= RECONFIGURE_RESTARTS_SINCE:
             self._started = {name: node.started for name, node in read_nodes(self._runner).items() if node.started}
 
     def _still_preempting(self) -> list[str]:
@@ -108,7 +108,7 @@ class Worker:
             *(
                 f"{key} is not as in slurm.conf"
                 for key, on in work.hooks.items()
-                if key != PLUGINS and is_loaded(facts, key) != on
+                if key in HOOKS and is_loaded(facts, key) != on
             ),
             *["JobSubmitPlugins lacks lua"]
             * (work.hooks.get(PLUGINS, False) and "lua" not in facts.config["jobsubmitplugins"]),

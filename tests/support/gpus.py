@@ -1,0 +1,62 @@
+"""A cluster with protected GPUs."""
+
+import time
+
+from slurm_sandbox.host import wait_for
+
+BALANCER = "/usr/local/sbin/slurm-policy-balancer"
+PREEMPTION = ["PreemptType=preempt/qos", "PreemptMode=REQUEUE"]
+
+
+def protected(**settings):
+    users = ["alice", "bob", "carol", "dave"]
+    return {
+        "qos": {"shared": {"preempt_exempt_time": "0:02"}},
+        "accounts": {"lab": {"users": users, "qos": ["shared"], "default_qos": "shared"}},
+        "protected_gpus": {"qos": "shared", "default": 2, "interval": 0.5, **settings},
+    }
+
+
+class Lab:
+    def __init__(self, cluster):
+        self.cluster = cluster
+
+    def switch_on(self, policy=None, **settings):
+        policy = policy or protected()
+        self.cluster.apply({**policy, "protected_gpus": {**policy["protected_gpus"], **settings}})
+        self.start_balancer()
+        return self.cluster
+
+    def start_balancer(self):
+        self.cluster.run(f"setsid {BALANCER} </dev/null >>/tmp/balancer.log 2>&1 &")
+
+    def log(self):
+        return self.cluster.read("/tmp/balancer.log")
+
+    def run(self, user, *requests):
+        """Start jobs one after the other, and give their ids, or their tasks'."""
+        ids = []
+        for options in requests:
+            job = self.cluster.submit(user, options)
+            try:
+                wait_for(
+                    f"{options} to run", lambda job=job: set(self.cluster.queue("%T", f"-j {job}")) == {"RUNNING"}, 40
+                )
+            except Exception as error:
+                error.args = (
+                    *error.args,
+                    self.cluster.queue("%i %u %T %R %Q"),
+                    self.cluster.run("cat /tmp/bal*", check=False),
+                )
+                raise
+            ids += sorted(self.cluster.queue("%i", f"-j {job}"))
+        return ids
+
+    def requeued(self):
+        rows = self.cluster.run("squeue -hr -O JobArrayID,RestartCnt").stdout.splitlines()
+        return sorted(job for job, restarts in map(str.split, rows) if restarts != "0")
+
+    def seconds_to_start(self, user, options):
+        began = time.monotonic()
+        self.run(user, options)
+        return time.monotonic() - began

@@ -1,0 +1,157 @@
+"""The balancer's decision. The judges here are written from the rules, and share no code with it."""
+
+import itertools
+import random
+from collections import Counter
+
+import pytest
+from support.random_queue import QOS, random_queue
+
+from plugins.module_utils._programs.gpus.constraints import meets
+from plugins.module_utils._programs.gpus.decide import decide
+from plugins.module_utils._programs.gpus.model import RUNNING, VICTIM, Node, Pending, Place, Policy, Running, Snapshot
+
+SEEDS = range(1500)
+ALL = Place(frozenset({"all"}))
+
+
+def cases(wide=True):
+    for seed in SEEDS:
+        rng = random.Random(seed)
+        snapshot, policy = random_queue(rng, rng.randint(1, 4), rng.randint(2, 6), rng.randint(1, 7), wide)
+        yield seed, snapshot, policy, decide(snapshot, policy)
+
+
+def updated(snapshot, decision):
+    new = {update.job: update.priority for update in decision.updates}
+    running, pending = (
+        [job._replace(priority=new.get(job.id, job.priority)) for job in jobs] for jobs in snapshot[1:3]
+    )
+    return snapshot._replace(running=running, pending=pending)
+
+
+def is_protected(job, snapshot, allowance):
+    own = [other for other in snapshot.running if other.user == job.user]
+    before = [one for one in own if one.qos != QOS or (one.start, one.number) <= (job.start, job.number)]
+    return job.qos != QOS or not job.gpus or sum(one.gpus for one in before) <= allowance
+
+
+def suits(job, node):
+    feature = not job.place.constraint or node.features & set(job.place.constraint.split("|"))
+    return node.usable and job.place.partitions & node.partitions and feature
+
+
+def can_all_start(jobs, snapshot, gone):
+    """By trying every placement."""
+    for choice in itertools.product(
+        *(itertools.combinations([node for node in snapshot.nodes if suits(job, node)], job.nodes) for job in jobs)
+    ):
+        free = {node.name: Counter(node.free) for node in snapshot.nodes}
+        for job in gone:
+            for name, held in job.held.items():
+                free[name].update(held)
+        for job, nodes in zip(jobs, choice):
+            for node in nodes:
+                free[node.name].subtract(job.need)
+        if all(count >= 0 for counts in free.values() for count in counts.values()):
+            return True
+    return False
+
+
+def test_no_protected_job_is_a_victim_and_only_victims_can_be_preempted():
+    victims = 0
+    for seed, snapshot, policy, decision in cases():
+        after = updated(snapshot, decision)
+        best = max(job.priority for job in after.pending)
+        for job in after.running:
+            if job.id in decision.victims:
+                victims += 1
+                allowance = policy.users.get(job.user, policy.default)
+                allowance = decision.shares[job.user].allowance if allowance == "equal" else allowance
+                assert (job.priority, is_protected(job, snapshot, allowance)) == (VICTIM, False), seed
+            elif job.qos == QOS:
+                assert job.priority == RUNNING > best, seed
+    assert victims > 300
+
+
+def test_victims_make_room_for_jobs_within_the_allowance_and_for_no_others():
+    for seed, snapshot, _, decision in cases():
+        after = updated(snapshot, decision)
+        served = [job for job in after.pending if job.id in decision.served]
+        assert all(job.priority > VICTIM and not job.deferred and not job.blocked for job in served), seed
+        assert can_all_start(served, snapshot, [victim for victim, _ in decision.victims.values()]), seed
+        for user, share in decision.shares.items():
+            high = sum(job.gpus for job in after.pending if job.user == user and job.priority > VICTIM)
+            assert not high or high + sum(job.gpus for job in snapshot.running if job.user == user) <= share.allowance
+
+
+def test_no_chosen_victim_could_be_spared():
+    for seed, snapshot, _, decision in cases():
+        served = [job for job in snapshot.pending if job.id in decision.served]
+        victims = [victim for victim, _ in decision.victims.values()]
+        for spared in victims:
+            assert not can_all_start(served, snapshot, [job for job in victims if job is not spared]), seed
+
+
+def test_a_job_within_the_allowance_is_served_if_unprotected_jobs_can_make_room():
+    for seed, snapshot, policy, _ in cases():
+        for job in snapshot.pending[:2]:
+            alone = decide(snapshot._replace(pending=[job]), policy)
+            share = alone.shares[job.user]
+            exposed = [one for theirs in alone.shares.values() for one in theirs.unprotected]
+            may = job.priority and not job.deferred and not job.blocked and share.held + job.gpus <= share.allowance
+            assert (job.id in alone.served) == bool(may and can_all_start([job], snapshot, exposed)), seed
+
+
+def test_an_unchanged_queue_gives_no_updates():
+    for seed, snapshot, policy, decision in cases():
+        assert decide(updated(snapshot, decision), policy).updates == [], seed
+
+
+def full(*jobs):
+    """One node for each four GPUs. Each job is its user and GPUs, the longest-running first."""
+    running, used = [], 0
+    for number, (user, gpus) in enumerate(jobs, start=1):
+        running.append(Running(str(number), user, QOS, RUNNING, number, {f"n{used // 4}": {"gpu": gpus}}, number))
+        used += gpus
+    nodes = [Node(f"n{index}", {"gpu": 4}, {"gpu": 0}, ALL.partitions) for index in range(used // 4)]
+    return Snapshot(nodes, running, [])
+
+
+def victims(snapshot, *sizes, allowance=2):
+    pending = [Pending(f"p{n}", f"new{n}", QOS, 5, size, {"gpu": size}, ALL) for n, size in enumerate(sizes)]
+    return sorted(decide(snapshot._replace(pending=pending), Policy(QOS, allowance, {})).victims)
+
+
+def test_the_victim_is_the_latest_job_of_the_user_with_the_most_unprotected():
+    snapshot = full(*[("alice", 1)] * 5, *[("bob", 1)] * 3)
+    assert [victims(snapshot, *[1] * count) for count in (1, 2, 3, 5)] == [
+        ["5"],
+        ["4", "5"],
+        ["4", "5", "8"],
+        ["3", "4", "5", "8"],
+    ]
+
+
+def test_a_job_that_straddles_the_allowance_is_unprotected():
+    assert victims(full(("alice", 1), ("alice", 3)), 2) == ["2"]
+    assert victims(full(("alice", 1), ("alice", 3)), 2, allowance=4) == []
+
+
+def test_a_job_in_its_grace_time_is_room_already():
+    snapshot = full(*[("alice", 1)] * 4)
+    snapshot.running[2] = snapshot.running[2]._replace(leaving=True, priority=VICTIM)
+    assert victims(snapshot, 1) == []
+
+
+def test_equal_shares_leave_out_users_with_a_number_of_their_own():
+    shares = decide(full(("alice", 4), ("bob", 4), ("carol", 4)), Policy(QOS, "equal", {"carol": 5, "idle": 9})).shares
+    assert {user: share.allowance for user, share in shares.items()} == {"alice": 3, "bob": 3, "carol": 5}
+
+
+@pytest.mark.parametrize(
+    ("constraint", "met"),
+    [("a&b", True), ("a&c", False), ("c|a", True), ("a|c&d", False), ("a|(c&d)", True), ("[c|b]", True), ("a,c", False)],
+)
+def test_constraints(constraint, met):
+    assert meets({"a", "b"}, constraint) is met
