@@ -1,7 +1,7 @@
 """Each user holds at most three GPUs on each node, and goes on typing `-p gpu`."""
 
 import pytest
-from support.cluster import CONF, notices
+from support.cluster import CLOUD, CONF, notices
 
 USERS = {"accounts": {"physics": {"users": ["alice", "bob", "carol"]}}}
 LUA = "/etc/slurm/job_submit.lua"
@@ -66,6 +66,8 @@ def test_eight_jobs_run_three_and_three(cluster):
         cluster.run(f"scontrol update JobId={job} {change}", user="alice")
         assert cluster.job(job, "%P") == partitions
 
+    large = cluster.submit("alice", "-H -p gpu1 -G4")
+    assert cluster.run(f"scontrol update JobId={large} Partition=gpu", user="alice", check=False).returncode
     assert "node@gpu1" not in cluster.info()["qos"]
     drain(cluster)
     cluster.converge(USERS)
@@ -245,3 +247,21 @@ def test_typed_gpus_on_unlike_nodes(start):
     assert [cluster.job(first), cluster.job(second), held(cluster, "-c4")] == ["RUNNING", "PENDING", "gpu@gpu2"]
     cluster.cancel(first)
     cluster.await_job(second, "RUNNING gpu2", "%T %N")
+
+
+def test_more_nodes_than_a_list_of_partitions_holds(start):
+    nodes = [
+        "NodeName=long-name[001-118] CPUs=16 RealMemory=1000 Gres=gpu:4 State=CLOUD",
+        "NodeName=long-name119 CPUs=16 RealMemory=9000 Gres=gpu:4 State=CLOUD",
+        "NodeName=long-name120 CPUs=16 RealMemory=1000 Gres=gpu:4 Features=rare State=CLOUD",
+    ]
+    cluster = start(settings=[*nodes, "PartitionName=big Nodes=long-name[001-120]", *CLOUD])
+    cluster.apply(USERS)
+    waiting = cluster.submit("alice", "-H -p big -C rare")
+    assert "can use about 60 of the 120 nodes" in notices(cluster.converge(limited(partitions=["big"])))
+    first, second = (set(held(cluster, "-p big -G1").split(",")) for _ in range(2))
+    assert (len(first), len(first | second)) == (60, 120)
+    assert [cluster.job(waiting, "%P"), held(cluster, "-p big --mem=2G")] == ["big@long-name120", "big@long-name119"]
+    cluster.wait("accounting", "[ $(sacct -anXP -j $(squeue -h -o %A | paste -sd,) | wc -l) = 4 ]")
+    cluster.converge(USERS)
+    assert cluster.queue("%P") == ["big"] * 4

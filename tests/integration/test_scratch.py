@@ -94,7 +94,7 @@ def stops_a_job_at_the_hard_limit(guest):
     assert re.fullmatch(r"Slurm Job_id=.* Ended, Run time \S+, COMPLETED, ExitCode 0\n", mail(guest, under), re.S)
     assert guest.read(f"/tmp/out.{under}") == "gpu1 yes 1G\n"
     assert guest.run("sinfo -hN -n gpu1 -p gpu -O Comment:").stdout.startswith('fan is "loud" [scratch-quota ')
-    log = [line for line in guest.read("/tmp/site.log").splitlines() if f" {full} " in line]
+    log = [line for line in guest.read("/tmp/site.log").splitlines() if line.endswith(f" {full} gpu1")]
     assert log == [f"prolog 2 {full} gpu1", f"prolog 1 {full} gpu1", f"epilog {full} gpu1"]
 
 
@@ -103,9 +103,10 @@ def reports_the_right_nodes_and_tasks(guest):
     assert mail(guest, wide).splitlines()[1:] == [f"{wide} on gpu2 of phoebe: 1.01 of 1 GB (at most 1.1)"]
     array = submit(guest, "-w gpu1 --gres=local:1 -a 1-3", f"[ $SLURM_ARRAY_TASK_ID = 2 ] || {FILL}")
     assert re.findall(r"^Job (\S+) used", mail(guest, array), re.M) == [f"{array}_1", f"{array}_3"]
-    parts = submit(guest, "-w gpu1 --gres=local:1 : -w gpu1 --gres=local:2", f"srun --het-group=0,1 sh -c '{SIZE}'")
-    mail(guest, parts)
-    assert sorted(guest.read(f"/tmp/out.{parts}").splitlines()) == ["gpu1 yes 1G", "gpu1 yes 2G"]
+    steps = f"srun --het-group=0,1 sh -c '{SIZE}'; srun --het-group=1 sh -c '{FILL}'"
+    parts = submit(guest, "-w gpu1 --gres=local:2 : -w gpu2 --gres=local:1", steps)
+    assert mail(guest, parts).splitlines()[1].startswith(f"{int(parts) + 1} on gpu2")
+    assert sorted(guest.read(f"/tmp/out.{parts}").splitlines()) == ["gpu1 yes 2G", "gpu2 yes 1G"]
     whole, none = (
         submit(guest, "-w gpu2 --exclusive", "echo $TMPDIR; sleep 600"),
         submit(guest, "-w gpu1", "echo $TMPDIR"),

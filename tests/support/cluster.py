@@ -14,6 +14,14 @@ from plugins.plugin_utils.inputs import Inputs
 ROOT = Path(__file__).resolve().parents[2]
 CONF = "/etc/slurm/slurm.conf"
 STATE = "/var/spool/slurmctld/slurm-policy"
+# Nodes that are powered down are scheduled like idle ones, and need no slurmd.
+CLOUD = [
+    "SuspendProgram=/bin/true",
+    "ResumeProgram=/bin/true",
+    "SuspendTime=9999",
+    "ResumeTimeout=9999",
+    "PrivateData=cloud",
+]
 RESTART = {
     "allow_restart": True,
     "stop_command": "kill $(cat /run/slurm/slurmctld.pid)",

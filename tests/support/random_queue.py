@@ -27,15 +27,21 @@ def random_queue(rng, nodes, users, pending, wide=True):
                 free.subtract(held)
                 user, number = rng.choice(rng.choice([heavy, heavy, names])), len(running) + 1
                 qos, priority = rng.choice([QOS] * 9 + ["other"]), rng.choice([RUNNING, RUNNING, 0, 500])
-                running.append(Running(str(number), user, qos, priority, rng.randrange(50), {f"n{index}": held}, number))
+                running.append(
+                    Running(str(number), user, qos, priority, rng.randrange(50), {f"n{index}": held}, number)
+                )
         partitions = frozenset({"all", rng.choice("pq")})
         machines.append(Node(f"n{index}", total, dict(free), partitions, frozenset({kind[-1]}), rng.random() < 0.95))
     waiting = []
     for number in range(len(running) + 1, len(running) + 1 + pending):
         need = _request(rng, rng.choice(["", "", "gpu:a", "gpu:b"]))
-        place = Place(frozenset({rng.choice(["all", "all", "p", "q"])}), constraint=rng.choice(["", "", "", "a", "a|b"]))
+        place = Place(
+            frozenset({rng.choice(["all", "all", "p", "q"])}), constraint=rng.choice(["", "", "", "a", "a|b"])
+        )
         count, priority = 2 if wide and rng.random() < 0.1 else 1, rng.choice([0, 7, 7, 7, 7, RUNNING])
         state = {"deferred": rng.random() < 0.1, "blocked": rng.random() < 0.1}
-        waiting.append(Pending(str(number), rng.choice(names), QOS, priority, need["gpu"] * count, need, place, count, **state))
+        waiting.append(
+            Pending(str(number), rng.choice(names), QOS, priority, need["gpu"] * count, need, place, count, **state)
+        )
     policy = Policy(QOS, rng.choice([1, 2, 4, "equal"]), {name: rng.randrange(7) for name in names[-2:]})
     return Snapshot(machines, running, waiting), policy

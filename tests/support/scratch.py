@@ -21,13 +21,13 @@ _HOOKS = {
 _LINES = "Prolog=/site/prolog.d/*\nepilog = /site/epilog  # ours\nTaskProlog=/site/task\n"
 
 
-def boot(version, folder):
+def boot(version, folder, site_hooks=True):
     guest = Guest("guest")
     try:
         guest.boot(version, folder, [*SETTINGS, "MailProg=/site/mail"])
         files = "".join(f"cat >/site/{name} <<'END'\n#!/bin/sh\n{text}\nEND\n" for name, text in _HOOKS.items())
         guest.run(f"mkdir -p /site/prolog.d\n{files}chmod -R 755 /site")
-        guest.write(CONF, conf := guest.read(CONF) + _LINES, "gpu2")
+        guest.write(CONF, conf := guest.read(CONF) + _LINES * site_hooks, "gpu2")
         guest.reconfigure(conf)
         guest.sacctmgr("add account physics", "add user alice account=physics")
     except BaseException:

@@ -151,7 +151,15 @@ def test_equal_shares_leave_out_users_with_a_number_of_their_own():
 
 @pytest.mark.parametrize(
     ("constraint", "met"),
-    [("a&b", True), ("a&c", False), ("c|a", True), ("a|c&d", False), ("a|(c&d)", True), ("[c|b]", True), ("a,c", False)],
+    [
+        ("a&b", True),
+        ("a&c", False),
+        ("c|a", True),
+        ("a|c&d", False),
+        ("a|(c&d)", True),
+        ("[c|b]", True),
+        ("a,c", False),
+    ],
 )
 def test_constraints(constraint, met):
     assert meets({"a", "b"}, constraint) is met

@@ -81,7 +81,7 @@ local function fitting(job, shared)
     local route, required, excluded = ROUTES[shared], hosts(job.req_nodes), hosts(job.exc_nodes)
     local spread = math.max(number(job.min_nodes) or 1, #required, 1)
     local asked, found, largest, why = request(job, spread), {}, 0, nil
-    for _, node in ipairs(route.nodes) do largest = math.max(largest, NODES[node].cpu) end
+    for _, node in ipairs(route.nodes) do largest = math.max(largest, NODES[node].cpu or math.huge) end
     if asked.cpu > largest and largest > 0 then
         spread = math.max(math.ceil(asked.cpu * spread / largest), 2)
         asked = request(job, spread)
@@ -91,21 +91,73 @@ local function fitting(job, shared)
     end
     why = over(route.limit, asked, shared)
     if why then return {}, why end
+    local takes_all, takes_memory = job.shared == 0, job.min_mem_per_node == 0
     for _, node in ipairs(route.nodes) do
-        local whole = {}
-        for tres, count in pairs(NODES[node]) do
-            if (tres == "mem" and job.min_mem_per_node == 0) or (tres ~= "mem" and job.shared == 0) then
-                whole[tres] = count
+        local has = NODES[node]
+        if (#required == 0 or required[node]) and not excluded[node] and asked.cpu <= (has.cpu or asked.cpu) then
+            local too_much = nil
+            if takes_all or takes_memory then
+                local whole = {}
+                for tres, count in pairs(takes_all and has or {}) do whole[tres] = count end
+                whole.mem = takes_memory and has.mem or nil
+                too_much = over(route.limit, whole, shared)
             end
-        end
-        if (#required == 0 or required[node]) and not excluded[node] and asked.cpu <= NODES[node].cpu then
-            local too_much = over(route.limit, whole, shared)
             why = too_much or why
             if not too_much then found[#found + 1] = node end
         end
     end
     if spread > 1 and #found > 0 then return nil end
     return found, why or string.format("No node of partition %s matches this job's nodes and CPUs.", shared)
+end
+
+-- Whether a node has the memory, the GRES and, roughly, the features that a job asks for.
+local function suits(node, asked, constraint, reserved)
+    local has, wanted, found = NODES[node], 0, 0
+    for tres, count in pairs(has.cpu and asked or {}) do
+        if count > (has[tres] or 0) then return false end
+    end
+    for word in constraint:gmatch("[^&|,()%[%]]+") do
+        wanted = wanted + 1
+        for _, feature in ipairs(FEATURES[node]) do
+            if feature == word:match("^[^*]*") then found = found + 1 end
+        end
+    end
+    return (#reserved == 0 or reserved[node]) and (found >= wanted or (found > 0 and constraint:find("|", 1, true)))
+end
+
+-- Slurm takes a list of limited length. Each job gets the next part of the nodes that suit it.
+local turn = 0
+local function shortened(job, places)
+    local names, length = {}, -1
+    for index, place in ipairs(places) do names[index], length = place.name, length + #place.name + 1 end
+    if length <= MOST_LIST then return names end
+    local reservation = job.reservation and slurm.reservations[job.reservation]
+    local asked, constraint = request(job, 1), job.features or ""
+    local reserved = hosts(reservation and reservation.node_list)
+    local plain, suited, any = {}, {}, {}
+    for _, place in ipairs(places) do
+        local fits = place.node and suits(place.node, asked, constraint, reserved)
+        table.insert(fits and suited or place.node and any or plain, place)
+    end
+    suited, names, length = #suited > 0 and suited or any, {}, -1
+    for _, place in ipairs(plain) do place.chosen, length = true, length + #place.name + 1 end
+    for _ = 1, #suited do
+        local place = suited[turn % #suited + 1]
+        length = length + #place.name + 1
+        if length > MOST_LIST then break end
+        place.chosen, turn = true, turn + 1
+    end
+    for _, place in ipairs(places) do names[#names + 1] = place.chosen and place.name or nil end
+    return names
+end
+
+-- A job as it will be after a change.
+local function changed(job, record)
+    return setmetatable({}, {__index = function(_, key)
+        local value = job[key]
+        if value == nil or (type(value) == "number" and not number(value)) then return record[key] end
+        return value
+    end})
 end
 
 local function is_exempt(route, user, account)
@@ -138,6 +190,7 @@ end
 local function route_job(job, names, partitions, record)
     local user, account = (record or job).user_name, job.account or (record and record.account) or job.default_account
     local places, seen, why, routed, plain = {}, {}, nil, false, false
+    local asking = record and changed(job, record) or job
     local function add(name, node)
         if not seen[name] then places[#places + 1], seen[name] = {name = name, node = node}, true end
         routed, plain = routed or node ~= nil, plain or node == nil
@@ -148,7 +201,7 @@ local function route_job(job, names, partitions, record)
         local route, nodes, reason = ROUTES[shared], nil, nil
         local is_up = partitions[shared] and partitions[shared].state_up == UP
         if route and is_up and not is_exempt(route, user, account) then
-            nodes, reason = fitting(job, shared)
+            nodes, reason = fitting(asking, shared)
         end
         local count = #places
         for _, node in ipairs(nodes or {}) do
@@ -162,9 +215,7 @@ local function route_job(job, names, partitions, record)
         end
     end
     if #places == 0 then return why end
-    local chosen = {}
-    for index, place in ipairs(record and places or hold_back(job, user, places)) do chosen[index] = place.name end
-    job.partition = table.concat(chosen, ",")
+    job.partition = table.concat(shortened(asking, record and places or hold_back(job, user, places)), ",")
     local comment = job.admin_comment or (record and record.admin_comment) or ""
     if routed and plain and not comment:find(MIXED, 1, true) then
         job.admin_comment = comment .. (comment ~= "" and " " or "") .. MIXED

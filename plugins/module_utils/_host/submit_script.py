@@ -10,7 +10,7 @@ import zlib
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from .._model.features import MIXED
+from .._model.features import MIXED, MOST_LIST
 from .._model.objects import FILE, Key
 from .._plan.changes import Change
 from .._slurm import files
@@ -32,8 +32,10 @@ class SubmitScript:
         foreign = self._present is not None and not self._is_ours and self._aside == self._site
         # Slurm reloads when this file changes, so it has to change with the site's.
         version = zlib.crc32((read(self._path if foreign else self._site) or "").encode(errors="surrogateescape"))
-        parts = {name.upper(): self._routing[name] for name in ("routes", "nodes", "holds")}
-        return lua.script({**parts, "SITE": self._site, "SITE_VERSION": version, "MIXED": MIXED})
+        parts = {name.upper(): self._routing[name] for name in ("routes", "nodes", "features", "holds")}
+        return lua.script(
+            {**parts, "SITE": self._site, "SITE_VERSION": version, "MOST_LIST": MOST_LIST, "MIXED": MIXED}
+        )
 
     @property
     def removes(self) -> bool:
@@ -76,7 +78,7 @@ def _summary(text: str) -> dict[str, str]:
     """Its data is long, and the plan shows it in other ways."""
     parts = {name.lower(): value for name, value in re.findall(r"^local ([A-Z_]+) = (.*)$", text, re.M)}
     groups = {
-        "routes": parts.get("routes", "") + parts.get("nodes", ""),
+        "routes": "".join(parts.get(name, "") for name in ("routes", "nodes", "features")),
         "held_back": parts.get("holds", "").strip("{}"),
         "rules": parts.get("site_version", "") + text.partition("local MIXED")[2],
     }

@@ -90,8 +90,9 @@ class Placed(NamedTuple):
 class Node(NamedTuple):
     name: str
     hosts: tuple[str, ...]  # its host name and its address
-    tres: Mapping[str, int]
+    tres: Mapping[str, int]  # empty if slurmctld does not show the node
     weight: int = 1
+    features: tuple[str, ...] = ()
     started: str = ""  # when its slurmd did; empty if it is not up
 
 

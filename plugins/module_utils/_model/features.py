@@ -22,6 +22,7 @@ MULTI_NODE, ASSOCIATIONS, PER_USER_TOTAL, PARTITION_QOS = COSTS = (
     "partition_qos",
 )
 _NODE_QOS = "node@"
+MOST_LIST = 1024  # Slurm rejects a job whose list of partitions has more characters
 # In the AdminComment of a job that was sent to a limited partition and to another one. Once it runs in the other,
 # nothing else shows that it names generated partitions, and Slurm kills a job when one that it names goes.
 MIXED = "slurm-policy-routed"

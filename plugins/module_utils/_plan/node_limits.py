@@ -9,7 +9,16 @@ from typing import NamedTuple
 
 from .._model.cluster import Facts, Placed
 from .._model.errors import Path, Problem, counted, listed
-from .._model.features import ASSOCIATIONS, MULTI_NODE, PARTITION_QOS, PER_USER_TOTAL, NodeLimit, node_qos
+from .._model.features import (
+    ASSOCIATIONS,
+    MOST_LIST,
+    MULTI_NODE,
+    PARTITION_QOS,
+    PER_USER_TOTAL,
+    NodeLimit,
+    clone_name,
+    node_qos,
+)
 from .._model.fields import FIELDS
 from .._model.objects import ASSOCIATION, PARTITION, QOS, Key, State, Values
 from .._model.tres import amounts, canonical
@@ -78,7 +87,8 @@ class Costs:
         self._admission = Admission(state, facts)
 
     def of_policy(self, entry: NodeLimit) -> Iterator[Cost]:
-        for partition in entry.partitions:
+        for partition in filter(self._members.get, entry.partitions):
+            yield from self._too_many(entry, partition)
             yield from self._lost_limits(entry, partition)
             exempt = [pair.replace(" ", " in ", 1) for pair in self._routing.routes[partition]["exempt"]]
             if exempt:
@@ -91,13 +101,20 @@ class Costs:
         yield from self._job_qos(entry)
         yield from self._ways_around(entry)
 
+    def _too_many(self, entry: NodeLimit, partition: str) -> Iterator[Cost]:
+        nodes = self._members[partition]
+        length = sum(len(clone_name(partition, node)) + 1 for node in nodes) - 1
+        if length > MOST_LIST:
+            share = f"about {len(nodes) * MOST_LIST // length} of the {len(nodes)} nodes of {partition}"
+            yield Cost("", entry, f"Slurm limits a job's list of partitions, so each job or array can use {share}.")
+
     def _lost_limits(self, entry: NodeLimit, partition: str) -> Iterator[Cost]:
         own, nodes = _own_qos(self._state, partition), self._members[partition]
         kept = [self._state[Key(QOS, node_qos(node))] for node in nodes]
         lost = [
             name
             for name in _CARRIED
-            if name in own and nodes and (name not in _PER_JOB or any(values.get(name) != own[name] for values in kept))
+            if name in own and (name not in _PER_JOB or any(values.get(name) != own[name] for values in kept))
         ]
         if lost:
             qos = self._state[Key(PARTITION, partition)]["qos"]

@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from .._model.cluster import Clone, Node, Placed
-from .._model.features import NodeLimit, clone_name, shared_name
+from .._model.cluster import Node, Placed
+from .._model.features import MOST_LIST, NodeLimit, clone_name, shared_name
 from .._model.objects import ASSOCIATION, State
 
 
@@ -22,7 +22,8 @@ class Routing:
 
     # Shared partition: nodes, limit, multi_node, and exempt, a list of "user account".
     routes: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
-    nodes: Mapping[str, Mapping[str, int]] = field(default_factory=dict)  # what each has of the TRES that matter
+    nodes: Mapping[str, Mapping[str, int]] = field(default_factory=dict)  # the TRES of each, as far as known
+    features: Mapping[str, Sequence[str]] = field(default_factory=dict)
     holds: Mapping[str, Mapping[str, Mapping[str, Any]]] = field(default_factory=dict)  # user, node: ends, and jobs
 
     @classmethod
@@ -30,22 +31,19 @@ class Routing:
         cls, entries: Sequence[NodeLimit], members: Mapping[str, Sequence[str]], nodes: Mapping[str, Node], state: State
     ) -> Routing:
         own = [key for key in state if key.kind == ASSOCIATION and key.partition]
-        routes, sizes = {}, {}
-        for entry in entries:
-            for name in entry.partitions:
-                routes[name] = {
-                    "nodes": sorted(members[name], key=lambda node: nodes[node].weight),
-                    "limit": entry.tres,
-                    "multi_node": entry.allows_multi_node,
-                    "exempt": sorted(f"{key.user} {key.name}" for key in own if key.partition == name.lower()),
-                }
-                for node in members[name]:
-                    sizes[node] = {tres: nodes[node].tres.get(tres, 0) for tres in ("cpu", *entry.tres)}
-        return cls(routes, sizes)
-
-    @property
-    def clones(self) -> list[Clone]:
-        return [Clone(shared, node) for shared, route in self.routes.items() for node in route["nodes"]]
+        routes = {
+            name: {
+                "nodes": sorted(members[name], key=lambda node: nodes[node].weight),
+                "limit": entry.tres,
+                "multi_node": entry.allows_multi_node,
+                "exempt": sorted(f"{key.user} {key.name}" for key in own if key.partition == name.lower()),
+            }
+            for entry in entries
+            for name in entry.partitions
+            if members[name]
+        }
+        used = [nodes[node] for name in routes for node in members[name]]
+        return cls(routes, {node.name: node.tres for node in used}, {node.name: node.features for node in used})
 
     def is_exempt(self, job: Placed, shared: str) -> bool:
         """Slurm takes no list of partitions from a user who has an association on one of them."""
@@ -67,8 +65,10 @@ class Routing:
             node
             for node in self.routes[shared]["nodes"]
             if node in (job.nodes or (node,))
-            and job.tres.get("cpu", 0) <= self.nodes[node]["cpu"]
-            and not (job.exclusive and any(self.nodes[node][tres] > limit[tres] for tres in limit if tres != "mem"))
+            and job.tres.get("cpu", 0) <= self.nodes[node].get("cpu", job.tres.get("cpu", 0))
+            and not (
+                job.exclusive and any(self.nodes[node].get(tres, 0) > limit[tres] for tres in limit if tres != "mem")
+            )
         ]
 
     def move_of(self, job: Placed, gone: Collection[str], widen: bool) -> Move | None:
@@ -93,6 +93,12 @@ class Routing:
             first = min((node for _, node in places), key=lambda node: holds[node]["ends"])
             free, after = [place for place in places if place[1] == first], tuple(holds[first]["jobs"])
         partitions = tuple(clone_name(name, node) if node else name for name, node in free or places)
+        if len(",".join(partitions)) > MOST_LIST:  # job_submit.lua chooses, since it sees all that the job asks for
+            return (
+                Move(tuple(dict.fromkeys(named)))
+                if leaves or set(named) & self.routes.keys() & set(job.partitions)
+                else None
+            )
         return None if set(partitions) == set(job.partitions) else Move(partitions, after)
 
 

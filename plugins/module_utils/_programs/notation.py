@@ -58,12 +58,12 @@ def _chunks(words: Iterable[str], most: int) -> Iterator[str]:
 def gres_counts(text: str) -> dict[str, int]:
     """The counts in a list such as gpu:a100:2(IDX:0-1),local(CNT:10). One with a type counts under both names."""
     counts: dict[str, int] = {}
-    for word in re.findall(r"(?:[^,(]|\([^)]*\))+", "" if text in NOTHING else text):
+    for word in re.findall(r"(?:[^,(]|\([^)]*\))+", "" if text in NOTHING else text.replace(":(null)", "")):
         match = _GRES.fullmatch(word)
         if match:
             name, kind, number, unit, shown = match.groups()
             count = int(shown or number or 1) * 1024 ** (" KMGTP".index(unit) if unit and not shown else 0)
-            for key in {name, f"{name}:{kind}" if kind and kind != "(null)" else name}:
+            for key in {name, f"{name}:{kind}" if kind else name}:
                 counts[key] = counts.get(key, 0) + count
     return counts
 

@@ -275,7 +275,7 @@ class _Loader:
                 self.includes[path, index] = [self.load(other, (*above, path)) for other in names]
             elif pairs and pairs[0].key == "partitionname":
                 self._partition(pairs[0].value, line, PartitionLine(path, index, line.text, self.defaults))
-            elif pairs and pairs[0].key == "nodename":
+            elif pairs and pairs[0].key == "nodename" and pairs[0].value.upper() != "DEFAULT":
                 self.node_lists.append(pairs[0].value)
             else:
                 pairs = Line.of(line.text[len(SET_ASIDE) :]).pairs() if line.text.startswith(SET_ASIDE) else pairs

@@ -23,8 +23,9 @@ def read_nodes(runner: Runner) -> dict[str, Node]:
             tres.update(cpu=int(given.get("CPUEfctv", given["CPUTot"])), mem=int(given["RealMemory"]))
             is_up = not re.search(r"DOWN|NOT_RESPONDING|POWER|UNKNOWN|FUTURE|\*", given["State"])
             hosts = given.get("NodeHostName", ""), given.get("NodeAddr", "")
+            features = tuple(given.get("AvailableFeatures", "").replace("(null)", "").replace(",", " ").split())
             started = given.get("SlurmdStartTime", "") if is_up else ""
-            nodes[given["NodeName"]] = Node(given["NodeName"], hosts, tres, int(given["Weight"]), started)
+            nodes[given["NodeName"]] = Node(given["NodeName"], hosts, tres, int(given["Weight"]), features, started)
     return nodes
 
 

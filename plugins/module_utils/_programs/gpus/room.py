@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from .constraints import meets
 from .model import GPU, Node, Pending, Place, Policy, Resources, Running, Snapshot
 from .shares import Share
 
 _Rank = tuple[int, int, int]  # of a victim; the lowest goes first
+# Whether a victim can be spared is a packing problem, so the search for other places has limits.
+_FEW_JOBS = 8
+_MOST_TRIES = 200
 
 
 class _Site:
@@ -40,7 +44,7 @@ class _Site:
 
 
 def _fits(need: Resources, free: Mapping[str, int]) -> bool:
-    return all(free.get(name, 0) >= count for name, count in need.items())
+    return not [name for name, count in need.items() if free.get(name, 0) < count]
 
 
 class Room:
@@ -61,24 +65,26 @@ class Room:
                 if job.leaving or job.id in unprotected:
                     site.within_reach.update(held)
                 site.held[job.user] += 0 if job.leaving else held.get(GPU, 0)
+        self._open = [site for site in self._sites.values() if site.within_reach[GPU]]
 
     def _holdings(self, job: Running) -> Iterable[tuple[_Site, Resources]]:
         return [(self._sites[name], held) for name, held in job.held.items() if name in self._sites]
 
-    def _candidates(self, job: Pending, most: int) -> list[_Site]:
-        """The nodes on which it could run once their unprotected jobs are gone, with at most `most` GPUs on each."""
+    def _candidates(self, job: Pending, most: int, may_preempt: bool) -> list[_Site]:
+        """The nodes on which it could run with at most `most` GPUs on each: as they are, or after preemption."""
         types = tuple(name for name in job.need if ":" in name)
         if (job.place, types) not in self._pools:
             self._pools[job.place, types] = [
                 site
-                for site in self._sites.values()
-                if site.within_reach[GPU] and all(site.within_reach[name] for name in types) and site.admits(job.place)
+                for site in self._open
+                if all(site.node.total.get(name) for name in types) and site.admits(job.place)
             ]
         gpus, cpus, memory = (job.need.get(name, 0) for name in (GPU, "cpu", "mem"))
         sites = [
             site
             for site in self._pools[job.place, types]
-            if (reach := site.within_reach)[GPU] >= gpus and reach["cpu"] >= cpus and reach["mem"] >= memory
+            if (room := site.within_reach if may_preempt else site.free)[GPU] >= gpus
+            if room["cpu"] >= cpus and room["mem"] >= memory
         ]
         if len(job.place.required) >= job.nodes:
             sites = [site for site in sites if site.node.name in job.place.required]
@@ -93,7 +99,7 @@ class Room:
 
     def serve(self, job: Pending, allowance_left: int, may_preempt: bool) -> int:
         """Find room for a job, and give the GPUs that it would hold, or 0 if there is none."""
-        sites = self._candidates(job, -(-allowance_left // job.nodes))
+        sites = self._candidates(job, -(-allowance_left // job.nodes), may_preempt)
         required = [site for site in sites if site.node.name in job.place.required][: job.nodes]
         if len(sites) < job.nodes or len(required) < min(len(job.place.required), job.nodes):
             return 0
@@ -163,32 +169,37 @@ class Room:
 
     def spare(self) -> None:
         """A later, larger victim can leave room that makes an earlier one needless."""
-        while any([self._spare(victim) for victim, _ in reversed(list(self.victims.values()))]):  # noqa: C419
-            pass
+        for victim, _ in reversed(list(self.victims.values())):
+            homes = self._holdings(victim)
+            for site, held in homes:
+                site.free.subtract(held)
+            near = [pair for pair in self._placed if any(site in pair[1] for site, _ in homes)]
+            if self._rearrange(near) or (len(near) < len(self._placed) <= _FEW_JOBS and self._rearrange(self._placed)):
+                del self.victims[victim.id]
+                continue
+            for site, held in homes:
+                site.free.update(held)
 
-    def _spare(self, victim: Running) -> bool:
-        """Let it stay if the jobs that were to take its place fit beside it, or elsewhere."""
-        homes = self._holdings(victim)
-        for site, held in homes:
-            site.free.subtract(held)
-        moved: list[tuple[Pending, list[_Site], _Site]] = []
-        for job, sites in self._placed:
-            if job.nodes == 1 and any(site is sites[0] and min(site.free.values()) < 0 for site, _ in homes):
-                most = sites[0].need_of(job)[GPU]
-                others = (one for one in self._candidates(job, most) if _fits(one.need_of(job), one.free))
-                if (other := next(others, None)) is not None:
-                    moved.append((job, sites, sites[0]))
-                    self._move(job, sites, other)
-        if all(site.free[name] >= 0 for site, held in homes for name in held):
-            del self.victims[victim.id]
+    def _rearrange(self, placed: list[tuple[Pending, list[_Site]]]) -> bool:
+        """Find places for these jobs without further victims, or else leave them where they are."""
+        for job, sites in placed:
+            self._occupy(job, sites, -1)
+        found = self._place(placed, iter(range(_MOST_TRIES)))
+        for job, sites in () if found else placed:
+            self._occupy(job, sites, 1)
+        return found
+
+    def _place(self, placed: list[tuple[Pending, list[_Site]]], tries: Iterator[int]) -> bool:
+        if not placed:
             return True
-        for job, sites, first in reversed(moved):
-            self._move(job, sites, first)
-        for site, held in homes:
-            site.free.update(held)
+        job, sites = placed[0]
+        free = self._candidates(job, max(site.need_of(job)[GPU] for site in sites), may_preempt=False)
+        fitting = [site for site in free if _fits(site.need_of(job), site.free)]
+        for chosen, _ in zip(itertools.combinations(fitting, job.nodes), tries):
+            if len(job.place.required) >= job.nodes or job.place.required <= {site.node.name for site in chosen}:
+                self._occupy(job, chosen, 1)
+                if self._place(placed[1:], tries):
+                    sites[:] = chosen
+                    return True
+                self._occupy(job, chosen, -1)
         return False
-
-    def _move(self, job: Pending, sites: list[_Site], other: _Site) -> None:
-        self._occupy(job, sites, -1)
-        sites[0] = other
-        self._occupy(job, sites, 1)

@@ -56,8 +56,9 @@ def site_projects() -> set[int]:
 
 
 def confine(mount: str, directory: str, project: int, soft: int, hard: int) -> None:
-    commands = f"project -s -p {directory} {project}", f"limit -p bsoft={soft}k bhard={hard}k {project}"
-    held, space = quotas(mount, *commands).get(project, Quota()), os.statvfs(directory)
+    _xfs_quota(mount, f"project -s -p {directory} {project}")  # after this, the same process would report nothing
+    held = quotas(mount, f"limit -p bsoft={soft}k bhard={hard}k {project}").get(project, Quota())
+    space = os.statvfs(directory)
     # XFS rounds a limit up to a block. Where it enforces one, it gives that as the size of the file system.
     block = space.f_frsize // 1024
     exact = all(0 <= got - asked < block for got, asked in ((held.soft, soft), (held.hard, hard)))

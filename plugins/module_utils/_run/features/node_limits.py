@@ -30,7 +30,7 @@ class NodeLimits:
         # A node that slurm.conf lacks would stop slurmctld if a partition's line named it.
         live = {name: hosts(settings.get("Nodes", "")) for name, settings in setup.reading.partitions.items()}
         self._members = {
-            name: [node for node in live.get(name, ()) if node in self._conf.nodes and node in setup.nodes]
+            name: [node for node in live.get(name, ()) if node in self._conf.nodes]
             for name in (self._conf.partitions if self._entries else ())
         }
         for entry in self._entries:
@@ -89,7 +89,7 @@ class NodeLimits:
             key = Key(QOS, node_qos(clone.node))
             declared.present.setdefault(key, dict(setup.reading.live.objects.get(key, {})))
         setup.clones = [*wanted, *(clone._replace(retired=True) for clone in staying)]
-        work.hooks[PLUGINS] = bool(self._entries)
+        work.hooks[PLUGINS] = bool(wanted)
 
     def _shared_qos(self) -> State:
         """The state with what the shared partitions' own QOS are to become."""

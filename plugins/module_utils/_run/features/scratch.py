@@ -76,7 +76,7 @@ def _preflight(setup: Setup, survey: Survey, hosts: Mapping[str, str], unreached
         gres, disk = settings[host]["gres"], survey[host]["disk_gb"]
         offered = setup.nodes[node].tres.get(f"gres/{gres.lower()}", 0)
         missing = f"Slurm has no GRES {gres} there. Add {gres} to GresTypes and {gres}:GB to Gres=, and restart Slurm."
-        for message in [*survey[host]["problems"], *([] if offered else [missing])]:
+        for message in [*survey[host]["problems"], *([] if offered or not setup.nodes[node].tres else [missing])]:
             problems[message].append(node)
         if offered > disk > 0:
             warnings[f"the GRES {gres} offers {offered} GB, but {settings[host]['path']} holds {disk:.1f}."].append(

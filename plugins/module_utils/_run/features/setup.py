@@ -60,7 +60,9 @@ class Setup:
 
     @cached_property
     def nodes(self) -> Mapping[str, Node]:
-        return read_nodes(self.cluster.runner)
+        """slurmctld hides FUTURE nodes, and on 22.05 cloud nodes that are powered down."""
+        hidden = {name: Node(name, (), {}) for name in sorted(self.reading.conf.nodes)}
+        return {**hidden, **read_nodes(self.cluster.runner)}
 
     @cached_property
     def jobs(self) -> list[Placed]:

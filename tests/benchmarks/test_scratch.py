@@ -1,0 +1,48 @@
+"""What the Prolog and the Epilog add to a job that stays under its quota.
+
+Only the guest has XFS quotas, and every system call is slow there. So the hooks are measured against the start of a
+bare Python in the guest, and that ratio is applied to the same start outside.
+"""
+
+import re
+
+from support.playbooks import Site
+from support.scratch import boot
+
+ROUNDS = 10
+_ENV = "SLURMD_NODENAME=gpu1 SLURM_JOB_UID=20001 SLURM_JOB_GID=20001 SLURM_JOB_ID="
+_HOOKS = "/usr/local/lib/slurm-policy/Prolog && /usr/local/lib/slurm-policy/Epilog"
+_BARE = "python3 -IS -c 'import json, subprocess'"
+
+
+def seconds(cluster, command, env=""):
+    loop = f"for _ in $(seq {ROUNDS}); do {command} || exit; done"
+    began, ended = cluster.run(
+        f"export A=1 {env}; {command}; date +%s.%N; {loop}; date +%s.%N", host="gpu1"
+    ).stdout.split()
+    return (float(ended) - float(began)) / ROUNDS
+
+
+def test_the_time_and_the_calls_for_one_job(version, cluster, tmp_path):
+    outside = seconds(cluster, _BARE)
+    guest = boot(version, tmp_path, site_hooks=False)
+    try:
+        site = Site(tmp_path / "site", guest.inventory.read_text())
+        site.declare("slurm_policy_cluster: phoebe\nslurm_policy_scratch: {path: /scratch, sample_seconds: 600}")
+        for node in ("gpu1", "gpu2"):
+            guest.mount(node, "prjquota")
+        site.play("apply")
+        job = guest.submit("alice", "-w gpu1 --gres=local:1")
+        guest.wait("its directory", f"[ -e /var/lib/slurm-policy/scratch/gpu1/{job}.*.json ] && pgrep -u alice sleep")
+        bare, hooks = seconds(guest, _BARE), seconds(guest, _HOOKS, _ENV + job)
+        stats = guest.run(f"export {_ENV}{job}; sdiag -r >/dev/null; {_HOOKS}; sdiag", host="gpu1").stdout
+    finally:
+        guest.down()
+    calls = {name: int(count) for name, count in re.findall(r"REQUEST_(\w+_INFO\w*) +\( *\d+\) count:(\d+)", stats)}
+    del calls["STATS_INFO"]
+    print(
+        f"\nSlurm {version}: hooks {hooks:.2f} s and a bare Python {bare:.3f} s in the guest; that takes "
+        f"{outside:.3f} s outside, which gives {hooks / bare * outside:.2f} s; messages to slurmctld: {calls}"
+    )
+    assert hooks / bare * outside < 0.3
+    assert calls == {"JOB_INFO_SINGLE": 1, "NODE_INFO": 1}  # those of one `scontrol --details show job`

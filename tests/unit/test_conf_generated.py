@@ -1,0 +1,74 @@
+"""What features add to slurm.conf comes out again byte for byte."""
+
+import random
+
+import pytest
+
+from plugins.module_utils._model.cluster import Clone
+from plugins.module_utils._model.errors import SlurmError
+from plugins.module_utils._slurm.conf import Conf
+from plugins.module_utils._slurm.conf_edit import ConfEdit, install
+from plugins.module_utils._slurm.conf_generated import is_hooked, site_values
+
+KEYS = ("Prolog", "Epilog", "TaskProlog", "MailProg", "PrologSlurmctld", "JobSubmitPlugins", "PrEpPlugins")
+LINES = [
+    "Prolog=/a/*",
+    "  prolog = /b  # second",
+    'Epilog="/with space"',
+    "#Epilog=/old",
+    "MailProg=/gr\udcf6\udcdfe",
+    "JobSubmitPlugins=defaults",
+    "TaskProlog=/t\\#1",
+    "PartitionName=DEFAULT MaxTime=5",
+    "PartitionName=other Nodes=n1",
+    "",
+]
+
+
+def edit(path, hooks, clones):
+    change = ConfEdit(Conf.load(str(path), "c"), {}, hooks, clones)
+    install(change.replacements)
+    return change.changed
+
+
+@pytest.mark.parametrize("seed", range(200))
+def test_any_sequence_of_edits_is_undone(tmp_path, seed):
+    rng = random.Random(seed)
+    lines = ["NodeName=n[1-2]", "PartitionName=p \\\n Nodes=n[1-2]", *rng.sample(LINES, rng.randrange(len(LINES)))]
+    rng.shuffle(lines)
+    cut, end = rng.randrange(len(lines)), rng.choice(["\n", "\r\n"])
+    texts = {"slurm.conf": ["Include more", *lines[:cut]], "more": lines[cut:]}
+    files = {
+        name: (end.join(part) + rng.choice([end, ""])).encode(errors="surrogateescape") for name, part in texts.items()
+    }
+    for name, content in files.items():
+        (tmp_path / name).write_bytes(content)
+    path = tmp_path / "slurm.conf"
+    site = {key: site_values(Conf.load(str(path), "c"), key, (24, 11)) for key in KEYS}
+    for _ in range(3):
+        hooks = {key: rng.random() < 0.6 for key in KEYS}
+        hooks["PrEpPlugins"] &= hooks["PrologSlurmctld"]
+        clones = [Clone("p", node) for node in ("n1", "n2") if rng.random() < 0.7]
+        edit(path, hooks, clones)
+        conf = Conf.load(str(path), "c")
+        assert {key: is_hooked(conf, key) for key in KEYS} == hooks
+        assert {key: site_values(conf, key, (24, 11)) for key in KEYS} == site
+        assert (conf.present_clones(), edit(path, hooks, clones)) == (clones, {})
+        assert all(line.defaults == conf.partitions["p"].defaults for line in conf.clones.values())
+    edit(path, dict.fromkeys(KEYS, False), [])
+    assert {name: (tmp_path / name).read_bytes() for name in files} == files
+
+
+def test_only_newer_versions_run_every_line(tmp_path):
+    (path := tmp_path / "slurm.conf").write_text("Prolog=/a\nProlog=/b\nTaskProlog=/a\nTaskProlog=/b\n")
+    conf = Conf.load(str(path), "c")
+    assert [site_values(conf, key, version) for version in ((22, 5), (24, 11)) for key in ("Prolog", "TaskProlog")] == [
+        *(["/b"], ["/b"], ["/a", "/b"], ["/b"])
+    ]
+
+
+def test_a_hook_that_shares_its_line_is_refused(tmp_path):
+    (path := tmp_path / "slurm.conf").write_text("A=1\nProlog=/a MaxJobCount=5\n")
+    assert edit(path, {"Prolog": False}, []) == {}
+    with pytest.raises(SlurmError, match=r"slurm\.conf:2 has Prolog together with other keys"):
+        edit(path, {"Prolog": True}, [])

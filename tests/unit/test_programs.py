@@ -1,0 +1,153 @@
+"""The programs that run on hosts, as far as they need no cluster."""
+
+import os
+import subprocess
+import time
+
+import pytest
+from support.cluster import ROOT
+
+from plugins.module_utils._host import lua, programs
+from plugins.module_utils._programs.notation import Table, gres_counts, hosts, job_lists
+from plugins.module_utils._programs.queries import parse_allocation
+from plugins.module_utils._programs.scratch import tree
+from plugins.module_utils._programs.scratch.mailbox import Note, notes_in, with_note
+from plugins.module_utils._slurm.runner import Runner
+
+MARK = "%~abc~"
+
+
+def test_every_program_is_shipped_and_imports_only_its_own_package():
+    folder = ROOT / "plugins/module_utils/_programs"
+    files = {f"{programs.PACKAGE}/{path.relative_to(folder)}": path.read_text() for path in folder.rglob("*.py")}
+    assert programs.sources() == files
+    assert not [path for path, text in files.items() if f"from {'.' * (path.count('/') - 4)}" in text]
+
+
+def test_lists_of_nodes_gres_and_jobs():
+    assert hosts("a[08-10,2]x,r[1-2]n[1-2] b") == ["a08x", "a09x", "a10x", "a2x", "r1n1", "r1n2", "r2n1", "r2n2", "b"]
+    assert hosts("(null)") == []
+    assert gres_counts("gpu:a100:2(S:0,1),gpu:2080:1(IDX:3),local(CNT:10),bw:no_consume:2K,x:(null):3,one") == {
+        "gpu": 3,
+        "gpu:a100": 2,
+        "gpu:2080": 1,
+        "local": 10,
+        "bw": 2048,
+        "x": 3,
+        "one": 1,
+    }
+    assert list(job_lists(["4_3", "7", "4_1", "4_2", "4_9"])) == ["7,4_[1-3,9]"]
+    assert all(len(chunk) < 3100 for chunk in job_lists(f"4_{task}" for task in range(0, 10**4, 2)))
+
+
+def test_a_table_holds_whatever_its_cells_do():
+    table = Table(["A", "B"])
+    mark = table.options[-1].rpartition(":")[2]
+    assert table.rows(f"1{mark}x|\n2|y{mark}\n3{mark}{mark}\n") == [{"A": "1", "B": "x|\n2|y"}, {"A": "3", "B": ""}]
+
+
+def record(job, size, name="x", array=""):
+    return (
+        f"JobId={job} {array}JobName={name}\n   SubmitTime={MARK} EligibleTime={MARK}\n   LastSchedEval={MARK}\n"
+        f"   JOB_GRES=local:{size}\n     Nodes=n[1-2] CPU_IDs=0 Mem=5 GRES=local(CNT:{size})\n"
+        f"   MinCPUsNode=1\n   Comment={name}\n\n"
+    )
+
+
+def test_no_name_or_comment_raises_a_size():
+    forged = "x\n" + record(7, 99).replace(MARK, "%~guess~")
+    task = "ArrayJobId=7 ArrayTaskId=3 "
+    for name in ("x", forged):
+        assert parse_allocation(record(7, 2, name), "7", MARK).nodes["n2"]["local"] == 2
+        assert parse_allocation(record(8, 5, name) + record(7, 2, name), "7", MARK).nodes["n2"]["local"] == 2
+        assert parse_allocation(record(7, 5, name, task) + record(8, 2, name), "7", MARK) == (
+            {node: {"local": 5, "mem": 5} for node in ("n1", "n2")},
+            "7",
+            "3",
+        )
+
+
+def test_the_list_in_a_comment_is_short_and_leaves_the_admins_text():
+    comment = own = 'fan [scratch] "loud"'
+    notes = [Note(job, 0, job, -1, 1075, 1024, 1075, int(time.time()), 5) for job in range(100)]
+    for note in [notes[0]._replace(time=5), *notes]:
+        comment = with_note(comment, note)
+    assert (notes_in(comment), with_note(comment, None)) == (notes[-40:], own)
+    assert with_note(with_note("", notes[0]) + " later", notes[1]).startswith(" later [scratch-quota 0:0:0::1075")
+    assert notes_in("[scratch-quota 1:2 x:::::::: ::::::::]") == []
+
+
+def test_removal_follows_no_link_and_takes_any_depth(tmp_path):
+    (tmp_path / "keep").mkdir()
+    (tmp_path / "keep/file").write_text("precious")
+    (tmp_path / "job").mkdir()
+    (tmp_path / "job/link").symlink_to(tmp_path / "keep")
+    os.mkfifo(tmp_path / "job/pipe")
+    folder = os.open(tmp_path / "job", os.O_RDONLY)
+    for _ in range(3000):
+        os.mkdir("d", dir_fd=folder)
+        above, folder = folder, os.open("d", os.O_RDONLY, dir_fd=folder)
+        os.close(above)
+    os.close(folder)
+    tree.remove(str(tmp_path / "job"), 0)
+    assert (tmp_path / "job").exists()
+    tree.remove(str(tmp_path / "job"), 600)
+    assert [path.name for path in tmp_path.rglob("*")] == ["keep", "file"]
+
+
+def test_a_directory_that_is_moved_away_does_not_lead_the_walk_out(tmp_path):
+    for name in ("job/a/file", "job/b/file", "other/a", "other/b"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    walk = tree.walk(str(tmp_path / "job"), time.monotonic() + 600)
+    os.rename(os.readlink(f"/proc/self/fd/{next(walk).parent}"), tmp_path / "other/moved")
+    assert list(walk) == []
+
+
+@pytest.fixture
+def launch(tmp_path, monkeypatch):
+    """Runs a hook's launcher, with programs that find no settings."""
+    for path, text in programs.sources().items():
+        file = tmp_path / os.path.relpath(path, programs.LIBRARY)
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(text.replace('"/etc/slurm-policy"', f'"{tmp_path}"').replace('"/var/lib/', f'"{tmp_path}/'))
+    monkeypatch.setattr(programs, "LIBRARY", str(tmp_path))
+    monkeypatch.setattr(programs, "_python", lambda: programs.sys.executable)
+
+    def run(key, scripts, site, *arguments, **env):
+        for name, text in scripts.items():
+            (tmp_path / name).write_text(f"#!/bin/bash\n{text}\n")
+            (tmp_path / name).chmod(0o755)
+        text = programs.hook_launcher(key, [f"{tmp_path}/{name}" for name in site], Runner(None, 5))
+        (tmp_path / key).write_text(text)
+        (tmp_path / key).chmod(0o755)
+        env = {"SLURM_JOB_ID": "5", "SLURMD_NODENAME": "n1", **env}
+        done = subprocess.run([tmp_path / key, *arguments], env=env, capture_output=True, text=True, check=False)
+        return done.returncode, done.stdout
+
+    return run
+
+
+def test_the_sites_hooks_keep_their_order_output_and_status(launch, tmp_path):
+    scripts = {"s 1": "echo 1", "s 2": "echo 2; exit 3", "s 3": "echo 3", "it's": "echo quoted"}
+    assert launch("Prolog", scripts, ["it's", "s *"]) == (3, "quoted\n3\n2\n")
+    assert launch("PrologSlurmctld", scripts, ["s 2", "s 1"]) == (3, "2\n1\n")
+    assert [launch("Epilog", scripts, site)[0] for site in ([], ["missing"], ["none*"])] == [0, 127, 127]
+    env = {"PYTHONHOME": "/nowhere", "BASH_FUNC_f%%": "() { echo function; }"}
+    assert launch("TaskProlog", {"t": "f; echo $PYTHONHOME $LC_CTYPE"}, ["t"], **env) == (0, "function\n/nowhere\n")
+
+
+def test_a_fault_of_ours_loses_no_mail_and_drains_no_node(launch, tmp_path):
+    ended = {"SLURM_JOB_MAIL_TYPE": "Ended", "SLURM_JOB_NODELIST": "n1"}
+    (tmp_path / "slurm_policy/scratch/mailbox.py").write_text("raise RuntimeError")
+    assert launch("MailProg", {"mail": 'printf "[%s]" "$@"'}, ["mail"], "-s", "a $b", "x", **ended) == (
+        0,
+        "[-s][a $b][x]",
+    )
+    assert launch("Epilog", {"own": "echo ran"}, ["own"]) == (0, "ran\n")
+
+
+def test_text_stays_text_in_lua():
+    assert lua.literal({'a"]=os.exit()--\n\\ö': [1, True]}) == (
+        '{["a\\034\\093\\061os.exit\\040\\041--\\010\\092\\195\\182"] = {1, true}}'
+    )
