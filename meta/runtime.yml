@@ -1,4 +1,4 @@
 ---
 requires_ansible: ">=2.16.0"
 action_groups:
-  slurm: [account, association, partition_qos, policy, policy_info, qos, usage_ledger]
+  slurm: [account, association, partition_qos, policy, policy_info, qos, scratch_quota, usage_ledger]

@@ -7,7 +7,7 @@ SETTINGS = [
     "GresTypes=gpu,local",
     "NodeName=gpu1 Port=6821 CPUs=16 RealMemory=65536 Gres=gpu:4,local:3",
     "NodeName=gpu2 Port=6822 CPUs=16 RealMemory=65536 Gres=gpu:4,local:3",
-    "SchedulerParameters=batch_sched_delay=0",
+    "SchedulerParameters=batch_sched_delay=0,bf_interval=3",
     "MessageTimeout=60",
     "AuthInfo=cred_expire=60",
 ]

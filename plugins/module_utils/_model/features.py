@@ -57,7 +57,7 @@ NODE_LIMIT_OPTIONS = {
     "partitions": _option({"type": "array", "items": _TEXT, "minItems": 1}, "The shared partitions."),
     "max_tres_per_user": _option({"type": ["object", "string"]}, "Most TRES in use by one user on each node."),
     "multi_node": _option({"enum": ["reject", "unlimited"]},
-                          "What becomes of jobs of several nodes. If let in, they do not count.", default="reject"),
+                          "For jobs of several nodes: `reject`, or `unlimited` to let them in.", default="reject"),
     "hold_back": _option(_FLAG, "Keep a user's new jobs off a node while they have jobs there that do not count.",
                          default=False),
     "accept": _option({"type": "array", "items": {"enum": list(COSTS)}},
