@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ansible.errors import AnsibleError
+from ansible.utils.display import Display
 
 from ..module_utils._ledger.entries import LIMIT, METHODS
 from ..module_utils._model.errors import PolicyError
@@ -22,6 +23,8 @@ from ..plugin_utils.schema import LOCAL_SETTINGS, settings
 from ..plugin_utils.scratch import scratch_groups
 
 _OPTIONS = {*POLICY_OPTIONS, *SETTINGS}
+_SLICE_SECONDS = 15
+_MOST_PRINTED = 20
 
 
 class ActionModule(PolicyAction):
@@ -32,15 +35,28 @@ class ActionModule(PolicyAction):
         paused = self.variables[inner["resumes"]] if "resumes" in inner else None
         inputs = self.inputs(options, only=[*settings(), "probes"] if paused else None)
         self.require_cluster(inputs)
-        if not paused:
+        if not paused and not inputs.has_gaps:
             self._add_scratch(inputs, inner)
         if mode == "validate":
             return offline(inputs)
         result = self._resume(inputs, paused, inner) if paused else self._start(inputs, mode, inner)
+        result = self._go_on(inputs, result, inner)
         if inputs.settings.get("report_dir") and "survey" not in result:
             preview = self._task.check_mode or mode == "drift"
             write_reports(inputs.settings["report_dir"], result, inputs.settings, preview)
-        return as_drift(result) if mode == "drift" else result
+        return _shortened(as_drift(result) if mode == "drift" else result)
+
+    def _go_on(self, inputs: Inputs, result: Result, inner: Mapping[str, Any]) -> Result:
+        """Ansible shows nothing while a module runs, so a long run returns now and then, and is resumed."""
+        total = result.get("progress", {}).get("effort", 1)
+        while (progress := result.pop("progress", None)) and not progress["for_hosts"]:
+            Display().display(
+                f"{result['cluster']}: {result['summary']}: {100 - 100 * progress['left'] // total}% done"
+            )
+            kept: Result = {name: result[name] for name in ("diff", "warnings") if name in result}
+            result = self._resume(inputs, result, inner)
+            result.update(kept, warnings=[*kept.get("warnings", ()), *result.get("warnings", ())])
+        return result
 
     def _add_scratch(self, inputs: Inputs, inner: Mapping[str, Any]) -> None:
         own = inputs.policy.pop("scratch", None)
@@ -79,12 +95,25 @@ class ActionModule(PolicyAction):
         methods = list(METHODS) if inner.get("with_usage") else [LIMIT] * has_ledger
         parts = list(inner.get("parts", (POLICY, PROTECTED)))
         more = {"pause": inner.get("pause", False), "unparsed": self.unparsed_sources(), "parts": parts}
+        more["slice_seconds"] = _SLICE_SECONDS
         return self.send(inputs, _OPTIONS, preview=preview, methods=methods if POLICY in parts else [], **more)
 
     def _resume(self, inputs: Inputs, paused: Mapping[str, Any], inner: Mapping[str, Any]) -> Result:
-        result = self.send(inputs, _OPTIONS, resume=paused["paused"], parts=list(inner["parts"]))
+        inputs.policy = {name: section for name, section in inputs.policy.items() if name == "probes"}
+        parts = list(inner.get("parts", (POLICY, PROTECTED)))
+        result = self.send(inputs, _OPTIONS, resume=paused["paused"], parts=parts, slice_seconds=_SLICE_SECONDS)
         earlier = {
             name: value for name, value in paused.items() if name not in ("paused", "diff", "warnings", "failed")
         }
         lists = {name: [*paused.get(name, ()), *result.get(name, ())] for name in ("commands", "notices")}
         return {**earlier, **result, **lists}
+
+
+def _shortened(result: Result) -> Result:
+    """Ansible prints the whole result of a task that fails, and its message would be lost in that."""
+    if result.get("failed"):
+        result.pop("hosts", None)
+        for name in ("changes", "commands"):
+            if len(result.get(name, ())) > _MOST_PRINTED:
+                result[f"{name}_left_out"] = len(result.pop(name))
+    return result

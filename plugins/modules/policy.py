@@ -94,6 +94,14 @@ ledger:
   description: The ledger's entries, as M(hpc_policy.slurm.usage_ledger) returns them.
   returned: with O(from_variables) or O(ledger)
   type: dict
+changes_left_out:
+  description: The number of changes, in place of RV(changes). The reports have them all.
+  returned: when a run with more than 20 fails
+  type: int
+commands_left_out:
+  description: The same for RV(commands).
+  returned: when a run with more than 20 fails
+  type: int
 snapshot:
   description: The file on the controller that holds the policy as it was before this run.
   returned: when the run wrote

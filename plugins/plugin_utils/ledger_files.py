@@ -13,6 +13,7 @@ from typing import Any
 import yaml
 
 from ..module_utils._model.errors import BadValue, suggestion
+from .size import MOST_FILE_BYTES, check_size
 from .source import Source
 
 _SUFFIXES = (".csv", ".tsv", ".yml", ".yaml")
@@ -40,9 +41,12 @@ def ledger_paths(given: str, folders: Sequence[str]) -> list[Path]:
 def read_ledger_file(path: Path) -> tuple[Any, Source]:
     """The entries, and where each stands."""
     try:
-        content = path.read_bytes()
+        with path.open("rb") as file:
+            content = file.read(MOST_FILE_BYTES + 1)
     except OSError as error:
         raise BadValue(f"{path} cannot be read: {error.strerror}.") from None
+    if len(content) > MOST_FILE_BYTES:
+        raise BadValue(f"{path} has more than {MOST_FILE_BYTES >> 20} MB. Split it, or close the ledger's old entries.")
     if path.suffix.lower() not in _SUFFIXES or b"PK\x03\x04" in content[:4]:
         raise BadValue(f"{path} is not a CSV or YAML file. Save it as one, with a name that ends in .csv or .yml.")
     text = _decoded(content, path)
@@ -63,7 +67,12 @@ def _decoded(content: bytes, path: Path) -> str:
 
 def _yaml(text: str, file: str) -> tuple[Any, Source]:
     try:
-        node, data = yaml.compose(text, yaml.SafeLoader), yaml.safe_load(text)
+        check_size(node := yaml.compose(text, yaml.SafeLoader))
+        data = yaml.safe_load(text)
+    except (BadValue, RecursionError) as error:
+        raise BadValue(
+            f"{Source(file)}: {error if isinstance(error, BadValue) else 'this is nested too deep.'}"
+        ) from None
     except (yaml.YAMLError, ValueError) as error:
         mark = getattr(error, "problem_mark", None)
         raise BadValue(

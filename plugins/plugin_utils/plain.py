@@ -12,6 +12,7 @@ from ..module_utils._model.errors import BadValue, Path, Problem
 from ..module_utils._model.export import looks_like_template
 from ..module_utils._model.fields import SPELLINGS
 from ..module_utils._model.values import Duration, clock
+from .size import check_size
 from .source import Source
 
 LEFT_OUT = object()
@@ -41,6 +42,9 @@ class Simplifier:
         try:
             if isinstance(value, str) and not rendered and self._render and looks_like_template(value):
                 value, rendered = self._render(value), True
+                check_size(value)
+            elif len(path) == 1:
+                check_size(value)
             if rendered or not self._render:
                 source = source.followed(self._variables)
             return self._converted(value, path, source, rendered)

@@ -125,7 +125,7 @@ def test_a_lock_keeps_two_runs_apart(cluster):
 def test_a_paused_run_keeps_others_out_until_it_resumes_or_is_given_up(cluster):
     cluster.run("rm /run/slurm/slurmctld.pid")  # as on a host that only has Slurm's commands
     token = cluster.apply(A, request={"pause": True})["paused"]
-    assert ("DenyQos=old" in cluster.read(CONF), "DenyQos" in cluster.partition("gpu1")) == (True, False)
+    assert (cluster.show("qos old format=Name"), "DenyQos" in cluster.read(CONF)) == (["old"], False)
     assert "Another run has held" in cluster.attempt(B, lock_timeout=0)["msg"]
     assert cluster.apply({}, request={"resume": token})["commands"] == ["scontrol reconfigure"]
 

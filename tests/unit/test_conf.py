@@ -6,7 +6,7 @@ from plugins.filter.partition_keys import partition_keys
 from plugins.module_utils._model.errors import SlurmError
 from plugins.module_utils._model.objects import Key
 from plugins.module_utils._slurm.conf import Conf, edited
-from plugins.module_utils._slurm.conf_edit import controller_edit
+from plugins.module_utils._slurm.conf_edit import ConfEdit, install, partition_lines
 
 
 @pytest.mark.parametrize(
@@ -45,8 +45,9 @@ def test_any_edits_give_the_wanted_values_and_are_undone_to_the_byte(seed, tmp_p
     first, lines = Conf.load(str(path), "c").state(), {}
     choices = [("allow_qos", "a,b"), ("deny_qos", "a,b"), ("deny_qos", "z"), ("qos", "q")]
     for wanted in [*(dict(rng.sample(choices, rng.randint(0, 3))) for _ in range(3)), first[key]]:
-        edit, lines = controller_edit(Conf.load(str(path), "c"), {key: wanted}, lines)
-        edit.install()
+        conf = Conf.load(str(path), "c")
+        texts, lines = partition_lines(conf, {key: wanted}, lines)
+        install(ConfEdit(conf, texts).replacements)
         assert Conf.load(str(path), "c").state() == {**first, key: wanted}
     assert path.read_bytes() == original
 
@@ -54,10 +55,10 @@ def test_any_edits_give_the_wanted_values_and_are_undone_to_the_byte(seed, tmp_p
 def test_a_file_that_changes_during_the_run_is_not_overwritten(tmp_path):
     path = tmp_path / "slurm.conf"
     path.write_text("PartitionName=p\n")
-    edit, _ = controller_edit(Conf.load(str(path), "c"), {Key("partition", "p"): {"qos": "q"}}, {})
+    replacements = ConfEdit(Conf.load(str(path), "c"), {"p": "PartitionName=p QOS=q\n"}).replacements
     path.write_text("PartitionName=p State=DOWN\n")
     with pytest.raises(SlurmError, match="Somebody changed"):
-        edit.install()
+        install(replacements)
     assert path.read_text() == "PartitionName=p State=DOWN\n"
 
 

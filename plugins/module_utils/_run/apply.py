@@ -23,10 +23,24 @@ from .features.node_limits import NOT_YET
 from .features.setup import Work
 from .features.work import Worker
 
+ADDITIONS, CONF, LATE, REMOVALS, QOS_REMOVALS = STAGES = ("additions", "conf", "late", "removals", "qos_removals")
+_DONE = {
+    ADDITIONS: "Some additions and changes may have been made. slurm.conf is unchanged, and nothing was removed.",
+    CONF: "Additions and changes are made. slurm.conf may be edited, and nothing was removed.",
+    LATE: "Additions, changes and slurm.conf are done. Preemption may not be on yet, and nothing was removed.",
+    REMOVALS: "Additions, changes and slurm.conf are done. Some associations and accounts may have been removed.",
+    QOS_REMOVALS: "All is done but for removing QOS and files, and noting that in the record.",
+}
+_LINES_TO_A_COMMAND = 50  # `sacctmgr load` does about as many in the time of one other command
+
 
 class Batch(NamedTuple):
     commands: Sequence[Command]
     expected: Expected
+
+    @property
+    def effort(self) -> int:
+        return sum(1 + command.stdin.count("\n") // _LINES_TO_A_COMMAND for command in self.commands)
 
     def to_json(self) -> list[Any]:
         return [self.commands, list(self.expected.items())]
@@ -38,27 +52,32 @@ class Batch(NamedTuple):
 
 @dataclass(frozen=True)
 class Remainder:
-    """The edit of slurm.conf, and what follows. A run can pause before it, while other hosts get their files."""
+    """What is left of a plan. A run can pause with it: to report progress, or while other hosts get their files."""
 
-    partitions: Batch
-    late: Batch
-    removals: Batch
-    qos_removals: Batch
+    batches: Mapping[str, Batch]  # of the stages that are not done
     record: Record
     conf: Replacements
     work: Work
     not_templated: str = ""  # what the site's own template lacks; the run stops with this in place of the edit
+    waits_for_hosts: bool = False  # before the edit of slurm.conf
+
+    @property
+    def effort(self) -> int:
+        return sum(batch.effort for batch in self.batches.values())
 
     def to_json(self) -> dict[str, Any]:
-        batches = [batch.to_json() for batch in (self.partitions, self.late, self.removals, self.qos_removals)]
-        rest = {"conf": self.conf, "work": vars(self.work), "not_templated": self.not_templated}
-        return {"batches": batches, "record": self.record.to_json(), **rest}
+        batches = {stage: batch.to_json() for stage, batch in self.batches.items()}
+        return {
+            "remainder": {**vars(self), "batches": batches, "record": self.record.to_json(), "work": vars(self.work)}
+        }
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Remainder:
-        partitions, late, removals, qos_removals = map(Batch.from_json, data["batches"])
-        record, work = Record.from_json(data["record"]), Work(**data["work"])
-        return cls(partitions, late, removals, qos_removals, record, data["conf"], work, data["not_templated"])
+        own = data["remainder"]
+        batches = {stage: Batch.from_json(batch) for stage, batch in own["batches"].items()}
+        return cls(
+            **{**own, "batches": batches, "record": Record.from_json(own["record"]), "work": Work(**own["work"])}
+        )
 
 
 class Applier:
@@ -67,14 +86,49 @@ class Applier:
         self._runner = cluster.runner
         self._prefix = prefix
         self._warnings = warnings
+        self._stage = ""
         self.sent: list[Command] = []
 
-    def worker(self, work: Work) -> Worker:
-        return Worker(self._cluster, work, self.sent.append, lambda text: self._warnings.append(Problem((), text)))
+    @property
+    def state_of_things(self) -> str:
+        """For the message of a run that fails. Empty unless it was at work."""
+        todo = "To complete it, run again. To undo it, run with the earlier inventory."
+        return f"The run has stopped halfway. {_DONE[self._stage]} {todo}" if self._stage else ""
 
-    def accounting(self, batch: Batch) -> None:
+    def carry_out(self, remainder: Remainder, deadline: float) -> tuple[Remainder, bool] | None:
+        """Give what is left if the run pauses, and whether that is for other hosts. It does after `deadline`."""
+        worker = Worker(self._cluster, remainder.work, self.sent.append, self._warn)
+        for self._stage in [stage for stage in STAGES if stage in remainder.batches]:
+            batches = dict(remainder.batches)
+            batch = batches.pop(self._stage)
+            if self._stage == CONF:
+                remainder = self._edit_conf(remainder, batch, worker)
+            elif left := self._accounting(batch, deadline):
+                return replace(remainder, batches={**batches, self._stage: batch._replace(commands=left)}), False
+            remainder = replace(remainder, batches=batches)
+            if self._stage == ADDITIONS:
+                worker.install()
+                if remainder.waits_for_hosts:
+                    return remainder, True
+        worker.finish()
+        self._cluster.store.save(remainder.record)
+        self._stage = ""
+        return None
+
+    def _warn(self, text: str) -> None:
+        self._warnings.append(Problem((), text))
+
+    def _accounting(self, batch: Batch, deadline: float) -> Sequence[Command]:
+        """Give the commands for which there was no time."""
+        if self._stage == QOS_REMOVALS and batch.commands:
+            # Slurm deletes a QOS whatever uses it, and a job may have come since the guards looked.
+            going, settings = [key for key, values in batch.expected.items() if values is None], self._cluster.settings
+            for refusal in job_refusals(going, Live({}), read_jobs(self._runner), settings, self._prefix):
+                raise SlurmError(refusal.message)
         remarks = []
-        for command in batch.commands:
+        for index, command in enumerate(batch.commands):
+            if time.monotonic() > deadline and self.sent:
+                return batch.commands[index:]
             self.sent.append(command)
             output = self._runner.run(command)
             if output.stderr.strip():
@@ -83,9 +137,9 @@ class Applier:
             faults = list(_faults(read_accounting(self._runner, self._cluster.facts).objects, batch.expected))
             if faults:
                 raise SlurmError(f"Slurm does not hold what was planned: {listed(faults)}.{''.join(remarks[:5])}")
+        return ()
 
-    def finish(self, remainder: Remainder) -> None:
-        worker = self.worker(remainder.work)
+    def _edit_conf(self, remainder: Remainder, batch: Batch, worker: Worker) -> Remainder:
         worker.before_edit()
         record = remainder.record
         if record.features.retired_at == NOT_YET:
@@ -93,21 +147,11 @@ class Applier:
         if remainder.not_templated:
             raise SlurmError(remainder.not_templated)
         install(remainder.conf)
-        self._partitions(remainder.partitions)
-        worker.after_reload(bool(remainder.partitions.commands))
-        self.accounting(remainder.late)
-        self.accounting(remainder.removals)
-        going = [key for key, values in remainder.qos_removals.expected.items() if values is None]
-        if going:
-            # Slurm deletes a QOS whatever uses it, and a job may have come since the guards looked.
-            settings = self._cluster.settings
-            for refusal in job_refusals(going, Live({}), read_jobs(self._runner), settings, self._prefix):
-                raise SlurmError(refusal.message)
-        self.accounting(remainder.qos_removals)
-        worker.finish()
-        self._cluster.store.save(record)
+        self._reconfigure(batch)
+        worker.after_reload(bool(batch.commands))
+        return replace(remainder, record=record)
 
-    def _partitions(self, batch: Batch) -> None:
+    def _reconfigure(self, batch: Batch) -> None:
         timeout = self._cluster.settings.reconfigure_timeout
         for command in batch.commands:
             self.sent.append(command)

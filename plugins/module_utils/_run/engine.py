@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import time
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -24,7 +26,7 @@ from .._plan.plan import Plan, make_plan
 from .._slurm.commands import Commands
 from .._slurm.queue import read_jobs, read_usage
 from . import probing, unix
-from .apply import Applier, Batch, Remainder
+from .apply import STAGES, Applier, Batch, Remainder
 from .cluster import Cluster, Reading
 from .conf_step import ConfStep
 from .features.plan import FeaturePlan
@@ -32,6 +34,8 @@ from .features.setup import Setup
 from .features.work import preview
 from .hosts import packed
 from .ledger import LedgerRun
+
+_LARGE_EFFORT = 100
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,7 @@ class Request:
     prefix: str = ""  # of the settings' names, in messages
     unparsed: Sequence[str] = ()  # inventory sources that failed to load
     pause: bool = False  # stop before the edit of slurm.conf, so that other hosts can follow
+    slice_seconds: float | None = None  # pause after this long, and at once for a large plan, to report progress
     resume: str = ""  # the token of the paused run
     ledger: Mapping[str, Any] | None = None  # None leaves the ledger out; an empty one reverses every entry
     methods: Sequence[str] = METHODS  # the ledger's entries that are planned
@@ -57,7 +62,7 @@ def converge(request: Request) -> dict[str, Any]:
     try:
         run.go()
     except PolicyError as error:
-        run.result.update(failed=True, msg=str(error))
+        run.result.update(failed=True, msg="\n".join(filter(None, (str(error), run.state_of_things))))
         run.result.pop("hosts", None)  # no other host may follow a run that failed
         if isinstance(error, InvalidPolicy):
             run.result["problems"] = [vars(problem) for problem in error.problems]
@@ -72,6 +77,10 @@ class _Run:
         self.settings = request.settings
         self.result: dict[str, Any] = {"changed": False}
         self.warnings: list[Problem] = []
+
+    @property
+    def state_of_things(self) -> str:
+        return self.applier.state_of_things if hasattr(self, "applier") else ""
 
     def go(self) -> None:
         request = self.request
@@ -102,8 +111,15 @@ class _Run:
 
     def _resume(self) -> State:
         self.result["changed"] = True
-        self.applier.finish(Remainder.from_json(self.cluster.store.resume(self.request.resume)))
+        self._carry_out(Remainder.from_json(self.cluster.store.resume(self.request.resume)))
         return {}
+
+    def _carry_out(self, remainder: Remainder, announce: bool = False) -> None:
+        deadline = time.monotonic() + (self.request.slice_seconds or math.inf)
+        paused = (remainder, False) if announce else self.applier.carry_out(remainder, deadline)
+        if paused:
+            self.result["paused"] = self.cluster.store.pause(paused[0].to_json())
+            self.result["progress"] = {"effort": remainder.effort, "left": paused[0].effort, "for_hosts": paused[1]}
 
     def _expand(self, declared: Declared, reading: Reading) -> LedgerRun | None:
         """Add what groups and the ledger declare."""
@@ -162,8 +178,10 @@ class _Run:
             Batch(commands.of(part.steps), part.expected) for part in plan.order.stages
         )
         after = replace(plan.record_after, lines=step.originals, features=features.record(unloaded=False))
-        batches = step.batch, late, removals, qos_removals
-        remainder = Remainder(*batches, after, step.edit.replacements, setup.work, step.not_templated)
+        batches = dict(zip(STAGES, (additions, step.batch, late, removals, qos_removals)))
+        # With a survey, this host may be a node too, and get files as one.
+        waits = bool(step.changes or step.batch.expected) and (request.pause or request.survey is not None)
+        remainder = Remainder(batches, after, step.edit.replacements, setup.work, step.not_templated, waits)
         early, middle, last, moved = preview(setup.work, setup.jobs if setup.clones or setup.work.going else ())
         plan_id = PlanId(digest(facts.cluster, changes, features.goal()), ledger.plan.digest if ledger else "")
         self._describe(plan_id, changes, ledger, list(step.edit.diff()), moved)
@@ -182,7 +200,7 @@ class _Run:
         if writes:
             unloaded = bool(step.changes) and settings.edit_conf
             during = replace(plan.record_during, lines=step.originals, features=features.record(unloaded))
-            self._apply(during, reading, additions, remainder, bool(step.changes or step.batch.expected))
+            self._apply(during, reading, remainder)
         elif after != record:
             self.cluster.store.save(after)
         return plan.target.objects
@@ -245,19 +263,13 @@ class _Run:
             messages = (item.message for item in refusals)
             raise PolicyError("\n".join(["The plan is refused. Nothing was changed.", *messages]))
 
-    def _apply(self, during: Record, reading: Reading, additions: Batch, remainder: Remainder, edits: bool) -> None:
+    def _apply(self, during: Record, reading: Reading, remainder: Remainder) -> None:
         store = self.cluster.store
         store.save(during)
         variables = as_variables(self.cluster.facts.cluster, reading.live.objects)
         self.result["snapshot"] = store.snapshot(variables, self.settings.keep_snapshots)
         self.result.update(changed=True, commands=[])
-        self.applier.accounting(additions)
-        self.applier.worker(remainder.work).install()
-        # With a survey, this host may be a node too, and get files as one.
-        if edits and (self.request.pause or self.request.survey is not None):
-            self.result["paused"] = store.pause(remainder.to_json())
-        else:
-            self.applier.finish(remainder)
+        self._carry_out(remainder, announce=bool(self.request.slice_seconds) and remainder.effort > _LARGE_EFFORT)
 
     def _probe(self, declared: Declared, state: State) -> None:
         admission = Admission(state, self.cluster.facts)

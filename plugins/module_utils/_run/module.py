@@ -38,6 +38,7 @@ def _request(module: Any, usage_only: bool) -> Request:
         prefix=inner.get("prefix", ""),
         unparsed=inner.get("unparsed", ()),
         pause=inner.get("pause", False),
+        slice_seconds=inner.get("slice_seconds"),
         resume=inner.get("resume", ""),
         ledger=given if inner.get("methods") else None,
         methods=inner.get("methods", ()),

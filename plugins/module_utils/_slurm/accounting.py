@@ -12,13 +12,14 @@ from .._model.errors import SlurmError, counted, listed
 from .._model.fields import FIELDS, Field
 from .._model.objects import ACCOUNT, ASSOCIATION, QOS, ROOT, USER, Key, overlaid, references
 from .._model.values import Text, items, joined
-from .runner import Runner
+from .runner import Runner, reading
 from .table import ask, show
 
 _Row = Mapping[str, str]
 _Objects = dict[Key, dict[str, str]]
 
 
+@reading("sacctmgr show")
 def read_accounting(runner: Runner, facts: Facts) -> Live:
     return _Reader(runner, facts).read()
 

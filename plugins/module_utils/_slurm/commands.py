@@ -16,6 +16,7 @@ from .runner import Command
 # With more commands than this to create associations, one `load` is faster.
 _MOST_ADD_COMMANDS = 20
 _MOST_LOAD_LINE = 4000
+_MOST_LOAD_LINES = 5000  # so that a run can report progress, and each ends well within command_timeout
 # One word of a command line holds 128 KiB, and a name up to 255 bytes.
 _MOST_NAMES = 500
 _BARE = re.compile(r"[\w@%+,./:=-]*", re.ASCII)
@@ -86,13 +87,16 @@ class Commands:
         if len(commands) <= _MOST_ADD_COMMANDS or next(iter(objects)).kind == QOS:
             return commands
         lines = {key: _load_lines(key, objects[key], given) for key, given in settings.items()}
-        text = [f'Cluster - "{self._cluster_name}"']
-        parent = ""
-        for above, line in sorted(filter(None, lines.values())):
+        loadable = sorted(filter(None, lines.values()))
+        loads = [self._load(loadable[at : at + _MOST_LOAD_LINES]) for at in range(0, len(loadable), _MOST_LOAD_LINES)]
+        return [*loads, *self._add({key: given for key, given in settings.items() if not lines[key]})]
+
+    def _load(self, lines: Sequence[tuple[str, str]]) -> Command:
+        text, parent = [f'Cluster - "{self._cluster_name}"'], ""
+        for above, line in lines:
             text += [line] if above == parent else [above, line]
             parent = above
-        rest = self._add({key: given for key, given in settings.items() if not lines[key]})
-        return [*([_sacctmgr("load", "file=/dev/stdin", stdin="\n".join([*text, ""]))] if parent else []), *rest]
+        return _sacctmgr("load", "file=/dev/stdin", stdin="\n".join([*text, ""]))
 
     def _add(self, settings: Mapping[Key, _Settings]) -> Iterator[Command]:
         groups: defaultdict[tuple[str, str, str, _Settings], list[str]] = defaultdict(list)

@@ -11,7 +11,7 @@ from .._model.errors import SlurmError, listed
 from .._model.fields import FIELDS, OLDEST, Version, release
 from .._model.names import lower
 from .._model.objects import PARTITION, Key, State, Values, overlaid
-from .runner import Command, Runner
+from .runner import Command, Runner, reading
 from .table import ask, show
 
 RECONFIGURE = Command(["scontrol", "reconfigure"])
@@ -39,6 +39,7 @@ def client_version(runner: Runner) -> Version:
     return _version(runner.read("scontrol", "--version"))
 
 
+@reading("scontrol show config")
 def read_config(runner: Runner) -> dict[str, str]:
     output = runner.attempt(Command(["scontrol", "show", "config"]))
     config = _settings(output.stdout)
@@ -59,6 +60,7 @@ def read_facts(runner: Runner) -> Facts:
     return Facts(lower(config["clustername"]), version, config, keep_case, frozenset(read_tres(runner)))
 
 
+@reading("sacctmgr show tres")
 def read_tres(runner: Runner) -> dict[str, int]:
     """The ids of the TRES that Slurm tracks, by name."""
     rows = show(runner, ["tres"], ["Type", "Name", "ID"])

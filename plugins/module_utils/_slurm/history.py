@@ -13,7 +13,7 @@ from .._model.errors import SlurmError, listed
 from .._model.tres import amounts
 from .._model.values import seconds
 from .controller import read_tres
-from .runner import EPOCH, Command, Runner
+from .runner import EPOCH, Command, Runner, reading
 from .table import show
 
 _COLUMNS = "JobID,JobIDRaw,AssocID,Partition,QOS,QOSRAW,State,Start,End,AllocTRES"
@@ -32,6 +32,7 @@ def _sacct(runner: Runner, columns: str, *selection: str) -> Iterator[list[str]]
         yield line.split("|")
 
 
+@reading("sacct")
 def read_runs(runner: Runner, *selection: str) -> list[JobRun]:
     """Every run, not only a requeued job's last."""
     runs = []
@@ -83,6 +84,7 @@ def read_clock(facts: Facts) -> Clock:
     return Clock(*times, last_tick, last_reset, boot, periodic)
 
 
+@reading("sacctmgr show")
 def read_numbers(runner: Runner) -> tuple[Mapping[str, int], Mapping[str, int]]:
     """The ids of the QOS, and those of the TRES, by name."""
     qos = {row["Name"]: int(row["ID"]) for row in show(runner, ["qos"], ["Name", "ID"])}

@@ -9,11 +9,12 @@ from collections.abc import Mapping
 from .._model.cluster import Node
 from .._model.errors import SlurmError
 from .._programs.notation import gres_counts
-from .runner import Runner
+from .runner import Runner, reading
 
 _POLL_SECONDS = 0.2
 
 
+@reading("scontrol show node")
 def read_nodes(runner: Runner) -> dict[str, Node]:
     nodes = {}
     for line in runner.read("scontrol", "--all", "--oneliner", "show", "node").splitlines():

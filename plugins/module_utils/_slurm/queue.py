@@ -12,7 +12,7 @@ from .._model.objects import ACCOUNT, ASSOCIATION, QOS, Key
 from .._model.tres import amounts
 from .._model.values import items, seconds
 from .._programs.notation import NOTHING, Table, hosts
-from .runner import EPOCH, Command, Runner
+from .runner import EPOCH, Command, Runner, reading
 
 # None of these is text that a user chooses.
 _COLUMNS = "JobArrayID:|,AssocID:|,UserName:|,Account:|,Partition:|,QOS:|,State:|,TimeLimit:|,EndTime:|,tres-alloc:|"
@@ -22,6 +22,7 @@ _PLACED_COLUMNS = (
 )
 
 
+@reading("squeue")
 def read_jobs(runner: Runner) -> list[Job]:
     jobs = []
     for line in runner.read("squeue", "--all", "--noheader", "--Format", _COLUMNS).splitlines():
@@ -37,6 +38,7 @@ def read_jobs(runner: Runner) -> list[Job]:
     return jobs
 
 
+@reading("squeue")
 def read_placed(runner: Runner) -> list[Placed]:
     """With the jobs that have ended, as long as slurmctld keeps them."""
     table = Table(_PLACED_COLUMNS)
@@ -60,6 +62,7 @@ def read_placed(runner: Runner) -> list[Placed]:
     ]
 
 
+@reading("sshare")
 def read_shares(runner: Runner) -> dict[Key, dict[str, float]]:
     """The raw usage and the TRES seconds of each association, and of each account with all that is below it."""
     shares = {}

@@ -6,10 +6,11 @@ import os
 import shlex
 import shutil
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from .._model.errors import SlurmError
+from .._model.errors import BadValue, SlurmError
 
 _USUAL_FOLDERS = ("/usr/local/bin", "/usr/bin", "/opt/slurm/bin")
 # These would filter or reformat what is read, change a probe, or send a command to another cluster.
@@ -89,3 +90,12 @@ class Runner:
         except OSError as error:
             raise SlurmError(f"{program} could not be run: {error}") from None
         return Output(done.returncode, done.stdout.decode(errors="replace"), done.stderr.decode(errors="replace"))
+
+
+@contextmanager
+def reading(what: str) -> Iterator[None]:
+    """For a function that takes a command's output apart."""
+    try:
+        yield
+    except (ValueError, LookupError, ArithmeticError, BadValue) as error:
+        raise SlurmError(f"The output of `{what}` cannot be read ({error}). Is this Slurm version supported?") from None

@@ -12,7 +12,9 @@ from pathlib import Path
 from .host import PATH, SandboxError, check, require
 
 SUITES = {"22.05": "bookworm", "24.11": "trixie"}
-PACKAGES = "slurmctld,slurmd,slurmdbd,slurm-client,munge,mariadb-server,python3,procps,mount,sudo,xfsprogs"
+PACKAGES = (
+    "slurmctld,slurmd,slurmdbd,slurm-client,munge,mariadb-server,python3,procps,mount,sudo,xfsprogs,openssh-server"
+)
 KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 PROGRAMS = ("slurmctld", "slurmd", "slurmdbd", "sacctmgr", "munged", "mariadbd", "mariadb", "python3", "useradd")
 _APT_SETTINGS = ("Acquire::http::Proxy", "Acquire::https::Proxy", "Acquire::Check-Valid-Until", "Acquire::Check-Date")
