@@ -25,12 +25,10 @@ def seconds(cluster, command, env=""):
 
 def test_the_time_and_the_calls_for_one_job(version, cluster, tmp_path):
     outside = seconds(cluster, _BARE)
-    guest = boot(version, tmp_path, site_hooks=False)
+    guest = boot(version, site_hooks=False)
     try:
         site = Site(tmp_path / "site", guest.inventory.read_text())
         site.declare("slurm_policy_cluster: phoebe\nslurm_policy_scratch: {path: /scratch, sample_seconds: 600}")
-        for node in ("gpu1", "gpu2"):
-            guest.mount(node, "prjquota")
         site.play("apply")
         job = guest.submit("alice", "-w gpu1 --gres=local:1")
         guest.wait("its directory", f"[ -e /var/lib/slurm-policy/scratch/gpu1/{job}.*.json ] && pgrep -u alice sleep")

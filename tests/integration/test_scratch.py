@@ -17,8 +17,8 @@ SIZE = "df -BG --output=size $TMPDIR | tail -1 | xargs echo $SLURMD_NODENAME $SI
 
 
 @pytest.fixture
-def guest(version, tmp_path):
-    guest = boot(version, tmp_path)
+def guest(version):
+    guest = boot(version)
     yield guest
     guest.down()
 

@@ -80,6 +80,13 @@ class Cluster(Sandbox):
         given = self.engine_input(policy, settings, {"check_mode": check, **dict(request)})
         return json.loads(self.run(["python3", "/engine/driver.py"], stdin=given).stdout)
 
+    def is_killed(self, step, policy):
+        """Apply, and die just before the nth write. False if the run has fewer."""
+        given = {**json.loads(self.engine_input(policy, {}, {"check_mode": False})), "die_at": [step, True]}
+        done = self.run(["python3", "/engine/driver.py"], stdin=json.dumps(given), check=False)
+        assert done.returncode in (-9, 137) or not json.loads(done.stdout)["failed"], done.stdout
+        return done.returncode != 0
+
     def apply(self, policy, **settings):
         result = self.attempt(policy, **settings)
         assert not result["failed"], "\n".join([result["msg"], *result.get("commands", ())[-8:]])

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import sys
 
@@ -11,8 +12,12 @@ from module_utils._run.engine import Request, converge
 from module_utils._run.info import describe
 
 
+def is_write(argv):
+    return os.fsdecode(argv[1]) in ("-i", "reconfigure", "update", "protect", "release")
+
+
 def die_at(step, with_watchdog):
-    """Kill this process just before its nth step: a file staged, renamed or removed, or the start of the pause."""
+    """Die just before the nth step: a command that writes, a file staged, renamed or removed, or a fork."""
     me, children, fork, steps = os.getpid(), [], os.fork, []
 
     def forking():
@@ -22,7 +27,11 @@ def die_at(step, with_watchdog):
     def hook(event, arguments):
         removes = event == "os.remove" and os.path.exists(arguments[0])
         stages = event == "open" and str(arguments[0]).endswith("-staged")
-        if os.getpid() == me and (event in ("os.rename", "os.fork") or removes or stages):
+        commands = event == "subprocess.Popen" and is_write(arguments[1])
+        # The programs' sources are written one like the other, so one stands for them all.
+        if event in ("os.rename", "os.remove") and re.search(r"(?<!dispatch)\.py", str(arguments[0])):
+            return
+        if os.getpid() == me and (event in ("os.rename", "os.fork") or removes or stages or commands):
             steps.append(event)
             if len(steps) == step:
                 for pid in [*(children if with_watchdog else ()), me]:

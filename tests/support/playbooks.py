@@ -15,8 +15,8 @@ from .cluster import ROOT
 class Site:
     """A folder with an inventory, as a site keeps it in git."""
 
-    def __init__(self, folder, hosts):
-        self.folder = folder
+    def __init__(self, folder, hosts, timeout=600):
+        self.folder, self.timeout = folder, timeout
         self.variables = folder / "inventory/group_vars/all"
         self.variables.mkdir(parents=True)
         (folder / "inventory/hosts").write_text(hosts)
@@ -39,7 +39,9 @@ class Site:
 
     def run(self, argv, fails=False):
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-        done = subprocess.run(argv, cwd=self.folder, env=self.env, text=True, check=False, timeout=600, **streams)
+        done = subprocess.run(
+            argv, cwd=self.folder, env=self.env, text=True, check=False, timeout=self.timeout, **streams
+        )
         assert (done.returncode != 0) == fails, done.stdout[-6000:]
         return done.stdout
 
@@ -50,7 +52,10 @@ class Site:
     def apply(self, *options, fails=False):
         """The output, and plan.json."""
         output = self.play("apply", "-e", "slurm_policy_report_dir=report", *options, fails=fails)
-        return output, json.loads((self.folder / "report/plan.json").read_text())
+        return output, self.report()
+
+    def report(self):
+        return json.loads((self.folder / "report/plan.json").read_text())
 
     def tasks(self, text, *options):
         """Run tasks on the controller, whether they fail or not, and give their results by name."""

@@ -47,7 +47,7 @@ def test_spellings_of_one_value(field, spellings, canonical):
             ["cpu", "cpu=", "cpu=1,cpu=2", {"cpu": None}, {"cpu": 1.5}, {"mem": "1X"}, {"a b": 1}, 5, ["cpu=1"]],
         ),
         ("max_wall", ["1h", "1:2:3:4", "-5:00", 1.5, "99999-0"]),
-        ("usage_factor", [-0.5, "0,5", "nan", 1e-7, 1e12]),
+        ("usage_factor", [-0.5, "0,5", "nan", 1e-7, 1e12, "999999999e9", "1e09"]),
         ("flags", [["DenyOnLimits"], [None], {"NoDecay": True}]),
         ("preempt", [["+a"], [7], ["a,b"], "a,,b"]),
         ("preempt_mode", ["cancel,requeue", "gang,within", "kill"]),

@@ -109,7 +109,7 @@ class Factor(ValueType):
         if not re.fullmatch(r"([0-9]{1,9}\.?[0-9]*|\.[0-9]+)([eE][-+]?0?[0-9])?", str(value)):
             raise self._unfit(value)
         number = Decimal(str(value))
-        if number != round(number, 6) or number >= 10**9:
+        if number >= 10**9 or number != round(number, 6):
             raise BadValue(f"Slurm keeps nine digits and six decimals, so it cannot hold {value}. Round it.")
         if self._positive and not number:
             raise BadValue("Slurm ignores a 0 here. Give a number above 0, or `unset`.")

@@ -9,8 +9,9 @@ from typing import NamedTuple
 from .._model.cluster import Job, Live
 from .._model.errors import counted, listed
 from .._model.names import lower
-from .._model.objects import ACCOUNT, QOS, Key
+from .._model.objects import ACCOUNT, ASSOCIATION, QOS, USER, Key, State, references
 from .._model.settings import Settings
+from .._model.steps import Expected
 
 MAX_REMOVALS, PLAN_ID, JOBS, QOS_IN_USE = "max_removals", "plan_id", "jobs", "qos_in_use"
 INVENTORY, RESTART, NODE_LIMITS, NODES = "inventory", "restart", "node_limits", "nodes"
@@ -84,3 +85,18 @@ def job_refusals(
         else:
             todo = "Wait for them to end, or cancel them. To stop new ones until then, set max_submit_jobs: 0."
             yield Refusal(JOBS, f"{has} Slurm does not allow that. {todo}")
+
+
+def newcomers(state: State, expected: Expected) -> Iterator[str]:
+    """What the plan did not know of, and Slurm would delete or strip along with the objects that are to go."""
+    going = {key for key, values in expected.items() if values is None}
+    for key, values in state.items():
+        if key not in going:
+            needs = [other for _, _, other in references(key, {**values, **(expected.get(key) or {})})]
+            needs += [Key(ACCOUNT, key.name), Key(USER, key.user)] if key.kind == ASSOCIATION else []
+            yield from (f"{key} needs {other}" for other in needs if other in going and not _is_loose(key, other))
+
+
+def _is_loose(holder: Key, other: Key) -> bool:
+    """A user's default moves by itself, and a coordinator may live on in another cluster."""
+    return holder.kind == USER or (holder.kind == ACCOUNT and other.kind == USER)

@@ -12,7 +12,7 @@ from .._model.errors import Problem, SlurmError, listed
 from .._model.objects import Key, State, differing
 from .._model.record import Record
 from .._model.steps import Expected
-from .._plan.guards import job_refusals
+from .._plan.guards import job_refusals, newcomers
 from .._slurm.accounting import read_accounting
 from .._slurm.conf_edit import Replacements, install
 from .._slurm.controller import RECONFIGURE, await_partitions
@@ -120,11 +120,8 @@ class Applier:
 
     def _accounting(self, batch: Batch, deadline: float) -> Sequence[Command]:
         """Give the commands for which there was no time."""
-        if self._stage == QOS_REMOVALS and batch.commands:
-            # Slurm deletes a QOS whatever uses it, and a job may have come since the guards looked.
-            going, settings = [key for key, values in batch.expected.items() if values is None], self._cluster.settings
-            for refusal in job_refusals(going, Live({}), read_jobs(self._runner), settings, self._prefix):
-                raise SlurmError(refusal.message)
+        if self._stage in (REMOVALS, QOS_REMOVALS) and batch.commands:
+            self._check_again(batch.expected)
         remarks = []
         for index, command in enumerate(batch.commands):
             if time.monotonic() > deadline and self.sent:
@@ -138,6 +135,16 @@ class Applier:
             if faults:
                 raise SlurmError(f"Slurm does not hold what was planned: {listed(faults)}.{''.join(remarks[:5])}")
         return ()
+
+    def _check_again(self, expected: Expected) -> None:
+        """Slurm deletes a QOS or an account whatever uses it, and that may have changed since the guards looked."""
+        found = list(newcomers(read_accounting(self._runner, self._cluster.facts).objects, expected))
+        if found:
+            raise SlurmError(f"Somebody changed Slurm during this run: {listed(found)}, which was to be removed.")
+        going, settings = [key for key, values in expected.items() if values is None], self._cluster.settings
+        jobs = read_jobs(self._runner) if self._stage == QOS_REMOVALS else []
+        for refusal in job_refusals(going, Live({}), jobs, settings, self._prefix):
+            raise SlurmError(refusal.message)
 
     def _edit_conf(self, remainder: Remainder, batch: Batch, worker: Worker) -> Remainder:
         worker.before_edit()

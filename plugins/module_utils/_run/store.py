@@ -98,7 +98,7 @@ class Store:
     def resume(self, token: str) -> Mapping[str, Any]:
         paused = self.read(self._paused, _PAUSE_FORMAT)
         if not paused or paused["token"] != token:
-            raise StoreError("Another run took over while slurm.conf was being copied. Run again.")
+            raise StoreError("Another run took over while this one waited for Ansible. Run again.")
         with self.io():
             os.unlink(self._paused)
         return paused

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from . import config
 from .cluster import Sandbox, state_dir
+from .guest import Guest
 from .host import SandboxError, require_root
 from .roots import SUITES, cached_root
 
@@ -26,6 +27,9 @@ def _parser() -> argparse.ArgumentParser:
     up.add_argument("--cluster", default="phoebe", help="ClusterName (default: %(default)s)")
     up.add_argument("--set", action="append", default=[], metavar="LINE", help="add or replace a slurm.conf line")
     up.add_argument("--separate-conf", action="store_true", help="give each node its own copy of /etc/slurm")
+    up.add_argument("--configless", action="store_true", help="have the nodes fetch their configuration")
+    up.add_argument("--ssh", action="store_true", help="let Ansible in through real SSH, as a user with sudo")
+    up.add_argument("--xfs", action="store_true", help="boot a kernel with XFS quotas, and give each node /scratch")
     up.add_argument("--delayed-acks", action="store_true", help="keep TCP's default delays, for benchmarks")
 
     enter = actions.add_parser("exec", parents=[named], help="run a command, or a shell, inside")
@@ -39,24 +43,30 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _named(name: str) -> Sandbox:
+    return Guest(name) if Guest(name).is_guest() else Sandbox(name)
+
+
 def _act(args: argparse.Namespace) -> None:
     require_root()
     if args.action == "up":
-        sandbox = Sandbox(args.name).up(
+        sandbox = (Guest if args.xfs else Sandbox)(args.name).up(
             args.slurm,
             root=args.root,
             cluster=args.cluster,
             settings=args.set,
             separate_conf=args.separate_conf,
+            configless=args.configless,
+            ssh=args.ssh,
             quickack=not args.delayed_acks,
         )
         print(sandbox.inventory)
     elif args.action == "exec":
         command = args.command[1:] if args.command[:1] == ["--"] else args.command
-        argv = Sandbox(args.name).argv(command or ["bash"], args.host, args.user)
+        argv = _named(args.name).argv(command or ["bash"], args.host, args.user)
         os.execvp(argv[0], argv)
     elif args.action == "down":
-        Sandbox(args.name).down()
+        _named(args.name).down()
     elif args.action == "list":
         for folder in sorted(state_dir().glob("*")):
             if Sandbox(folder.name).running():

@@ -11,9 +11,10 @@ import signal
 import subprocess
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from . import config
-from .host import PATH, SandboxError, require, require_root, wait_for
+from .host import PATH, SandboxError, check, require, require_root, wait_for
 from .roots import cached_root, check_root
 
 _NAMESPACES = ("--mount", "--net", "--pid", "--ipc", "--uts")
@@ -35,18 +36,8 @@ class Sandbox:
         self.folder = state_dir() / name
         self.inventory = self.folder / "hosts.ini"
 
-    def up(
-        self,
-        version: str = "24.11",
-        *,
-        root: Path | None = None,
-        cluster: str = "phoebe",
-        settings: Sequence[str] = (),
-        gres: str = config.GRES_CONF,
-        separate_conf: bool = False,
-        quickack: bool = True,
-    ) -> Sandbox:
-        """Start the cluster, and return when its nodes are idle."""
+    def up(self, version: str = "24.11", *, root: Path | None = None, **options: Any) -> Sandbox:
+        """Start the cluster, and return when its nodes are idle. `options` are those of config.Options."""
         if self.running():
             raise SandboxError(f"sandbox {self.name} is already running. Remove it first, or choose another name.")
         root = root.resolve() if root else cached_root(version)
@@ -56,12 +47,7 @@ class Sandbox:
         state_dir().mkdir(mode=0o700, parents=True, exist_ok=True)
         (self.folder / "mnt").mkdir(parents=True)
         try:
-            init = ["sh", "-c", config.INIT, "init", str(root), str(self.folder), "yes" if quickack else ""]
-            self._hold(config.CONTROLLER, ["unshare", *_NAMESPACES, "--fork", *init])
-            self._configure(cluster, settings, gres)
-            self._start_accounting(cluster)
-            self.start("slurmctld")
-            self._start_nodes(separate_conf)
+            self._boot(root, config.Options(**options))
         except SandboxError as error:
             logs = self.logs() if self.running() else ""
             self.down()
@@ -70,6 +56,16 @@ class Sandbox:
             self.down()
             raise
         return self
+
+    def _boot(self, root: Path, options: config.Options) -> None:
+        init = ["sh", "-c", config.INIT, "init", str(root), str(self.folder), "yes" if options.quickack else ""]
+        self._hold(config.CONTROLLER, ["unshare", *_NAMESPACES, "--fork", *init])
+        settings = [*options.settings, *["SlurmctldParameters=enable_configless"] * options.configless]
+        self._configure(options.cluster, settings, options.gres)
+        self._let_ansible_in(options.ssh)
+        self._start_accounting(options.cluster)
+        self.start("slurmctld")
+        self._start_nodes("empty" if options.configless else "copy" if options.separate_conf else "")
 
     def down(self) -> None:
         """End the sandbox's PID 1, and with it every process, mount and file inside."""
@@ -186,11 +182,23 @@ class Sandbox:
         self.write("/etc/slurm/gres.conf", gres)
         self.write("/etc/slurm/cgroup.conf", config.CGROUP_CONF)
         self.run("chown slurm /etc/slurm/slurmdbd.conf; chmod 600 /etc/slurm/slurmdbd.conf")
-        ssh = self.folder / "ssh"
-        ssh.write_text(config.SSH.format(folder=shlex.quote(str(self.folder)), enter=shlex.join(_ENTER)))
-        ssh.chmod(0o700)
-        python = self.run("command -v python3").stdout.strip()
-        self.inventory.write_text(config.INVENTORY.format(ssh=ssh, python=python))
+
+    def _let_ansible_in(self, real_ssh: bool) -> None:
+        folder = self.folder
+        scripts = {
+            "ssh": config.SSH.format(folder=shlex.quote(str(folder)), enter=shlex.join(_ENTER)),
+            "sshd": config.SSHD.format(ssh=shlex.quote(str(folder / "ssh"))),
+        }
+        for name, text in scripts.items():
+            (folder / name).write_text(text)
+            (folder / name).chmod(0o700)
+        if real_ssh:
+            require({"ssh": "openssh-client"})
+            check(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", str(folder / "key")])
+            self.run(config.ADMIN, stdin=(folder / "key.pub").read_text())
+            (folder / "known_hosts").write_text(f"* {self.read('/etc/ssh/ssh_host_ed25519_key.pub')}")
+        connection = (config.THROUGH_SSH if real_ssh else config.DIRECT).format(folder=folder, ssh=folder / "ssh")
+        self.inventory.write_text(config.inventory(connection, self.run("command -v python3").stdout.strip()))
 
     def _start_accounting(self, cluster: str) -> None:
         self.start("munged")
@@ -199,10 +207,10 @@ class Sandbox:
         self.start("slurmdbd")
         self.run(["sacctmgr", "-i", "add", "cluster", cluster])
 
-    def _start_nodes(self, separate_conf: bool) -> None:
+    def _start_nodes(self, own_conf: str) -> None:
         enter = ["nsenter", "--target", str(self._pid(config.CONTROLLER)), *_NAMESPACES]
         for node in config.NODES:
-            script = ["sh", "-c", config.NODE, "node", str(self.folder), node, "yes" if separate_conf else ""]
+            script = ["sh", "-c", config.NODE, "node", str(self.folder), node, own_conf]
             self._hold(node, [*enter, "unshare", "--mount", "--uts", *script])
             self.start("slurmd", node)
 

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 CONTROLLER = "ctl"
 NODES = ("gpu1", "gpu2")
 USERS = ("alice", "bob", "carol", "dave")
@@ -9,6 +12,17 @@ USERS = ("alice", "bob", "carol", "dave")
 HOSTS = "127.0.0.1 localhost\n127.0.1.1 ctl\n127.0.1.2 gpu1\n127.0.1.3 gpu2\n"
 GRES_CONF = "Name=gpu File=/dev/gpu[0-3]\n"
 CGROUP_CONF = "CgroupPlugin=cgroup/v1\n"
+
+
+class Options(NamedTuple):
+    cluster: str = "phoebe"
+    settings: Sequence[str] = ()  # lines that are added to slurm.conf, or replace one
+    gres: str = GRES_CONF
+    separate_conf: bool = False
+    configless: bool = False
+    ssh: bool = False
+    quickack: bool = True
+
 
 SLURM_CONF = """\
 ClusterName={cluster}
@@ -107,12 +121,13 @@ echo "$stat" >"$2/ctl.stat"
 exec chroot root sh -c 'while :; do sleep 86400 & wait; done'
 """
 
-# Holds a node's own host name and mounts. $1 is the sandbox's folder, $2 the node; $3 asks for its own /etc/slurm.
+# Holds a node's own host name and mounts. $1 is the sandbox's folder, $2 the node; $3 asks for its own /etc/slurm:
+# a copy, or an empty one.
 NODE = """\
 set -e
 cd "$1/mnt"
 if [ -n "$3" ]; then
-    cp -a root/etc/slurm "etc-$2"
+    if [ "$3" = copy ]; then cp -a root/etc/slurm "etc-$2"; else mkdir "etc-$2"; fi
     mount --bind "etc-$2" root/etc/slurm
 fi
 echo "$2" >/proc/sys/kernel/hostname
@@ -148,7 +163,7 @@ DAEMONS = {
     ),
     "slurmdbd": ("slurm", "slurmdbd -D"),
     "slurmctld": ("slurm", "slurmctld -D"),
-    "slurmd": ("root", "slurmd -D -N $(uname -n)"),
+    "slurmd": ("root", "slurmd -D -N $(uname -n) $([ -e /etc/slurm/slurm.conf ] || echo --conf-server ctl)"),
 }
 
 # Stands in for ssh. Ansible passes its options, then the host and the command.
@@ -166,7 +181,39 @@ fi
 exec nsenter --target "$pid" {enter} sh -c "$2"
 """
 
-INVENTORY = """\
+# An sshd for each connection, which needs no port. $1 is the host.
+SSHD = """\
+#!/bin/sh
+exec {ssh} "$1" '/usr/sbin/sshd -i -o PermitRootLogin=no -o PasswordAuthentication=no'
+"""
+
+# Takes the public key on its input.
+ADMIN = """\
+set -e
+useradd -m -p '*' admin
+install -d -o admin -m 700 /home/admin/.ssh
+install -o admin -m 600 /dev/stdin /home/admin/.ssh/authorized_keys
+echo 'admin ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers.d/admin
+mkdir -p /run/sshd
+ssh-keygen -A >/dev/null
+"""
+
+DIRECT = """\
+ansible_user=root
+ansible_ssh_executable={ssh}
+ansible_ssh_transfer_method=piped
+ansible_ssh_use_tty=false
+ansible_pipelining=true"""
+
+THROUGH_SSH = """\
+ansible_user=admin
+ansible_ssh_private_key_file={folder}/key
+ansible_control_path_dir={folder}
+ansible_ssh_common_args='-F /dev/null -o ProxyCommand="{folder}/sshd %h" -o UserKnownHostsFile={folder}/known_hosts'"""
+
+
+def inventory(connection: str, python: str) -> str:
+    return f"""\
 [slurm_controller]
 ctl
 
@@ -180,10 +227,6 @@ slurm_nodes
 
 [sandbox:vars]
 ansible_connection=ssh
-ansible_user=root
-ansible_ssh_executable={ssh}
-ansible_ssh_transfer_method=piped
-ansible_ssh_use_tty=false
-ansible_pipelining=true
+{connection}
 ansible_python_interpreter={python}
 """

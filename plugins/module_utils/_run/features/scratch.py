@@ -84,6 +84,16 @@ def _preflight(setup: Setup, survey: Survey, hosts: Mapping[str, str], unreached
             )
     for found, into in ((problems, setup.declared.problems), (warnings, setup.warnings)):
         into += [Problem(_PATH, f"on {listed(nodes, _EVERY)}, {message}") for message, nodes in found.items()]
+    # A configless slurmctld sends such a script to the nodes only for as long as slurm.conf names it.
+    setup.declared.problems += [
+        Problem(
+            _PATH,
+            f"slurm.conf has {key}={path}, which could no longer be run. Put it on the nodes, and give its full path.",
+        )
+        for key in NODE_HOOKS
+        for path in setup.site(key)
+        if not os.path.isabs(path)
+    ]
     todo = f"Reach them through the group of nodes, or name them in {setup.prefix}skip_nodes."
     if not setup.has_hook("Prolog"):
         setup.needs = sorted(set(hosts.values()))

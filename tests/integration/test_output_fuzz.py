@@ -1,0 +1,67 @@
+"""What Slurm's commands really printed, damaged. A reader gives a value or a SlurmError."""
+
+import random
+import re
+
+from support.fuzz import ROUNDS, damaged
+
+from plugins.module_utils._model.errors import SlurmError
+from plugins.module_utils._model.objects import NORMAL, ROOT
+from plugins.module_utils._slurm import accounting, controller, history, nodes, queue
+from plugins.module_utils._slurm.runner import Output, Runner
+
+POLICY = {
+    "qos": {"q": {"max_wall": "1-0", "grp_tres": {"mem": "4G"}, "usage_factor": 0.5, "description": "a|b"}},
+    "accounts": {
+        "a": {"qos_add": ["q"], "coordinators": ["alice"], "users": {"alice": {"max_jobs": 9}}},
+        "b": {"parent": "a", "users": {"bob": {"partitions": ["gpu1"]}}},
+    },
+    "users": {"alice": {"wckeys": ["k"]}},
+}
+MARK = re.compile(r"~[0-9a-f]{12}~")
+
+
+class Damaging(Runner):
+    """Runs each command once in the sandbox, and now and then damages what that printed."""
+
+    def __init__(self, cluster, rng):
+        self.cluster, self.rng, self.outputs, self.rate = cluster, rng, {}, 0
+
+    def attempt(self, command, env=None):
+        argv = tuple(MARK.sub("~mark~", word) for word in command.argv)
+        if argv not in self.outputs:
+            self.outputs[argv] = self.cluster.run(["env", *map("=".join, (env or {}).items()), *argv], check=False)
+        done = self.outputs[argv]
+        text = damaged(self.rng, done.stdout) if self.rng.random() < self.rate else done.stdout
+        return Output(done.returncode, text.replace("~mark~", "".join(MARK.findall(command.argv[-1])[:1])), done.stderr)
+
+
+def test_damaged_output(cluster):
+    cluster.apply(POLICY)
+    cluster.finished("alice", "-G1", "true")
+    cluster.await_job(cluster.submit("alice", "-N2 -G2 -t 5"), "RUNNING")
+    cluster.submit("alice", "-H -a 1-3 -w gpu[1-2]")
+    runner = Damaging(cluster, random.Random(0))
+    facts = controller.read_facts(runner)
+    readers = {
+        "facts": controller.read_facts,
+        "accounting": lambda runner: accounting.read_accounting(runner, facts),
+        "partitions": lambda runner: controller.running_state(controller.read_partitions(runner)),
+        "usage": lambda runner: (queue.read_shares(runner), queue.read_usage(runner, [ROOT, NORMAL])),
+        "jobs": queue.read_jobs,
+        "placed": queue.read_placed,
+        "nodes": nodes.read_nodes,
+        "runs": history.read_runs,
+        "numbers": history.read_numbers,
+    }
+    for name, read in readers.items():
+        runner.rate = 0
+        whole, noticed = read(runner), 0
+        assert whole, name
+        runner.rate = 0.4
+        for _ in range(2 * ROUNDS):
+            try:
+                noticed += read(runner) != whole
+            except SlurmError:
+                noticed += 1
+        assert noticed, name

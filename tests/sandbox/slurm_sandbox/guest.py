@@ -1,0 +1,127 @@
+"""A sandbox inside a user-mode Linux guest, whose kernel has XFS quotas. Each node has its own disk at /scratch.
+
+The guest sees this machine's files, so commands reach it as files in a folder.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import marshal
+import os
+import shlex
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from . import config, relay
+from .cluster import Sandbox
+from .host import SandboxError, check, require, wait_for
+
+_DISK_GB = 3
+_SETTINGS = (
+    "GresTypes=gpu,local",
+    *(f"NodeName=gpu{n} Port=682{n} CPUs=16 RealMemory=65536 Gres=gpu:4,local:{_DISK_GB}" for n in (1, 2)),
+    # Every system call is slow here.
+    "SchedulerParameters=batch_sched_delay=0,bf_interval=3",
+    "MessageTimeout=60",
+    "AuthInfo=cred_expire=60",
+)
+_INIT = """#!/bin/sh
+export PATH=/usr/sbin:/usr/bin:/sbin:/bin SLURM_SANDBOX_STATE=/run/sandbox PYTHONPATH={package}
+mount -t proc proc /proc; mount -t sysfs sysfs /sys; mount -t tmpfs run /run
+insmod /usr/lib/uml/modules/$(uname -r)/kernel/fs/overlayfs/overlay.ko
+exec {python} -m slurm_sandbox.guest {folder} {root} {options}
+"""
+_SSH = """#!/bin/sh
+case " $* " in *" -O "*) exit 0 ;; esac
+while [ $# -gt 2 ]; do shift; done
+exec {python} -IS {relay} {folder} "$1" root sh -c "$2"
+"""
+# gpu1 shares the controller's files, as a node with /etc and /usr/local on NFS does. gpu2 has its own.
+_OWN_FILES = """cp -a /etc /run/etc; mount --bind /run/etc /etc
+for folder in /usr/local /var/lib; do mount -t tmpfs -o mode=755 own $folder; done"""
+
+
+class Guest(Sandbox):
+    def is_guest(self) -> bool:
+        return (self.folder / "console").exists()
+
+    def _boot(self, root: Path, options: config.Options) -> None:
+        if options.ssh:
+            raise SandboxError("a guest has no real SSH. Leave out --xfs or --ssh.")
+        require({"linux.uml": "user-mode-linux", "mkfs.xfs": "xfsprogs", "insmod": "kmod"})
+        folder, disks = self.folder, [self.folder / f"{node}.img" for node in config.NODES]
+        for disk in disks:
+            check(["mkfs.xfs", "-q", "-d", f"file,name={disk},size={_DISK_GB}g"])
+        inner = json.dumps(options._replace(settings=[*_SETTINGS, *options.settings])._asdict())
+        words = {"python": sys.executable, "relay": relay.__file__, "package": Path(__file__).parents[1]}
+        words.update(folder=folder, root=root, options=inner)
+        for name, text in (("init", _INIT), ("ssh", _SSH)):
+            (folder / name).write_text(text.format(**{key: shlex.quote(str(word)) for key, word in words.items()}))
+            (folder / name).chmod(0o700)
+        self.inventory.write_text(config.inventory(config.DIRECT.format(ssh=folder / "ssh"), "/usr/bin/python3"))
+        argv = ["linux.uml", "mem=2G", "rootfstype=hostfs", "rw", f"init={folder}/init", "con=null", "con0=null,fd:1"]
+        argv += [f"uml_dir={folder}", *(f"ubd{index}={disk}" for index, disk in enumerate(disks))]
+        with (folder / "console").open("w") as console:
+            subprocess.run(
+                ["setsid", "--fork", "sh", "-c", 'cat /proc/$$/stat >"$0"; exec "$@"', folder / "ctl.stat", *argv],
+                env={**os.environ, "TMPDIR": str(folder)},
+                stdin=subprocess.DEVNULL,
+                stdout=console,
+                stderr=console,
+                check=True,
+            )
+        wait_for("the guest's kernel", self.running)
+        wait_for("the guest", lambda: (folder / "asked").exists() or not self.running(), 600)
+        if not self.running():
+            raise SandboxError(f"the guest has ended:\n{(folder / 'console').read_text()[-3000:]}")
+        self.run(_OWN_FILES, host="gpu2")
+        for index, node in enumerate(config.NODES):
+            self.run(f"mkdir -p /scratch; mknod /dev/{node}-disk b 98 {16 * index}", host=node)
+            self.mount(node, "prjquota")
+
+    def mount(self, node: str, options: str) -> None:
+        script = f"! mountpoint -q /scratch || umount /scratch; mount -o {options} /dev/{node}-disk /scratch"
+        self.run(script, host=node)
+
+    def argv(self, command: Sequence[str], host: str = config.CONTROLLER, user: str = "root") -> list[str]:
+        return [sys.executable, "-IS", relay.__file__, str(self.folder), host, user, *command]
+
+    def logs(self) -> str:
+        return (self.folder / "console").read_text()[-3000:]
+
+    def down(self) -> None:
+        """Its helper processes would keep the disks locked."""
+        if pid := self._pid(config.CONTROLLER):
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(pid, signal.SIGKILL)
+        super().down()
+
+
+def serve(folder: str, root: str, options: str) -> None:
+    """Runs as the guest's first process."""
+
+    def answer(name: str, asked: Any) -> None:
+        host, user, command, stdin = asked
+        done = subprocess.run(sandbox.argv(command, host, user), input=stdin, capture_output=True, check=False)
+        relay.put(f"{folder}/{name}", (done.returncode, done.stdout, done.stderr))
+
+    sandbox = Sandbox("guest").up(root=Path(root), **json.loads(options))
+    os.mkdir(f"{folder}/asked")
+    while True:
+        for name in os.listdir(f"{folder}/asked"):
+            if not name.endswith(".part"):
+                threading.Thread(
+                    target=answer, args=(name, marshal.loads(relay.take(f"{folder}/asked/{name}")))
+                ).start()
+        time.sleep(0.02)
+
+
+if __name__ == "__main__":
+    serve(*sys.argv[1:])
