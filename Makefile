@@ -2,32 +2,50 @@ PYTHON ?= python3
 SLURM ?= 24.11
 JOBS ?= 3
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest -q
 SANDBOX := tests/sandbox/slurm-sandbox
+WITH_VENV := PATH="$(CURDIR)/$(BIN):$$PATH"
 
-.PHONY: test lint unit integration test-long bench demo docs build clean
+.PHONY: test lint unit ecosystem integration test-long test-law test-versions molecule actionlint bench demo docs build clean roots
 
-test: lint unit integration
+test: lint roots
+	$(PYTEST) -n $(JOBS) --dist worksteal
 
 lint: .venv/ready
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-unit: .venv/ready
-	$(BIN)/pytest -q -n $(JOBS) tests/unit
+unit ecosystem: .venv/ready
+	$(PYTEST) -n $(JOBS) tests/$@
 
-integration: .venv/ready
-	$(BIN)/python $(SANDBOX) build
-	$(BIN)/pytest -q -n $(JOBS) --dist worksteal tests/integration
+integration: roots
+	$(PYTEST) -n $(JOBS) --dist worksteal tests/integration
 
-test-long: .venv/ready
-	SEEDS=30 $(BIN)/pytest -q -n $(JOBS) tests/integration -k 'test_law or random'
+test-long: roots
+	ALL_VERSIONS=1 SEEDS=10 STRIDE=1 FUZZ_ROUNDS=5000 $(PYTEST) -n $(JOBS) --dist worksteal
 
-bench: .venv/ready
-	$(BIN)/pytest -q -s tests/benchmarks
+test-law: roots
+	SEEDS=63 $(PYTEST) -n $(JOBS) tests/integration/test_law.py -k test_a_b_a
+
+test-versions: roots
+	$(PYTEST) -s tests/versions
+
+molecule: roots
+	mkdir -p .build/ansible_collections/hpc_policy
+	ln -sfn "$(CURDIR)" .build/ansible_collections/hpc_policy/slurm
+	$(WITH_VENV) ANSIBLE_COLLECTIONS_PATH="$(CURDIR)/.build" MOLECULE_GLOB='tests/molecule/*/molecule.yml' LC_ALL=C.UTF-8 \
+		$(BIN)/molecule --base-config tests/molecule/config.yml test $(if $(SCENARIO),-s $(SCENARIO),--all) </dev/null
+
+actionlint:
+	command -v actionlint || micromamba create -qy -p "$(CURDIR)/.build/actionlint" -c conda-forge actionlint
+	PATH="$$PATH:.build/actionlint/bin" actionlint docs/examples/pipelines/github.yml
+
+bench: roots
+	$(PYTEST) -s tests/benchmarks
 
 demo: .venv/ready
-	PATH="$(CURDIR)/$(BIN):$$PATH" docs/examples/phoebe/demo.sh $(SLURM)
+	$(WITH_VENV) docs/examples/phoebe/demo.sh $(SLURM)
 
 docs: .venv/ready
 	$(BIN)/python -m docs.generate
@@ -38,7 +56,11 @@ build: .venv/ready
 clean:
 	rm -rf .venv .build
 
+roots: .venv/ready
+	$(SANDBOX) build
+
 .venv/ready: tests/requirements.txt requirements.txt
+	command -v git || { apt-get update -q && apt-get install -qy git; }
 	$(PYTHON) -m venv .venv || { apt-get update -q && apt-get install -qy python3-venv && $(PYTHON) -m venv .venv; }
 	$(BIN)/pip install --quiet -r tests/requirements.txt
 	touch $@

@@ -1,4 +1,4 @@
----
+--- # noqa: galaxy[no-repository]
 namespace: hpc_policy
 name: slurm
 version: 0.1.0
@@ -10,6 +10,7 @@ license:
   - GPL-3.0-or-later
 tags: [infrastructure, linux, slurm, hpc]
 build_ignore:
+  - .ansible
   - .build
   - .ci
   - .gitignore
@@ -18,8 +19,13 @@ build_ignore:
   - "*.tar.gz"
   - Makefile
   - pyproject.toml
+  - "*/__pycache__"
+  - docs/*.py
   - tests/benchmarks
   - tests/conftest.py
+  - tests/ecosystem
+  - tests/molecule
+  - tests/requirements.txt
   - tests/support
   - tests/integration
   - tests/unit

@@ -1,4 +1,4 @@
-"""Writes the pages that derive from the field table and the settings. Run it with `make docs`."""
+"""Writes the files that derive from the field table and the settings. Run it with `make docs`."""
 
 from __future__ import annotations
 
@@ -12,6 +12,9 @@ from plugins.module_utils._model.features import NODE_LIMIT_OPTIONS, PROTECTED_O
 from plugins.module_utils._model.fields import FIELDS, Field, declarable
 from plugins.module_utils._model.options import field_doc
 from plugins.plugin_utils import schema
+
+from .fragments import fragments
+from .role_specs import role_specs
 
 _DEFAULT = "default"
 _HEAD = """# Reference
@@ -58,6 +61,8 @@ def pages() -> dict[str, str]:
         *_keys("Protected GPUs", f"[`{PREFIX}protected_gpus`](protected-gpus.md)", PROTECTED_OPTIONS),
     ]
     return {
+        "../plugins/doc_fragments/options.py": fragments(),
+        **role_specs(),
         "reference.md": "\n".join([*reference, ""]),
         "schemas/inventory.schema.json": json.dumps(schema.published(), indent=1) + "\n",
     }

@@ -12,8 +12,8 @@ description:
   - Creates, changes, moves or removes one account, and reads back that Slurm holds it.
   - Removing an account removes its users' associations. It is refused while other accounts are below it.
 extends_documentation_fragment:
-  - hpc_policy.slurm.options
-  - hpc_policy.slurm.options.one_object
+  - hpc_policy.slurm.common
+  - hpc_policy.slurm.common.one_object
   - hpc_policy.slurm.options.account
 """
 

@@ -12,8 +12,8 @@ description:
   - Creates, changes or removes a user's association with an account, on one partition or on none.
   - A user is created with their first association, and removed with their last.
 extends_documentation_fragment:
-  - hpc_policy.slurm.options
-  - hpc_policy.slurm.options.one_object
+  - hpc_policy.slurm.common
+  - hpc_policy.slurm.common.one_object
   - hpc_policy.slurm.options.association
 """
 

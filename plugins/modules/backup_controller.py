@@ -11,7 +11,7 @@ author: The hpc_policy.slurm authors (!UNKNOWN)
 description:
   - Used by the role hpc_policy.slurm.ledger, and not meant for tasks of your own.
 extends_documentation_fragment:
-  - hpc_policy.slurm.options
+  - hpc_policy.slurm.common
   - hpc_policy.slurm.options.backup
 options:
   state:

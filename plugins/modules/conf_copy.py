@@ -12,7 +12,7 @@ description:
   - Used by the role hpc_policy.slurm.policy, and not meant for tasks of your own.
   - Does nothing on a host that has no slurm.conf, or shares the controller's.
 extends_documentation_fragment:
-  - hpc_policy.slurm.options
+  - hpc_policy.slurm.common
   - hpc_policy.slurm.options.host
 options:
   source:

@@ -13,8 +13,8 @@ description:
   - Reconfigures slurmctld, and checks that it shows the new values.
   - Only this host's slurm.conf is edited. The role hpc_policy.slurm.policy also keeps other hosts' copies equal.
 extends_documentation_fragment:
-  - hpc_policy.slurm.options
-  - hpc_policy.slurm.options.one_object
+  - hpc_policy.slurm.common
+  - hpc_policy.slurm.common.one_object
   - hpc_policy.slurm.options.partition
 """
 

@@ -14,8 +14,8 @@ description:
     put back or removed, so every task with the same O(owner) must declare the whole policy.
   - O(cluster) is required. Run it on the Slurm controller, as root.
 extends_documentation_fragment:
+  - hpc_policy.slurm.common
   - hpc_policy.slurm.options
-  - hpc_policy.slurm.options.policy
 """
 
 EXAMPLES = r"""

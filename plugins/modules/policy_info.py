@@ -12,7 +12,7 @@ description:
   - Returns the live policy in the form in which an inventory declares it. Only an object's own values are given.
   - Leaves out what O(ignore) names, and what other owners than O(owner) hold.
 extends_documentation_fragment:
-  - hpc_policy.slurm.options
+  - hpc_policy.slurm.common
   - hpc_policy.slurm.options.info
 """
 

@@ -12,8 +12,8 @@ description:
   - Creates, changes or removes one QOS, and reads back that Slurm holds it.
   - Before a QOS is removed, it is taken out of every list that names it, those in slurm.conf too.
 extends_documentation_fragment:
-  - hpc_policy.slurm.options
-  - hpc_policy.slurm.options.one_object
+  - hpc_policy.slurm.common
+  - hpc_policy.slurm.common.one_object
   - hpc_policy.slurm.options.qos
 """
 

@@ -16,7 +16,7 @@ description:
   - The settings hold for every node that runs from these files and has none from the role.
   - O(path) is required with O(state=present).
 extends_documentation_fragment:
-  - hpc_policy.slurm.options
+  - hpc_policy.slurm.common
   - hpc_policy.slurm.options.scratch
 """
 

@@ -17,7 +17,7 @@ description:
     which the role hpc_policy.slurm.ledger does.
   - O(cluster) is required. Run it on the Slurm controller, as root.
 extends_documentation_fragment:
-  - hpc_policy.slurm.options
+  - hpc_policy.slurm.common
   - hpc_policy.slurm.options.ledger
 """
 

@@ -24,7 +24,7 @@ def _scalar(value: Any, is_key: bool = False) -> str:
     if not isinstance(value, str):
         return f"{value:.6f}".rstrip("0") if isinstance(value, float) else str(value)
     text = str.__str__(value)
-    if _PLAIN.fullmatch(text) and not any(pattern.match(text) for _, pattern in _OTHER_TYPES.get(text[0], ())):
+    if _PLAIN.fullmatch(text) and not any(pattern.match(text) for __, pattern in _OTHER_TYPES.get(text[0], ())):
         return text
     quoted = yaml.safe_dump(text, default_style='"', allow_unicode=True, width=float("inf")).strip()
     return f"!unsafe {quoted}" if looks_like_template(text) and not is_key else quoted

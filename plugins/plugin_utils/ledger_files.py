@@ -117,7 +117,7 @@ def _header(text: str, file: str) -> tuple[int, str]:
 def _csv(text: str, file: str) -> tuple[Any, Source]:
     top, delimiter = _header(text, file)
     body = "\n" * (top - 1) + "".join(list(io.StringIO(text, newline=""))[top - 1 :])
-    (_, header), *rows = _rows(body, delimiter, file)
+    (__, header), *rows = _rows(body, delimiter, file)
     names = [_name(cell) for cell in header]
     for name in filter(None, names):
         if name not in (*_COLUMNS, *_NOTES) or names.count(name) > 1:
@@ -133,7 +133,7 @@ def _csv(text: str, file: str) -> tuple[Any, Source]:
             entries.append({name: _value(name, cell) for name, cell in zip(names, cells) if cell and name in _COLUMNS})
         except BadValue as error:
             raise BadValue(f"{Source(file, line)}: {error}") from None
-    return entries, Source(file, top, rows=tuple(line for line, _ in rows))
+    return entries, Source(file, top, rows=tuple(line for line, __ in rows))
 
 
 def _value(name: str, cell: str) -> Any:

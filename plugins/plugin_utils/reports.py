@@ -84,10 +84,10 @@ def _changes(action: str, changes: Sequence[Change]) -> Iterator[str]:
         groups[change["kind"], "; ".join([*field_changes(change), *change["notes"], *by_hand])].append(change)
     yield from (f"### {action.capitalize()} ({len(changes)})", "", "| What | Fields |", "|---|---|")
     rows = list(groups.items())
-    for (_, fields), members in rows[:_MOST_ROWS]:
+    for (__, fields), members in rows[:_MOST_ROWS]:
         names = listed(map(Key.described, members), 3)
         yield f"| {_text(names, _MOST_CHARACTERS // 2)} | {_text(fields, _MOST_CHARACTERS)} |"
-    rest = sum(len(members) for _, members in rows[_MOST_ROWS:])
+    rest = sum(len(members) for __, members in rows[_MOST_ROWS:])
     yield from [f"| and {rest} more | see plan.json |", ""] if rest else [""]
 
 

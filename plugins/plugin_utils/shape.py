@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import shlex
+import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -29,7 +31,9 @@ _FOUND = {dict: "a map", list: "a list", type(None): "empty"}
 def check_shape(data: dict[str, Any], name: str, schema: Schema) -> list[Problem]:
     """Check `data[name]`. What is wrong is taken out, so that the rest can be checked further."""
     if not HAS_JSONSCHEMA:
-        raise PolicyError("The control node lacks jsonschema. Run `pip install jsonschema` where Ansible is installed.")
+        raise PolicyError(
+            f"The control node lacks jsonschema. Run: {shlex.quote(sys.executable)} -m pip install jsonschema"
+        )
     problems, faulty = [], set()
     for error in jsonschema.Draft7Validator(schema).iter_errors(data[name]):
         for problem in _explained(error, (name, *error.absolute_path)):

@@ -80,7 +80,7 @@ class Source:
     @classmethod
     def of_task(cls, place: str, action: str) -> Source:
         """The options of the task at `file:line`."""
-        file, _, line = place.rpartition(":")
+        file, __, line = place.rpartition(":")
         if not line.isdecimal():
             return cls()
         for node in _mappings(_compose(file), set()):
@@ -116,7 +116,7 @@ class Source:
 
     def typed_key(self, key: Any) -> str:
         """How a key was typed that YAML did not read as text."""
-        nodes = (name for name, _ in self._pairs.values() if name.tag.startswith("tag:") and name.tag != _TEXT)
+        nodes = (name for name, __ in self._pairs.values() if name.tag.startswith("tag:") and name.tag != _TEXT)
         return next((str(name.value) for name in nodes if yaml.safe_load(name.value) == key), str(key))
 
     def followed(self, variables: Mapping[str, Any]) -> Source:
@@ -128,7 +128,7 @@ class Source:
     def repeated_keys(self) -> Iterator[tuple[str, int]]:
         """Each key that a mapping has more than once, with the line of the one that YAML drops."""
         first: dict[str, int] = {}
-        for key, _ in self.node.value if isinstance(self.node, yaml.MappingNode) else ():
+        for key, __ in self.node.value if isinstance(self.node, yaml.MappingNode) else ():
             if key.tag != _MERGE and isinstance(key.value, str):
                 if key.value in first:
                     yield key.value, first[key.value]

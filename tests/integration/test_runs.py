@@ -199,6 +199,6 @@ def test_the_sandbox_command(version):
         subprocess.run([*command, "down", *name], check=True)
     assert name[1] not in subprocess.check_output([*command, "list"], text=True)
     as_nobody = subprocess.run(
-        ["/usr/bin/python3", *command, "up"], user=65534, capture_output=True, text=True, check=False
+        [*command, "up"], env={"PATH": "/usr/bin:/bin"}, user=65534, capture_output=True, text=True, check=False
     )
     assert (as_nobody.returncode, "needs root" in as_nobody.stderr) == (1, True)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import yaml
 
+from .checkout import repository
 from .cluster import ROOT
 
 
@@ -33,6 +35,17 @@ class Site:
             "ANSIBLE_CALLBACK_RESULT_FORMAT": "json",
             "LC_ALL": "C.UTF-8",
         }
+
+    def build(self):
+        self.run(["ansible-galaxy", "collection", "build", repository(self.folder / ".source")])
+        (archive,) = self.folder.glob("*.tar.gz")
+        return archive
+
+    def install(self, source):
+        """In place of the link to the checkout."""
+        shutil.rmtree(self.folder / ".collections")
+        self.run(["ansible-galaxy", "collection", "install", "--offline", source])
+        return self.folder / ".collections/ansible_collections/hpc_policy/slurm"
 
     def declare(self, text, name="policy.yml"):
         (self.variables / name).write_text(textwrap.dedent(text).lstrip("\n"))

@@ -3,11 +3,13 @@ import re
 import tarfile
 
 import pytest
+import yaml
 from support.cluster import ROOT
 from support.playbooks import Site
 
 from docs.generate import pages
 from plugins.module_utils._model.fields import FIELDS
+from plugins.plugin_utils.schema import sections, settings
 
 
 def test_the_generated_pages_are_current():
@@ -25,12 +27,15 @@ def test_links_lead_somewhere(page):
 
 def test_the_built_collection_installs_and_documents_every_module(tmp_path):
     site = Site(tmp_path, "")
-    site.run(["ansible-galaxy", "collection", "build", str(ROOT)])
-    (archive,) = tmp_path.glob("*.tar.gz")
+    archive = site.build()
+    assert archive.stat().st_size < 2_000_000
     with tarfile.open(archive) as built:
         assert not [name for name in built.getnames() if name.startswith((".venv", ".git/", "tests/unit"))]
-    site.env["ANSIBLE_COLLECTIONS_PATH"] = str(tmp_path / "installed")
-    site.run(["ansible-galaxy", "collection", "install", "--offline", str(archive)])
+    installed = site.install(archive)
+    needs = yaml.safe_load((installed / "meta/execution-environment.yml").read_text())["dependencies"]["python"]
+    assert "jsonschema" in (installed / needs).read_text()
+    roles = site.run(["ansible-doc", "-t", "role", "hpc_policy.slurm.policy", "hpc_policy.slurm.ledger"])
+    assert [name for name in (*sections(False), *settings()) if f"slurm_policy_{name}" not in roles] == []
     names = [f"hpc_policy.slurm.{path.stem}" for path in ROOT.glob("plugins/modules/*.py")]
     output = site.run(["ansible-doc", "--json", *names])
     docs = json.loads(output[output.index("{\n") :])

@@ -101,3 +101,10 @@ def test_the_published_schema_takes_the_examples(name):
 )
 def test_the_published_schema_marks_mistakes(variables):
     assert not jsonschema.Draft7Validator(SCHEMA).is_valid(variables)
+
+
+def test_without_jsonschema_the_error_has_the_command(site):
+    site.declare("slurm_policy_cluster: phoebe")
+    (site.folder / "jsonschema.py").write_text("raise ImportError")
+    site.env["PYTHONPATH"] = str(site.folder)
+    assert failure(site.play("validate", fails=True)).endswith(" -m pip install jsonschema")

@@ -66,7 +66,7 @@ class Pricer:
         self._associations = {number: key for key, number in market.live.ids.items()}
         self._runs: defaultdict[str, list[JobRun]] = defaultdict(list)
         for run in runs:
-            for name in {run.id, run.raw_id, re.split(r"[_+]", run.id)[0]}:
+            for name in dict.fromkeys((run.id, run.raw_id, re.split(r"[_+]", run.id)[0])):
                 self._runs[name].append(run)
 
     def posting(self, entry: Entry) -> Posting:

@@ -158,8 +158,8 @@ class _Parser:
                 raise BadValue(f"this has `state: absent`, but also {others}. Keep one or the other.")
             return False
         parsed = {**common, **self._fields(key, body, path)}
-        self.declared.present[key] = {name: value for name, (value, _) in parsed.items()}
-        self.declared.field_paths.update({(key, name): at for name, (_, at) in parsed.items()})
+        self.declared.present[key] = {name: value for name, (value, __) in parsed.items()}
+        self.declared.field_paths.update({(key, name): at for name, (__, at) in parsed.items()})
         return True
 
     def _fields(self, key: Key, body: Mapping[str, Any], path: Path) -> _Parsed:
@@ -199,7 +199,7 @@ class _Parser:
         with self._at(path):
             if "qos" in parsed:
                 raise BadValue("Slurm keeps either an exact `qos` list or changes to the parent's. Keep one.")
-            members = [DELTAS[name] + member for name, (value, _) in deltas.items() for member in items(value)]
+            members = [DELTAS[name] + member for name, (value, __) in deltas.items() for member in items(value)]
             both = sorted(member[1:] for member in members if member[0] == "+" and f"-{member[1:]}" in members)
             if both:
                 raise BadValue(f"{', '.join(both)} stands in both qos_add and qos_remove. Keep one.")

@@ -47,7 +47,7 @@ class Probe:
         for gres in items(lower(self.request.get("gres", ""))):
             parts = gres.split(":")
             count = int(amount("gres", parts.pop())) if re.fullmatch(r"[0-9]+[kmgtp]?", parts[-1]) else 1
-            for name in {":".join(parts[:1]), ":".join(parts)}:
+            for name in dict.fromkeys((":".join(parts[:1]), ":".join(parts))):
                 counts[f"gres/{name}"] = counts.get(f"gres/{name}", 0) + count
         return counts
 

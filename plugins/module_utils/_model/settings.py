@@ -13,8 +13,8 @@ EXCLUSIVE_KINDS = ("qos", "accounts", "partitions")
 IGNORE_KINDS = ("qos", "accounts", "users")
 
 
-def _setting(default: Any, schema: dict[str, Any], doc: str) -> Any:
-    return field(default_factory=lambda: default, metadata={"schema": schema, "doc": doc})
+def _about(schema: dict[str, Any], doc: str) -> dict[str, Any]:
+    return {"schema": schema, "doc": doc}
 
 
 def _strings(**more: Any) -> dict[str, Any]:
@@ -28,62 +28,100 @@ _GLOBS = {"type": "object", "properties": {kind: _strings() for kind in IGNORE_K
 
 @dataclass(frozen=True)
 class Settings:
-    cluster: str | None = _setting(
-        None, _TEXT, "The ClusterName of the host, in any letter case. Another cluster is refused."
+    cluster: str | None = field(
+        default=None,
+        metadata=_about(_TEXT, "The ClusterName of the host, in any letter case. Another cluster is refused."),
     )
-    owner: str = _setting("default", _TEXT, "Names this inventory, where several manage one cluster.")
-    adopt: bool = _setting(False, _FLAG, "Treat what is declared as if this inventory had created it.")
-    exclusive: list[str] = _setting(
-        [],
-        _strings(enum=list(EXCLUSIVE_KINDS)),
-        "The kinds for which the inventory is the whole truth. Their undeclared objects are removed, and their "
-        "undeclared fields cleared.",
+    owner: str = field(
+        default="default", metadata=_about(_TEXT, "Names this inventory, where several manage one cluster.")
     )
-    ignore: Mapping[str, list[str]] = _setting(
-        {},
-        _GLOBS,
-        "Globs under the keys qos, accounts and users, for objects that are never exported, and never touched unless "
-        "declared. An account stands for its subtree.",
+    adopt: bool = field(
+        default=False, metadata=_about(_FLAG, "Treat what is declared as if this inventory had created it.")
     )
-    max_removals: int = _setting(
-        20, {"type": "integer", "minimum": 0}, "Refuse a plan with more removals, releases and reversals than this."
+    exclusive: list[str] = field(
+        default_factory=list,
+        metadata=_about(
+            _strings(enum=list(EXCLUSIVE_KINDS)),
+            "The kinds for which the inventory is the whole truth. Their undeclared objects are removed, and their "
+            "undeclared fields cleared.",
+        ),
     )
-    plan_id: str | None = _setting(None, _TEXT, "Apply only if the plan has this id. Lifts the limit on removals.")
-    allow_qos_in_use: list[str] = _setting(
-        [], _strings(), "QOS that may be removed although jobs use them. Their pending jobs never start."
+    ignore: Mapping[str, list[str]] = field(
+        default_factory=dict,
+        metadata=_about(
+            _GLOBS,
+            "Globs under the keys qos, accounts and users, for objects that are never exported, and never touched unless "
+            "declared. An account stands for its subtree.",
+        ),
     )
-    skip_nodes: list[str] = _setting(
-        [],
-        _strings(),
-        "Globs of nodes that need not be reached to switch scratch quotas on, such as those that are down.",
+    max_removals: int = field(
+        default=20,
+        metadata=_about(
+            {"type": "integer", "minimum": 0}, "Refuse a plan with more removals, releases and reversals than this."
+        ),
     )
-    edit_conf: bool = _setting(
-        True, _FLAG, "Edit slurm.conf. If false, the run only verifies what your own template wrote."
+    plan_id: str | None = field(
+        default=None, metadata=_about(_TEXT, "Apply only if the plan has this id. Lifts the limit on removals.")
     )
-    allow_restart: bool = _setting(False, _FLAG, "May slurmctld be stopped and started, to apply ledger entries?")
-    stop_command: str | None = _setting(
-        None, _TEXT, "A shell command that stops slurmctld. By default, systemctl does."
+    allow_qos_in_use: list[str] = field(
+        default_factory=list,
+        metadata=_about(_strings(), "QOS that may be removed although jobs use them. Their pending jobs never start."),
     )
-    start_command: str | None = _setting(
-        None, _TEXT, "A shell command that starts slurmctld, and returns. By default, systemctl does."
+    skip_nodes: list[str] = field(
+        default_factory=list,
+        metadata=_about(
+            _strings(),
+            "Globs of nodes that need not be reached to switch scratch quotas on, such as those that are down.",
+        ),
     )
-    restart_timeout: int = _setting(
-        300, {"type": "integer", "minimum": 1}, "Seconds to wait for slurmctld to stop, and for it to start."
+    edit_conf: bool = field(
+        default=True,
+        metadata=_about(_FLAG, "Edit slurm.conf. If false, the run only verifies what your own template wrote."),
     )
-    state_dir: str | None = _setting(
-        None,
-        {"type": "string", "pattern": "^/"},
-        "The folder on the controller for the record, the snapshots and the lock. By default, slurm-policy in "
-        "StateSaveLocation.",
+    allow_restart: bool = field(
+        default=False, metadata=_about(_FLAG, "May slurmctld be stopped and started, to apply ledger entries?")
     )
-    keep_snapshots: int = _setting(100, {"type": "integer", "minimum": 1}, "How many of the newest snapshots to keep.")
-    bin_dir: str | None = _setting(
-        None, {"type": "string", "pattern": "^/"}, "The folder with sacctmgr and scontrol, if they are not on the PATH."
+    stop_command: str | None = field(
+        default=None, metadata=_about(_TEXT, "A shell command that stops slurmctld. By default, systemctl does.")
     )
-    lock_timeout: int = _setting(300, {"type": "integer", "minimum": 0}, "Seconds to wait for another run to end.")
-    command_timeout: int = _setting(600, {"type": "integer", "minimum": 1}, "Seconds to wait for one Slurm command.")
-    reconfigure_timeout: int = _setting(
-        120, {"type": "integer", "minimum": 1}, "Seconds to wait for slurmctld to come back after a reconfigure."
+    start_command: str | None = field(
+        default=None,
+        metadata=_about(_TEXT, "A shell command that starts slurmctld, and returns. By default, systemctl does."),
+    )
+    restart_timeout: int = field(
+        default=300,
+        metadata=_about(
+            {"type": "integer", "minimum": 1}, "Seconds to wait for slurmctld to stop, and for it to start."
+        ),
+    )
+    state_dir: str | None = field(
+        default=None,
+        metadata=_about(
+            {"type": "string", "pattern": "^/"},
+            "The folder on the controller for the record, the snapshots and the lock. By default, slurm-policy in "
+            "StateSaveLocation.",
+        ),
+    )
+    keep_snapshots: int = field(
+        default=100, metadata=_about({"type": "integer", "minimum": 1}, "How many of the newest snapshots to keep.")
+    )
+    bin_dir: str | None = field(
+        default=None,
+        metadata=_about(
+            {"type": "string", "pattern": "^/"}, "The folder with sacctmgr and scontrol, if they are not on the PATH."
+        ),
+    )
+    lock_timeout: int = field(
+        default=300, metadata=_about({"type": "integer", "minimum": 0}, "Seconds to wait for another run to end.")
+    )
+    command_timeout: int = field(
+        default=600, metadata=_about({"type": "integer", "minimum": 1}, "Seconds to wait for one Slurm command.")
+    )
+    reconfigure_timeout: int = field(
+        default=120,
+        metadata=_about(
+            {"type": "integer", "minimum": 1}, "Seconds to wait for slurmctld to come back after a reconfigure."
+        ),
     )
 
     @classmethod

@@ -33,7 +33,7 @@ def amounts(text: str) -> dict[str, int]:
     """The amounts in a canonical value, or in a TRES list that Slurm printed."""
     pairs = (pair.rpartition("=") for pair in text.split(",") if pair)
     return {
-        lower(name): int(count) if count.isdecimal() else round(amount(lower(name), count)) for name, _, count in pairs
+        lower(name): int(count) if count.isdecimal() else round(amount(lower(name), count)) for name, __, count in pairs
     }
 
 
@@ -102,4 +102,4 @@ class Tres(ValueType):
 
     def show(self, value: str) -> Any:
         pairs = (pair.rpartition("=") for pair in value.split(",") if pair)
-        return {name: int(count) if count.isdecimal() else count for name, _, count in pairs} or self.blank
+        return {name: int(count) if count.isdecimal() else count for name, __, count in pairs} or self.blank

@@ -130,7 +130,7 @@ def _stale(key: Key, live: Live, target: Target, entry: Entry) -> dict[str, str]
     """The running values of the fields that matter, where slurm.conf is right already and slurmctld is not."""
     running, wanted = live.running.get(key, {}), target.objects[key]
     names = {*entry.claims, *target.managed.get(key, ())}
-    names.update(name for name, _, other in references(key, running) if other in target.removed)
+    names.update(name for name, __, other in references(key, running) if other in target.removed)
     return {
         name: running.get(name, "")
         for name in sorted(names)

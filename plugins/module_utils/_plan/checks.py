@@ -38,7 +38,7 @@ def offline_problems(declared: Declared) -> list[Problem]:
     """What is wrong on any cluster."""
     problems = [*declared.problems, *_cycles(declared, declared.present, {})]
     for key, values in declared.present.items():
-        for name, _, other in references(key, values):
+        for name, __, other in references(key, values):
             if other in declared.absent:
                 problems.append(Problem(declared.path(key, name), _would_go(other, DECLARED_ABSENT)))
         if (
@@ -108,7 +108,7 @@ class _Checker:
             if key not in self.objects:
                 yield self._problem(key, "", self._cannot_create(key))
                 continue
-            named = [(name, other) for name, _, other in references(key, values) if key.kind != USER]
+            named = [(name, other) for name, __, other in references(key, values) if key.kind != USER]
             for name, other in [*named, *([("", Key(ACCOUNT, key.name))] if key.kind == ASSOCIATION else [])]:
                 if not self._exists(other):
                     yield self._problem(key, name, self._why_missing(other))
@@ -135,7 +135,7 @@ class _Checker:
         needs: defaultdict[Key, list[str]] = defaultdict(list)
         for key, values in self.objects.items() if removed else ():
             declared = self.declared.present.get(key, {})
-            for name, _, other in references(key, values) if key.kind != USER else ():
+            for name, __, other in references(key, values) if key.kind != USER else ():
                 if other in removed and not self._exists(other) and name not in declared:
                     needs[other].append(f"{key} ({name})")
             if key.kind == ASSOCIATION and key not in self.declared.present:
@@ -143,7 +143,7 @@ class _Checker:
                     if whole in removed or whole in self.declared.absent:
                         needs[whole].append(str(key))
         for key, values in self.live.running.items():
-            for name, _, other in references(key, values) if key not in self.live.objects else ():
+            for name, __, other in references(key, values) if key not in self.live.objects else ():
                 if other in removed and not is_node_qos(values.get("qos", "")):
                     needs[other].append(f"{key} ({name}), which is not in slurm.conf")
         for key in removed:

@@ -35,7 +35,7 @@ class PlanId(NamedTuple):
 
     def is_within(self, reviewed: str) -> bool:
         """Whether all that is left to do was reviewed."""
-        _, *parts = [*reviewed.strip().split("-"), "", ""]
+        __, *parts = [*reviewed.strip().split("-"), "", ""]
         return all(mine in ("", theirs) for mine, theirs in zip(self, parts))
 
 
@@ -92,7 +92,7 @@ def newcomers(state: State, expected: Expected) -> Iterator[str]:
     going = {key for key, values in expected.items() if values is None}
     for key, values in state.items():
         if key not in going:
-            needs = [other for _, _, other in references(key, {**values, **(expected.get(key) or {})})]
+            needs = [other for __, __, other in references(key, {**values, **(expected.get(key) or {})})]
             needs += [Key(ACCOUNT, key.name), Key(USER, key.user)] if key.kind == ASSOCIATION else []
             yield from (f"{key} needs {other}" for other in needs if other in going and not _is_loose(key, other))
 

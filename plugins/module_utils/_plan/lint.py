@@ -89,7 +89,7 @@ class _Rules:
             if "=" not in theirs or amounts(theirs).keys() & amounts(values[name]).keys():
                 yield f"In partition {partition}, {name} of its QOS {other} replaces that of a QOS without OverPartQOS."
 
-    def _association(self, _: Key, name: str) -> Iterator[str]:
+    def _association(self, __: Key, name: str) -> Iterator[str]:
         if name == "priority":
             yield from self._weightless("PriorityWeightAssoc")
         if name == "fairshare":

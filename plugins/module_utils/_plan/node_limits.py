@@ -196,7 +196,7 @@ def old_jobs(routing: Routing, jobs: Sequence[Placed]) -> Iterator[Impact]:
     for job, node in routing.uncounted(jobs):
         by_user[job.user].append((job, node))
     for user, pairs in sorted(by_user.items()):
-        ids, ends = sorted({job.id for job, _ in pairs}), [job.end for job, _ in pairs]
+        ids, ends = sorted({job.id for job, __ in pairs}), [job.end for job, __ in pairs]
         until = f"{datetime.fromtimestamp(max(ends)):%Y-%m-%dT%H:%M:%S} at the latest" if all(ends) else "no time limit"
         could = "is kept off" if user in routing.holds else "could exceed the limit on"
         offer = "" if user in routing.holds else " With hold_back, their new jobs stay off those nodes until then."

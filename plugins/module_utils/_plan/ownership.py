@@ -109,7 +109,7 @@ class Ownership:
             if key in needed or key not in objects:
                 continue
             needed.add(key)
-            kept += [other for _, _, other in references(key, objects[key]) if key.kind != USER]
+            kept += [other for __, __, other in references(key, objects[key]) if key.kind != USER]
             if key.kind == ASSOCIATION:
                 kept.append(Key(ACCOUNT, key.name))
         return needed

@@ -90,7 +90,7 @@ class Routing:
         holds, after = self.holds.get(job.user, {}), ()
         free = [(name, node) for name, node in places if node not in holds]
         if not free and not job.dependent:
-            first = min((node for _, node in places), key=lambda node: holds[node]["ends"])
+            first = min((node for __, node in places), key=lambda node: holds[node]["ends"])
             free, after = [place for place in places if place[1] == first], tuple(holds[first]["jobs"])
         partitions = tuple(clone_name(name, node) if node else name for name, node in free or places)
         if len(",".join(partitions)) > MOST_LIST:  # job_submit.lua chooses, since it sees all that the job asks for

@@ -165,7 +165,7 @@ class _Builder:
                 continue
             elif now != claim.wrote:
                 self._warn(key, f"{name} of {key} is no longer declared, but somebody else has changed it. It stays.")
-            elif gone := [other for _, other in named_by(key.kind, name, claim.found) if self._is_gone(key, other)]:
+            elif gone := [other for __, other in named_by(key.kind, name, claim.found) if self._is_gone(key, other)]:
                 self._warn(
                     key, f"{name} of {key} is no longer declared, but {gone[0]}, which it named, is gone. It stays."
                 )

@@ -34,7 +34,7 @@ class Call:
         # Python is started without Slurm's environment, in which a job's library path could break it.
         with open(f"/proc/{launcher}/environ", "rb") as file:
             pairs = (os.fsdecode(pair).partition("=") for pair in file.read().split(b"\0") if pair)
-        self.env = {name: value for name, _, value in pairs}
+        self.env = {name: value for name, __, value in pairs}
 
     def run_site(self, env: Mapping[str, str] | None = None, stdin: bytes | None = None) -> int:
         """As Slurm would: a glob runs in reverse order, and a failure stops the rest, but not on the controller."""

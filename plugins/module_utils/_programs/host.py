@@ -9,7 +9,7 @@ import subprocess
 import sys
 import syslog
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TextIO
 
 FORMAT = 1
 SETTINGS = "/etc/slurm-policy"
@@ -24,11 +24,17 @@ class Trouble(Exception):
     """Something that the program expects can go wrong."""
 
 
+def say(line: str, stream: TextIO | None = None) -> None:
+    stream = stream or sys.stdout
+    stream.write(f"{line}\n")
+    stream.flush()
+
+
 def log(message: str) -> None:
     """Slurm drops most of what its hooks print, so this goes to syslog too."""
     syslog.openlog("slurm-policy", 0, syslog.LOG_DAEMON)
     syslog.syslog(syslog.LOG_WARNING, message.encode(errors="backslashreplace").decode())
-    print(f"slurm-policy: {message}", file=sys.stderr, flush=True)
+    say(f"slurm-policy: {message}", sys.stderr)
 
 
 def load(path: str) -> dict[str, Any] | None:
@@ -57,15 +63,22 @@ def make_folder(path: str) -> None:
         os.chmod(path, 0o755)
 
 
-def try_lock(path: str, wait: bool = False) -> int | None:
+def lock(path: str, flags: int = 0) -> int:
     """A descriptor that holds the lock until it is closed. Nobody else may open the file, so no user can hold it."""
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-    except BlockingIOError:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | flags)
+    except OSError:
         os.close(descriptor)
-        return None
+        raise
     return descriptor
+
+
+def try_lock(path: str) -> int | None:
+    try:
+        return lock(path, fcntl.LOCK_NB)
+    except BlockingIOError:
+        return None
 
 
 def run(

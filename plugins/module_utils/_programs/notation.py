@@ -32,13 +32,13 @@ def job_lists(ids: Iterable[str]) -> Iterator[str]:
     words: list[str] = []
     tasks: dict[str, list[int]] = {}
     for name in ids:
-        array, _, task = name.partition("_")
+        array, __, task = name.partition("_")
         if task:
             tasks.setdefault(array, []).append(int(task))
         else:
             words.append(name)
     for array, numbers in tasks.items():
-        runs = [list(run) for _, run in itertools.groupby(enumerate(sorted(numbers)), lambda pair: pair[1] - pair[0])]
+        runs = [list(run) for __, run in itertools.groupby(enumerate(sorted(numbers)), lambda pair: pair[1] - pair[0])]
         spans = (f"{run[0][1]}-{run[-1][1]}" if len(run) > 1 else str(run[0][1]) for run in runs)
         words += [f"{array}_[{chunk}]" for chunk in _chunks(spans, _MOST_LIST - 20)]
     return _chunks(words, _MOST_LIST)
@@ -63,7 +63,7 @@ def gres_counts(text: str) -> dict[str, int]:
         if match:
             name, kind, number, unit, shown = match.groups()
             count = int(shown or number or 1) * 1024 ** (" KMGTP".index(unit) if unit and not shown else 0)
-            for key in {name, f"{name}:{kind}" if kind else name}:
+            for key in (name, f"{name}:{kind}") if kind else (name,):
                 counts[key] = counts.get(key, 0) + count
     return counts
 

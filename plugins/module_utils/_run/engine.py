@@ -142,7 +142,8 @@ class _Run:
     def _move_usage(self, declared: Declared) -> None:
         reading, check_mode = self.cluster.read(), self.request.check_mode
         ledger = self._expand(declared, reading)
-        assert ledger is not None
+        if ledger is None:
+            return
         # In a preview, the policy's own changes have not been made yet.
         self._preview_ledger(ledger, declared, {**(declared.present if check_mode else {}), **reading.live.objects})
         plan_id = PlanId("", ledger.plan.digest)

@@ -17,7 +17,7 @@ from .cluster import Cluster
 def describe(settings: Settings) -> dict[str, Any]:
     cluster = Cluster(settings)
     with cluster.locked(write=False):
-        record, (live, conf, _) = cluster.store.load(), cluster.read()
+        record, (live, conf, __) = cluster.store.load(), cluster.read()
     unexpressed = list(live.unexpressed)
     in_file = {key: visible(values) for key, values in live.objects.items() if key.kind == PARTITION}
     differing = sorted(

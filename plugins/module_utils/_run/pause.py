@@ -77,9 +77,9 @@ class Pause:
         self._market = replace(self._market, clock=read_clock(self._cluster.facts), now=int(time.time()))
         self._report["backup"] = books.back_up()
         new = {book: rewritten(book, old[book], items, self._market, numbers, tres) for book in BOOKS}
-        for book, (content, _) in new.items():
+        for book, (content, __) in new.items():
             books.stage(book, content)
-        intents = {book: result.transfers for book, (_, result) in new.items()}
+        intents = {book: result.transfers for book, (__, result) in new.items()}
         books.save(replace(journal, intent_owner=self._cluster.settings.owner, intents=intents))
         for book in BOOKS:
             if self._daemon.pid:
@@ -87,7 +87,7 @@ class Pause:
                     "Something else started slurmctld during the pause. Stop that from happening, and run again."
                 )
             books.install(book)
-        return new[ASSOC_USAGE][0], {book: result for book, (_, result) in new.items()}
+        return new[ASSOC_USAGE][0], {book: result for book, (__, result) in new.items()}
 
     def _verify(self, content: UsageFile, result: Moved, numbers: Mapping[Key, int], busy: set[str]) -> None:
         """slurmctld starts without a word, and with no usage at all, if it cannot read the file."""

@@ -157,7 +157,7 @@ class _Reader:
                 str(key)
                 for key, values in self.objects.items()
                 if "coordinators" in values
-                and any(o.kind == USER and o not in users for *_, o in references(key, values))
+                and any(o.kind == USER and o not in users for *__, o in references(key, values))
             ],
         }
         for what, names in notes.items():

@@ -190,6 +190,6 @@ def _load_lines(key: Key, values: Values, settings: _Settings) -> tuple[str, str
     pairs = [("Partition", key.partition)] * bool(key.partition) + [pair for pair in settings if pair[0] != "Parent"]
     name = key.user or key.name
     line = f'{"User" if key.user else "Account"} - "{name}"' + "".join(f':{left}="{right}"' for left, right in pairs)
-    texts = [parent, name, *(value for _, value in pairs)]
+    texts = [parent, name, *(value for __, value in pairs)]
     fits = all(_FIT_TO_LOAD.fullmatch(text) and text == text.strip() for text in texts) and "=" not in parent + name
     return (f'Parent - "{parent}"', line) if fits and len(line.encode()) < _MOST_LOAD_LINE else None

@@ -99,7 +99,7 @@ def install(replacements: Replacements) -> None:
     for path, (old, new) in replacements.items():
         if present[path] != new and _digest(present[path]) != old:
             raise SlurmError(f"Somebody changed {path} during this run. Run again.")
-    for path, (_, new) in replacements.items():
+    for path, (__, new) in replacements.items():
         try:
             files.replace(path, _bytes(new))
         except OSError as error:

@@ -23,7 +23,7 @@ _POLL_SECONDS = 0.02
 def _alive(pid: int) -> bool:
     try:
         with open(f"/proc/{pid}/stat", "rb") as file:
-            name, _, rest = file.read().partition(b"(")[2].rpartition(b") ")
+            name, __, rest = file.read().partition(b"(")[2].rpartition(b") ")
     except OSError:
         return False
     return name.startswith(b"slurmctld") and not rest.startswith(b"Z")

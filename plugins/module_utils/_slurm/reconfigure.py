@@ -40,7 +40,7 @@ _COMPARED: dict[str, tuple[str, Callable[[str], str]]] = {
 
 def fatal_references(target: State, facts: Facts) -> Iterator[str]:
     for key, values in target.items():
-        for name, _, other in references(key, values) if key.kind == PARTITION else ():
+        for name, __, other in references(key, values) if key.kind == PARTITION else ():
             if other not in target and (name == "qos" or facts.version >= _STRICT_LISTS_SINCE):
                 yield f"slurm.conf gives {key} the missing {other}, so a reconfigure would stop slurmctld. Mend that."
 

@@ -89,7 +89,7 @@ def _serve(
     served: dict[str, int] = {}
     hopeless = set()
     while turns:
-        held, _, user = heapq.heappop(turns)
+        held, __, user = heapq.heappop(turns)
         job, left = waiting[user].popleft(), shares[user].allowance - held
         shape = user, job.place, job.nodes, job.whole, *job.need.items()
         if job.gpus <= left and shape not in hopeless:

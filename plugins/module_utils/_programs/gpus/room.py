@@ -123,16 +123,17 @@ class Room:
 
     def _cheapest(self, job: Pending, sites: list[_Site]) -> _Site:
         """The node whose least fitting victim fits best."""
-        best: tuple[tuple[_Rank, int], _Site] | None = None
-        bounds = [(min(map(self._rank, site.unprotected)), index) for index, site in enumerate(sites)]
-        for bound, index in sorted(bounds):
-            if best and (bound, 1) >= best[0]:
-                break
+
+        def priced(index: int) -> tuple[tuple[_Rank, int], _Site]:
             victims = self._victims_on(sites[index], sites[index].need_of(job))
-            cost = max(map(self._rank, victims)), len(victims)
-            if best is None or cost < best[0]:
-                best = cost, sites[index]
-        assert best is not None
+            return (max(map(self._rank, victims)), len(victims)), sites[index]
+
+        bounds = sorted((min(map(self._rank, site.unprotected)), index) for index, site in enumerate(sites))
+        best = priced(bounds[0][1])
+        for bound, index in bounds[1:]:
+            if (bound, 1) >= best[0]:
+                break
+            best = min(best, priced(index), key=lambda pair: pair[0])
         return best[1]
 
     def _victims_on(self, site: _Site, need: Resources) -> list[Running]:
@@ -169,11 +170,11 @@ class Room:
 
     def spare(self) -> None:
         """A later, larger victim can leave room that makes an earlier one needless."""
-        for victim, _ in reversed(list(self.victims.values())):
+        for victim, __ in reversed(list(self.victims.values())):
             homes = self._holdings(victim)
             for site, held in homes:
                 site.free.subtract(held)
-            near = [pair for pair in self._placed if any(site in pair[1] for site, _ in homes)]
+            near = [pair for pair in self._placed if any(site in pair[1] for site, __ in homes)]
             if self._rearrange(near) or (len(near) < len(self._placed) <= _FEW_JOBS and self._rearrange(self._placed)):
                 del self.victims[victim.id]
                 continue
@@ -195,7 +196,7 @@ class Room:
         job, sites = placed[0]
         free = self._candidates(job, max(site.need_of(job)[GPU] for site in sites), may_preempt=False)
         fitting = [site for site in free if _fits(site.need_of(job), site.free)]
-        for chosen, _ in zip(itertools.combinations(fitting, job.nodes), tries):
+        for chosen, __ in zip(itertools.combinations(fitting, job.nodes), tries):
             if len(job.place.required) >= job.nodes or job.place.required <= {site.node.name for site in chosen}:
                 self._occupy(job, chosen, 1)
                 if self._place(placed[1:], tries):

@@ -11,7 +11,7 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..host import GPU_SETTINGS, Trouble, load, try_lock
+from ..host import GPU_SETTINGS, Trouble, load, say, try_lock
 from .decide import Decision, Update, decide, protections
 from .model import ENTITLED, OTHER, RUNNING, SERVED, SLURMS_OWN, VICTIM, Policy, Snapshot
 from .priorities import send
@@ -24,10 +24,6 @@ _ATTEMPTS = 3
 _BANDS = {SLURMS_OWN: "Slurm's own", OTHER: "other", VICTIM: "victim", ENTITLED: "entitled", SERVED: "served"}
 
 
-def _say(message: str) -> None:
-    print(message, flush=True)
-
-
 def _policy(settings: Mapping[str, Any]) -> Policy:
     return Policy(settings["qos"], settings["default"], settings["users"], settings["node_limits"])
 
@@ -35,10 +31,10 @@ def _policy(settings: Mapping[str, Any]) -> Policy:
 def _apply(updates: Sequence[Update], dry_run: bool = False) -> None:
     for update in updates:
         band = next((name for top, name in _BANDS.items() if update.priority <= top), "running")
-        _say(f"job {update.job} of {update.user}: {'would go ' * dry_run}to band {band}: {update.reason}")
+        say(f"job {update.job} of {update.user}: {'would go ' * dry_run}to band {band}: {update.reason}")
     objections = "" if dry_run else send(updates)
     if objections:
-        _say(f"scontrol said: {' '.join(objections.split())[:500]}")
+        say(f"scontrol said: {' '.join(objections.split())[:500]}")
 
 
 class Balancer:
@@ -70,7 +66,7 @@ class Balancer:
         for (victim, job), since in self._since.items():
             if now - since > patience:
                 self._set_aside[job] = now + _SET_ASIDE_SECONDS
-                _say(
+                say(
                     f"warning: victim {victim} has not left for job {job} after {now - since:.0f} s. Job {job} gets no "
                     f"victim for {_SET_ASIDE_SECONDS} s; `scontrol show job {job}` may tell why it does not start."
                 )
@@ -80,7 +76,7 @@ class Balancer:
 
 def protect(qos: str) -> None:
     """Lift every running job, victims too, and read that back."""
-    for _ in range(_ATTEMPTS):
+    for __ in range(_ATTEMPTS):
         updates = list(protections(Reader().read(qos, details=False).running, qos, {}))
         if not updates:
             return
@@ -103,7 +99,7 @@ def release(qos: str) -> None:
 def _serve(dry_run: bool, once: bool) -> None:
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda *_: stop.set())
+        signal.signal(number, lambda *__: stop.set())
     balancer, lock, said, qos = Balancer(dry_run), None, "", ""
     while not stop.is_set() and (settings := load(GPU_SETTINGS)) and settings["active"]:
         try:
@@ -117,13 +113,13 @@ def _serve(dry_run: bool, once: bool) -> None:
             if once:
                 raise
             if str(error) != said:
-                _say(said := str(error))
+                say(said := str(error))
         if once:
             return
         stop.wait(settings["interval"])
     if qos and not dry_run:
         protect(qos)
-    _say("stopped" if stop.is_set() else "protected GPUs are switched off")
+    say("stopped" if stop.is_set() else "protected GPUs are switched off")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -146,7 +142,7 @@ def _parser() -> argparse.ArgumentParser:
 
 def _command(options: argparse.Namespace, settings: Mapping[str, Any]) -> None:
     if options.command == "status":
-        _say(status(Reader().read(settings["qos"]), _policy(settings)))
+        say(status(Reader().read(settings["qos"]), _policy(settings)))
     elif options.command == "protect":
         protect(settings["qos"])
     elif (options.qos or settings["qos"]) != settings["qos"]:
@@ -178,6 +174,6 @@ def main() -> int:
         else:
             _serve(options.dry_run, options.once)
     except (Trouble, OSError) as error:
-        print(f"slurm-policy-balancer: {error}", file=sys.stderr)
+        say(f"slurm-policy-balancer: {error}", sys.stderr)
         return 1
     return 0

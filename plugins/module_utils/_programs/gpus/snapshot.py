@@ -71,7 +71,7 @@ def read_nodes() -> dict[str, Node]:
     for row in table("sinfo", _NODE_COLUMNS, "--Node"):
         name, state = row["NodeList"], row["StateComplete"]
         if name not in nodes:
-            used_cpus, _, _, cpus = map(int, row["CPUsState"].split("/"))
+            used_cpus, __, __, cpus = map(int, row["CPUsState"].split("/"))
             total = {"cpu": cpus, "mem": int(row["Memory"]), **_gpus(row["Gres"])}
             used = {"cpu": used_cpus, "mem": int(row["AllocMem"]), **_gpus(row["GresUsed"])}
             free = {key: max(count - used.get(key, 0), 0) for key, count in total.items()}
@@ -165,7 +165,7 @@ class Reader:
 
 def _number(name: str) -> int:
     """Tasks start in their order, though the last one has the lowest job id."""
-    array, _, task = name.partition("_")
+    array, __, task = name.partition("_")
     return int(array) << 32 | int(task or 0)
 
 

@@ -8,7 +8,7 @@ import os
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from ..host import ANY_NODE, NODE_SETTINGS, STATE, Trouble, dumps, load, log, make_folder, try_lock
+from ..host import ANY_NODE, NODE_SETTINGS, STATE, Trouble, dumps, load, lock, log, make_folder
 
 FOLDER = f"{STATE}/scratch"
 JOBS = "slurm-jobs"  # in the scratch path; root owns it, so no user can swap a job's directory for something else
@@ -75,8 +75,7 @@ def in_use(node: str = "*", job: str = "*") -> list[Record]:
 @contextlib.contextmanager
 def locked(name: str = "records") -> Iterator[None]:
     make_folder(FOLDER)
-    descriptor = try_lock(f"{FOLDER}/{name}.lock", wait=True)
-    assert descriptor is not None
+    descriptor = lock(f"{FOLDER}/{name}.lock")
     try:
         yield
     finally:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from ..dispatch import Call
+from ..host import say
 from .records import JOBS, in_use
 
 
@@ -29,4 +30,4 @@ def task_prolog(call: Call) -> None:
     directory = found[0].directory if found else "/tmp" if f"/{JOBS}/" in call.env.get("TMPDIR", "") else ""
     if directory:
         call.run_site({"TMPDIR": directory})
-        print(f"\nexport TMPDIR={directory}", flush=True)
+        say(f"\nexport TMPDIR={directory}")

@@ -28,7 +28,7 @@ def mount_of(path: str) -> Mount:
     path, found = os.path.realpath(path), Mount("", "", [])
     with open("/proc/self/mountinfo", encoding="utf-8", errors="surrogateescape") as file:
         for line in file:
-            left, _, right = line.partition(" - ")
+            left, __, right = line.partition(" - ")
             point = re.sub(r"\\([0-7]{3})", lambda match: chr(int(match.group(1), 8)), left.split(" ")[4])
             if os.path.commonpath([path, point]) == point and len(point) >= len(found.point):
                 found = Mount(point, right.split(" ")[0], right.split()[-1].split(","))

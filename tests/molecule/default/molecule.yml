@@ -1,0 +1,5 @@
+---
+# Every feature at once, on a kernel with XFS quotas.
+ansible:
+  env:
+    SANDBOX_OPTIONS: --slurm 22.05 --xfs

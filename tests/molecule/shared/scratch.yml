@@ -1,0 +1,2 @@
+---
+slurm_policy_scratch: {path: /scratch}

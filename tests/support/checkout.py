@@ -1,0 +1,16 @@
+"""Copies of the working tree, as a clone would have it."""
+
+import shutil
+import subprocess
+
+from .cluster import ROOT
+
+_NOT_SOURCE = (".git", ".venv", ".build", ".ansible", ".*_cache", "__pycache__", "*.tar.gz", "output")
+
+
+def repository(folder):
+    """A git repository whose one commit is the working tree."""
+    shutil.copytree(ROOT, folder, ignore=shutil.ignore_patterns(*_NOT_SOURCE))
+    identity = "-c user.name=test -c user.email=test"
+    subprocess.run(f"git init -q && git add . && git {identity} commit -qm Test", shell=True, cwd=folder, check=True)
+    return folder
