@@ -68,6 +68,14 @@ def test_the_hook_works_without_a_restart_and_goes_without_one(lab):
     assert cluster.run("srun -D/ echo ran", user="alice").stdout == "ran\n"
 
 
+def test_the_qos_stops_preempting_before_the_hook_goes_even_if_it_goes_too(lab):
+    before = lab.cluster.policy()
+    lab.cluster.apply(protected())
+    first, second, *_ = lab.cluster.converge({})["commands"]
+    assert (first.split()[-1], second) == ("PreemptMode=cluster", "scontrol reconfigure")
+    assert (lab.cluster.policy(), lab.cluster.installed()) == (before, [])
+
+
 def test_who_is_the_victim_and_who_is_promoted(lab):
     cluster = lab.switch_on(users={"dave": 0})
     first, second, third = lab.run("alice", "--gres=gpu:1", "--gpus-per-node=1", "--gpus-per-task=1 -n1")

@@ -108,3 +108,11 @@ def test_without_jsonschema_the_error_has_the_command(site):
     (site.folder / "jsonschema.py").write_text("raise ImportError")
     site.env["PYTHONPATH"] = str(site.folder)
     assert failure(site.play("validate", fails=True)).endswith(" -m pip install jsonschema")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_an_inventory_as_windows_saves_it(site, encoding):
+    text = "slurm_policy_cluster: phoebe\r\nslurm_policy_qos:\r\n  größe:\r\n    max_wall: 1440\r\n"
+    (site.variables / "policy.yml").write_bytes(text.encode(encoding))
+    output = site.play("validate", "-v", fails=encoding != "utf-8-sig")
+    assert "valid, with 1 object" in output if encoding == "utf-8-sig" else "policy.yml" in output

@@ -68,7 +68,7 @@ class Record:
     exclusive: Mapping[str, list[str]] = field(default_factory=dict)  # owner: the kinds, as last applied
     # Partition: its line in slurm.conf as found. Edits start from that, so that a revert restores every byte.
     lines: Mapping[str, str] = field(default_factory=dict)
-    features: FeatureRecord = FeatureRecord()
+    features: FeatureRecord = field(default_factory=FeatureRecord)
     intent_owner: str = ""
     intents: Mapping[Key, Intent] = field(default_factory=dict)
 

@@ -50,8 +50,8 @@ class Settings:
         default_factory=dict,
         metadata=_about(
             _GLOBS,
-            "Globs under the keys qos, accounts and users, for objects that are never exported, and never touched unless "
-            "declared. An account stands for its subtree.",
+            "Globs under the keys qos, accounts and users, for objects that are never exported, and never touched "
+            "unless declared. An account stands for its subtree.",
         ),
     )
     max_removals: int = field(

@@ -57,7 +57,7 @@ def ordered(live: Live, target: Target, facts: Facts, late: Collection[tuple[Key
     walk = _Walk(live, target, facts)
     held_back = {key: overlaid(walk.goal[key], {name: live.objects.get(key, {}).get(name, "")}) for key, name in late}
     walk.goal = {**target.objects, **held_back}
-    additions = walk.stage(walk.qos, walk.accounts, walk.associations, walk.users)
+    additions = walk.stage(walk.disarm, walk.qos, walk.accounts, walk.associations, walk.users)
     walk.goal = target.objects
     last = walk.stage(walk.qos)
     removals = walk.stage(walk.remove_associations, walk.remove_accounts)
@@ -81,6 +81,13 @@ class _Walk:
         for part in parts:
             part()
         return Stage(tuple(self.steps), {key: self.state.get(key) for key in sorted(self.touched)})
+
+    def disarm(self) -> None:
+        """A QOS that is to go outlasts the hook which protects its jobs from each other."""
+        going = self._of(QOS, self.target.removed)
+        self._modify(
+            {key: {"preempt_mode": ""} for key in going if "within" in self.state[key].get("preempt_mode", "")}
+        )
 
     def qos(self) -> None:
         keys = self._of(QOS, self.goal)

@@ -175,8 +175,8 @@ class Sandbox:
         self.run("rm -f /etc/hosts; cat >/etc/hosts", stdin=config.HOSTS)
         self.run(config.PREPARE)
         # A line that defines the same node or partition keeps its place, since partitions follow their nodes.
-        own = {_subject(line): line for line in settings}
-        lines = [own.get(_subject(line), line) for line in config.SLURM_CONF.format(cluster=cluster).splitlines()]
+        own = {subject(line): line for line in reversed(settings)}
+        lines = [own.get(subject(line), line) for line in config.SLURM_CONF.format(cluster=cluster).splitlines()]
         self.write("/etc/slurm/slurm.conf", "\n".join([*lines, *(line for line in settings if line not in lines), ""]))
         self.write("/etc/slurm/slurmdbd.conf", config.SLURMDBD_CONF)
         self.write("/etc/slurm/gres.conf", gres)
@@ -215,6 +215,6 @@ class Sandbox:
             self.start("slurmd", node)
 
 
-def _subject(line: str) -> str:
+def subject(line: str) -> str:
     key = line.partition("=")[0].lower()
     return line.split()[0].lower() if key in ("nodename", "partitionname") else key

@@ -20,7 +20,7 @@ from pathlib import Path
 from typing import Any
 
 from . import config, relay
-from .cluster import Sandbox
+from .cluster import Sandbox, subject
 from .host import SandboxError, check, require, wait_for
 
 _DISK_GB = 3
@@ -59,7 +59,8 @@ class Guest(Sandbox):
         folder, disks = self.folder, [self.folder / f"{node}.img" for node in config.NODES]
         for disk in disks:
             check(["mkfs.xfs", "-q", "-d", f"file,name={disk},size={_DISK_GB}g"])
-        inner = json.dumps(options._replace(settings=[*_SETTINGS, *options.settings])._asdict())
+        usual = [line for line in _SETTINGS if subject(line) not in map(subject, options.settings)]
+        inner = json.dumps(options._replace(settings=[*options.settings, *usual])._asdict())
         words = {"python": sys.executable, "relay": relay.__file__, "package": Path(__file__).parents[1]}
         words.update(folder=folder, root=root, options=inner)
         for name, text in (("init", _INIT), ("ssh", _SSH)):
