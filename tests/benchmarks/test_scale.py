@@ -103,4 +103,4 @@ def test_whole_runs(start, version, tmp_path):
     }
     print("; ".join(f"{name}: {value:.1f} of {most}" for name, (value, most) in targets.items()))
     assert [name for name, (value, most) in targets.items() if value > most] == []
-    assert usual["reports"] >= 1
+    assert all(row["reports"] >= 1 for size, row in rows.items() if size > 2000)

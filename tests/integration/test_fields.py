@@ -182,6 +182,9 @@ def test_any_name_that_slurm_accepts(cluster, count):
         "#1",
         "$(id)",
         "-n",
+        "{{ x }}",
+        "cluster=other",
+        "%",
     ]
     before = cluster.policy()
     accounts = {name: {"users": {name: {"max_jobs": 1}}, "description": f"of {name}"} for name in names}

@@ -35,12 +35,8 @@ def test_a_preview_and_a_refusal_change_nothing(cluster):
         ("old", "to_reverse"),
     ]
     (row,) = result["ledger"]["usage"]
-    assert (row["user"], row["before"], row["after"], result["changed"]) == (
-        "alice",
-        pytest.approx(40, abs=1),
-        100,
-        True,
-    )
+    assert (row["user"], row["after"] - row["before"], result["changed"]) == ("alice", 60, True)
+    assert row["before"] in (39, 40)  # sshare rounds down, and a decay may have come between
     for check in (True, False):
         assert "allow_restart" in cluster.settle([charge()], allow_restart=False, check=check)["msg"]
         assert "1 removal, and max_removals is 0" in cluster.settle([charge()], max_removals=0, check=check)["msg"]

@@ -24,15 +24,15 @@ MARK = re.compile(r"~[0-9a-f]{12}~")
 class Damaging(Runner):
     """Runs each command once in the sandbox, and now and then damages what that printed."""
 
-    def __init__(self, cluster, rng):
-        self.cluster, self.rng, self.outputs, self.rate = cluster, rng, {}, 0
+    def __init__(self, cluster):
+        self.cluster, self.outputs, self.seed = cluster, {}, None
 
     def attempt(self, command, env=None):
         argv = tuple(MARK.sub("~mark~", word) for word in command.argv)
         if argv not in self.outputs:
             self.outputs[argv] = self.cluster.run(["env", *map("=".join, (env or {}).items()), *argv], check=False)
-        done = self.outputs[argv]
-        text = damaged(self.rng, done.stdout) if self.rng.random() < self.rate else done.stdout
+        done, rng = self.outputs[argv], random.Random(f"{self.seed} {argv}")
+        text = damaged(rng, done.stdout) if self.seed is not None and rng.random() < 0.4 else done.stdout
         return Output(done.returncode, text.replace("~mark~", "".join(MARK.findall(command.argv[-1])[:1])), done.stderr)
 
 
@@ -41,7 +41,7 @@ def test_damaged_output(cluster):
     cluster.finished("alice", "-G1", "true")
     cluster.await_job(cluster.submit("alice", "-N2 -G2 -t 5"), "RUNNING")
     cluster.submit("alice", "-H -a 1-3 -w gpu[1-2]")
-    runner = Damaging(cluster, random.Random(0))
+    runner = Damaging(cluster)
     facts = controller.read_facts(runner)
     readers = {
         "facts": controller.read_facts,
@@ -55,11 +55,11 @@ def test_damaged_output(cluster):
         "numbers": history.read_numbers,
     }
     for name, read in readers.items():
-        runner.rate = 0
+        runner.seed = None
         whole, noticed = read(runner), 0
         assert whole, name
-        runner.rate = 0.4
-        for _ in range(2 * ROUNDS):
+        for seed in range(2 * ROUNDS):
+            runner.seed = seed
             try:
                 noticed += read(runner) != whole
             except SlurmError:

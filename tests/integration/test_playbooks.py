@@ -137,3 +137,12 @@ def test_groups_can_have_other_names(cluster, site):
     assert "slurm_controller has no host" in site.play("apply", fails=True)
     assert "gpu2" in site.play("apply", "-e", "slurm_policy_controller_group=hpc_controller")
     assert cluster.show("qos q format=Name") == ["q"]
+
+
+@pytest.mark.one_version
+def test_a_long_run_says_what_it_has_to_do_and_how_far_it_is(cluster, site):
+    qos = {f"q{n}": {"priority": n + 1} for n in range(110)}
+    site.declare(json.dumps({"slurm_policy_cluster": "phoebe", "slurm_policy_qos": qos}))
+    output, report = site.apply("--diff")
+    assert output.index("phoebe: 110 to create: 0% done") < output.index("+priority: 110\n")
+    assert (report["status"], len(report["commands"]), len(cluster.show("qos"))) == ("applied", 110, 111)

@@ -202,3 +202,14 @@ def test_the_sandbox_command(version):
         [*command, "up"], env={"PATH": "/usr/bin:/bin"}, user=65534, capture_output=True, text=True, check=False
     )
     assert (as_nobody.returncode, "needs root" in as_nobody.stderr) == (1, True)
+
+
+def test_a_run_in_slices_does_what_one_in_a_piece_does(cluster):
+    cluster.apply(A)
+    planned, request = cluster.preview(B)["commands"], {"slice_seconds": 0.001}
+    results = [cluster.apply(B, request=request)]
+    while "paused" in results[-1]:
+        results.append(cluster.apply({}, request={**request, "resume": results[-1]["paused"]}))
+    assert [command for result in results for command in result.get("commands", ())] == planned
+    left = [result["progress"]["left"] for result in results[:-1]]
+    assert (len(left) > 8, left, cluster.preview(B)["changes"]) == (True, sorted(set(left), reverse=True), [])

@@ -44,7 +44,7 @@ ASSOCIATION_COLUMNS = (
 # Logs a command of Slurm, runs a test's hook, and then runs the real command.
 _SPY = """#!/bin/sh
 name=${0##*/}
-{ printf '%s\\0' "$name" "$@"; printf '\\1'; } >>/spy/log
+{ flock 9; printf '%s\\0' "$name" "$@"; printf '\\1'; } >>/spy/log 9</spy/log
 [ ! -f /spy/hook ] || . /spy/hook
 exec "/usr/bin/$name" "$@"
 """

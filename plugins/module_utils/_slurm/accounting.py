@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
 from .._model.cluster import Facts, Live
@@ -17,6 +18,8 @@ from .table import ask, show
 
 _Row = Mapping[str, str]
 _Objects = dict[Key, dict[str, str]]
+_USER_FIELDS = (FIELDS[USER]["admin_level"], FIELDS[USER]["default_wckey"])
+_ACCOUNT_FIELDS = tuple(field for field in FIELDS[ACCOUNT].values() if field.shared)
 
 
 @reading("sacctmgr show")
@@ -48,7 +51,25 @@ class _Reader:
         self.elsewhere: dict[Key, str] = {}
         self.unexpressed: list[str] = []
 
+    def _tables(self) -> dict[str, list[dict[str, str]]]:
+        """Side by side, since most of each call is spent waiting for slurmdbd."""
+        # Ids repeat from one cluster to the next, and other clusters' limits are of no interest.
+        here = f"cluster={self.facts.cluster}"
+        places = ["ID", "Account", "User", "Partition", "ParentName"]
+        asked: dict[str, tuple[list[str], list[str], Sequence[Field]]] = {
+            ASSOCIATION: (["association", "WOPLimits", "WithRawQOS", here], places, self._fields(ASSOCIATION)),
+            USER: (["user"], ["User"], _USER_FIELDS),
+            "defaults": (["association", "OnlyDefaults", "WOPLimits", here], ["ID", "User"], ()),
+            QOS: (["qos"], ["Name"], self._fields(QOS)),
+            ACCOUNT: (["account", "WithCoordinators"], ["Account"], _ACCOUNT_FIELDS),
+            "wckeys": (["wckey", here], ["User", "WCKey"], ()),
+            "clusters": (["cluster"], ["Cluster"], ()),
+        }
+        with ThreadPoolExecutor(len(asked)) as pool:
+            return dict(zip(asked, pool.map(lambda request: self._show(*request), asked.values())))
+
     def read(self) -> Live:
+        self.tables = self._tables()
         self._qos()
         self._associations()
         if ROOT not in self.objects:
@@ -56,8 +77,7 @@ class _Reader:
                 f"slurmdbd has no cluster {self.facts.cluster}, or hides it from this user. "
                 f"Run as root or SlurmUser, or run `sacctmgr add cluster {self.facts.cluster}`."
             )
-        marked = show(self.runner, ["association", "OnlyDefaults", f"cluster={self.facts.cluster}"], ["ID", "User"])
-        numbers = {row["ID"] for row in marked if row["User"]}
+        numbers = {row["ID"] for row in self.tables["defaults"] if row["User"]}
         defaults = frozenset(key for key, number in self.ids.items() if number in numbers)
         self._users(defaults)
         self._accounts()
@@ -74,14 +94,12 @@ class _Reader:
 
     def _qos(self) -> None:
         fields = self._fields(QOS)
-        for row in self._show(["qos"], ["Name"], fields):
+        for row in self.tables[QOS]:
             self.objects[Key(QOS, row["Name"])] = _values(row, fields)
 
     def _associations(self) -> None:
         fields = self._fields(ASSOCIATION)
-        # Ids repeat from one cluster to the next, and other clusters' limits are of no interest.
-        own = ["association", "WOPLimits", "WithRawQOS", f"cluster={self.facts.cluster}"]
-        for row in self._show(own, ["ID", "Account", "User", "Partition", "ParentName"], fields):
+        for row in self.tables[ASSOCIATION]:
             if row["User"]:
                 key, values = Key(ASSOCIATION, row["Account"], row["User"], row["Partition"]), _values(row, fields)
                 self.objects[Key(USER, key.user)] = {}
@@ -91,8 +109,7 @@ class _Reader:
                     overlaid(_values(row, fields), {"parent": row["ParentName"]}),
                 )
             self.objects[key], self.ids[key] = values, row["ID"]
-        others = [row["Cluster"] for row in show(self.runner, ["cluster"], ["Cluster"])]
-        others = [name for name in others if name != self.facts.cluster]
+        others = [row["Cluster"] for row in self.tables["clusters"] if row["Cluster"] != self.facts.cluster]
         where = ["association", "WOPLimits", "WithRawQOS", f"cluster={','.join(others)}"]
         for row in show(self.runner, where, ["Cluster", "Account", "User", "QOS", "DefaultQOS"]) if others else ():
             used = [Key(QOS, name.lstrip("+-")) for name in items(row["QOS"]) + items(row["DefaultQOS"])]
@@ -103,13 +120,12 @@ class _Reader:
         return self.objects[key] if key in self.objects else self.dormant.setdefault(key, {})
 
     def _users(self, defaults: Iterable[Key]) -> None:
-        fields = [FIELDS[USER]["admin_level"], FIELDS[USER]["default_wckey"]]
-        for row in self._show(["user"], ["User"], fields):
-            self._row(Key(USER, row["User"])).update(_values(row, fields))
+        for row in self.tables[USER]:
+            self._row(Key(USER, row["User"])).update(_values(row, _USER_FIELDS))
         for key in sorted(defaults):
             self.objects[Key(USER, key.user)].setdefault("default_account", key.name)
         wckeys: defaultdict[str, list[str]] = defaultdict(list)
-        for row in show(self.runner, ["wckey", f"cluster={self.facts.cluster}"], ["User", "WCKey"]):
+        for row in self.tables["wckeys"]:
             # Slurm itself adds one with a star for each job that names none.
             if row["WCKey"] and not row["WCKey"].startswith("*"):
                 wckeys[row["User"]].append(row["WCKey"])
@@ -117,9 +133,8 @@ class _Reader:
             self._row(Key(USER, user))["wckeys"] = joined(names)
 
     def _accounts(self) -> None:
-        fields = [field for field in FIELDS[ACCOUNT].values() if field.shared]
-        for row in self._show(["account", "WithCoordinators"], ["Account"], fields):
-            self._row(Key(ACCOUNT, row["Account"])).update(_values(row, fields))
+        for row in self.tables[ACCOUNT]:
+            self._row(Key(ACCOUNT, row["Account"])).update(_values(row, _ACCOUNT_FIELDS))
         inherited = {
             key: self._coordinators(key) & self._coordinators(Key(ACCOUNT, values["parent"]))
             for key, values in self.objects.items()
