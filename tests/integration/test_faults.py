@@ -125,7 +125,7 @@ def test_a_run_with_features_is_killed_at_any_write(start, version, switch):
     first, second = (plain, full) if switch == "on" else (full, plain)
 
     def state():
-        return cluster.policy(), cluster.run(FILES, check=False).stdout
+        return [*cluster.policy(), *cluster.run(FILES, check=False).stdout.split()]
 
     cluster.apply(second)
     states = {"forwards": state()}

@@ -3,6 +3,7 @@
 import json
 
 import jsonschema
+import pytest
 from support.cluster import ROOT
 from support.playbooks import failure
 

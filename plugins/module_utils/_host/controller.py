@@ -8,8 +8,8 @@ from typing import Any
 
 from .._model.objects import FILE, Key
 from .._plan.changes import Change
-from .._programs.host import GPU_SETTINGS, SCRATCH_SETTINGS, dumps
-from .._slurm.conf_generated import launcher
+from .._programs.host import GPU_SETTINGS, SCRATCH_SETTINGS, SETTINGS, dumps
+from .._slurm.conf_generated import LIBRARY, launcher
 from .._slurm.runner import Command, Runner
 from .file_set import FileSet
 from .programs import BALANCER, SYSTEM_PATH, UNIT, balancer_launcher, hook_launcher
@@ -17,6 +17,7 @@ from .submit_script import SubmitScript
 
 _SERVICE = "slurm-policy-balancer.service"
 _UNIT_FILE = f"/etc/systemd/system/{_SERVICE}"
+FOLDERS = (SETTINGS, LIBRARY, os.path.dirname(BALANCER), os.path.dirname(_UNIT_FILE))
 NO_SYSTEMD = (
     f"This host does not run systemd. Start {BALANCER} as root, and keep it running; until then, nobody preempts."
 )
@@ -50,7 +51,8 @@ class ControllerFiles:
             wanted[BALANCER] = spec["protected"] and balancer_launcher(runner, conf)
             wanted[_UNIT_FILE] = spec["protected"] and UNIT
         if spec.get("stopping"):
-            meanwhile[GPU_SETTINGS] = dumps(spec["stopping"])
+            # The balancer is needed to release the jobs, and a killed run may not have left it whole.
+            meanwhile = {GPU_SETTINGS: dumps(spec["stopping"]), BALANCER: balancer_launcher(runner, conf)}
         self._files = FileSet(wanted, meanwhile)
         self._script = SubmitScript(conf, spec["lua_in_use"], spec["routing"]) if "routing" in spec else None
         self._systemctl = Runner(":".join(SYSTEM_PATH), 120)

@@ -77,7 +77,7 @@ class FileSet:
     def __init__(self, wanted: Mapping[str, str | None], meanwhile: Mapping[str, str] | None = None) -> None:
         """None stands for a file that has to go. Until it does, it holds what `meanwhile` has for it."""
         self._wanted = wanted
-        self._meanwhile = {path: text for path, text in (meanwhile or {}).items() if os.path.exists(path)}
+        self._meanwhile = meanwhile or {}
         kept = {path for path, text in wanted.items() if text is not None and path.startswith(SETTINGS)}
         self._needs_programs = bool(kept)
         self._last = not kept and not settings_files() - wanted.keys()
@@ -99,7 +99,7 @@ class FileSet:
 
     def install(self) -> bool:
         """Programs first, and each in one piece: hooks run all the while."""
-        wanted = {**(sources() if self._needs_programs else {}), **self._wanted, **self._meanwhile}
+        wanted = {**(sources() if self._needs_programs or self._meanwhile else {}), **self._wanted, **self._meanwhile}
         missing = {path: text for path, text in wanted.items() if text is not None and not _is_installed(path, text)}
         for path, text in missing.items():
             with writing(path):

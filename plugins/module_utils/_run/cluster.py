@@ -8,10 +8,12 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import NamedTuple
 
+from .._host.controller import FOLDERS
 from .._model.cluster import Live
 from .._model.errors import InvalidPolicy, Problem, SlurmError
 from .._model.names import lower
 from .._model.settings import Settings
+from .._slurm import files
 from .._slurm.accounting import read_accounting
 from .._slurm.conf import Conf, local_settings
 from .._slurm.controller import read_facts, read_partitions, running_state
@@ -69,6 +71,9 @@ class Cluster:
                 yield
             finally:
                 self.runner.inherited = ()
+
+    def tidy(self, conf: Conf) -> None:
+        files.sweep({self.store.folder, *FOLDERS, *map(os.path.dirname, (conf.path, *conf.files))})
 
     def read(self) -> Reading:
         live = read_accounting(self.runner, self.facts)

@@ -196,6 +196,7 @@ class _Run:
         if request.check_mode:
             self.result["changed"] = writes
             return plan.target.objects
+        self.cluster.tidy(reading.conf)
         if ledger:
             ledger.before_policy()
         if writes:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import glob
 import os
 import stat
+from collections.abc import Iterable
 
 
 def sync_folder(folder: str) -> None:
@@ -40,10 +42,22 @@ def _attributes(path: str) -> list[str]:
         return []
 
 
+def _staged(folder: str, name: str) -> str:
+    # The leading dot keeps it out of an Include with a star. The host's name keeps apart hosts that share the folder.
+    return os.path.join(folder, f".{name}.{os.uname().nodename}.staged")
+
+
+def sweep(folders: Iterable[str]) -> None:
+    """Remove what a killed `replace` has left."""
+    for folder in folders:
+        for path in glob.glob(_staged(glob.escape(folder), "*")):
+            with contextlib.suppress(OSError):
+                os.unlink(path)
+
+
 def replace(path: str, content: bytes, mode: int | None = None) -> None:
     folder, name = os.path.split(path)
-    # The leading dot keeps it out of an Include with a star. The host's name keeps apart hosts that share the folder.
-    staged = os.path.join(folder, f".{name}.{os.uname().nodename}.staged")
+    staged = _staged(folder, name)
     try:
         stage(staged, content, path, mode)
         os.rename(staged, path)
