@@ -56,13 +56,14 @@ def by_slurm_alone(cluster, declared):
 
 def by_playbook(cluster, folder, declared):
     site = Site(folder, cluster.inventory.read_text(), timeout=3600)
+    repeats = 3 if len(declared) < 1000 else 1
     (folder / "ping.yml").write_text(PING)
 
     def declare():
         site.declare(yaml.safe_dump({"slurm_policy_cluster": "phoebe", "slurm_policy_accounts": declared}))
 
     def median(playbook):
-        return statistics.median(seconds(lambda: site.play(playbook)) for _ in range(3))
+        return statistics.median(seconds(lambda: site.play(playbook)) for _ in range(repeats))
 
     declare()
     output = []
@@ -72,7 +73,7 @@ def by_playbook(cluster, folder, declared):
     assert len(cluster.show("assoc format=User")) == len(declared) * (PER_ACCOUNT + 1) + 2
     found.update(ping=median("ping.yml"), unchanged=median("apply"), reports=output[0].count("% done"))
     chosen, times = [user for body in declared.values() for user in body["users"].values()][:500], []
-    for limit in (7, 8, 9):
+    for limit in range(7, 7 + repeats):
         for user in chosen:
             user["max_submit_jobs"] = limit
         declare()

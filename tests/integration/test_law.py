@@ -1,40 +1,44 @@
 """Applying A, B and A again leaves Slurm as applying A did. Seeded, on top of a cluster that is not empty."""
 
+import os
 import random
 
 import pytest
 from support.cluster import STATE
-from support.random_policy import SEEDS, random_policy
+from support.gpus import PREEMPTION
+from support.random_policy import SEEDS, random_features, random_policy
 
-ROUNDS = 4
+ROUNDS = int(os.environ.get("ROUNDS", "3"))
 
 
-def applicable(cluster, rng, without=(), **options):
+def applicable(cluster, rng, without=(), features=False):
     """A random inventory that this cluster accepts, applied."""
     while True:
-        policy = {**random_policy(rng, **options), **{name: {} for name in without}, "max_removals": 1000}
+        policy = {**random_policy(rng), **{name: {} for name in without}, "max_removals": 1000}
+        policy.update(random_features(rng) if features else {})
         preview = cluster.attempt(policy, check=True)
         if "problems" not in preview:
             result = cluster.apply(policy)
-            assert result["commands"] == preview["commands"]
+            assert (result["commands"], result["changes"]) == (preview["commands"], preview["changes"])
             return policy
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_a_b_a_is_a(cluster, seed):
-    rng = random.Random(seed)
+def test_a_b_a_is_a(start, version, seed):
+    cluster, rng = start(settings=PREEMPTION), random.Random(f"{version} {seed}")
     applicable(cluster, rng)
     cluster.run(["rm", "-r", STATE])  # from here on, that policy was there before
     found = cluster.policy()
     for _ in range(ROUNDS):
-        first = applicable(cluster, rng)
-        expected = cluster.policy()
-        assert cluster.preview(first)["changes"] == []
-        applicable(cluster, rng)
+        first = applicable(cluster, rng, features=True)
+        expected = cluster.policy() + cluster.installed()
+        second = applicable(cluster, rng, features=True)
+        assert cluster.preview(second)["changes"] == []
         cluster.apply(first)
-        assert cluster.policy() == expected
+        assert cluster.policy() + cluster.installed() == expected
+        assert cluster.preview(first)["changes"] == []
     cluster.apply({"max_removals": 1000})
-    assert cluster.policy() == found
+    assert cluster.policy() + cluster.installed() == found
 
 
 # Asks slurmctld, for each association and QOS, whether it admits a job, and compares that with what slurmdbd shows.

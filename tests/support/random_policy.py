@@ -96,3 +96,14 @@ def random_policy(rng, absent=False):
     for section, known in ((qos, QOS), (accounts, ACCOUNTS)) if absent else ():
         section.update({name: {"state": "absent"} for name in _some(rng, known, 1) if name not in section})
     return {"qos": qos, "accounts": accounts, "users": users, "partitions": partitions}
+
+
+def random_features(rng):
+    """The cluster needs support.gpus.PREEMPTION."""
+    limit = {
+        "partitions": rng.choice([["gpu"], ["gpu", "gpu_int"]]),
+        "max_tres_per_user": rng.choice([{"gres/gpu": 3}, {"cpu": 8, "mem": "4G"}]),
+        "accept": ["partition_associations", "per_user_total", "partition_qos"],
+    }
+    features = {"node_limits": [limit], "protected_gpus": {"qos": rng.choice([*QOS, "normal"]), "default": 2}}
+    return {name: value for name, value in features.items() if rng.random() < 0.25}

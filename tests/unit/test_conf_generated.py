@@ -55,8 +55,11 @@ def test_any_sequence_of_edits_is_undone(tmp_path, seed):
         assert {key: site_values(conf, key, (24, 11)) for key in KEYS} == site
         assert (conf.present_clones(), edit(path, hooks, clones)) == (clones, {})
         assert all(line.defaults == conf.partitions["p"].defaults for line in conf.clones.values())
+    by_detours = path.read_bytes()
     edit(path, dict.fromkeys(KEYS, False), [])
     assert {name: (tmp_path / name).read_bytes() for name in files} == files
+    edit(path, {**hooks, "PrEpPlugins": False}, clones)
+    assert hooks["PrEpPlugins"] or path.read_bytes() == by_detours
 
 
 def test_only_newer_versions_run_every_line(tmp_path):

@@ -14,7 +14,10 @@ export ANSIBLE_COLLECTIONS_PATH=$work ANSIBLE_DISPLAY_SKIPPED_HOSTS=false LC_ALL
 say() { printf '\n=== %s\n' "$*"; }
 fail() { echo "The demo failed: $*" >&2; exit 1; }
 apply() { ansible-playbook -i "$hosts" -e "@$1/policy.yml" hpc_policy.slurm.apply "${@:2}" </dev/null 2>&1 | tee "$work/log"; }
-policy() { sandbox exec sh -c 'for table in qos assoc account user; do sacctmgr -nP show $table; done; cat /etc/slurm/slurm.conf'; }
+policy() {
+    for table in qos assoc account user; do sandbox exec sacctmgr -nP show "$table"; done
+    sandbox exec cat /etc/slurm/slurm.conf
+}
 submit() {
     local outcome=accepted
     echo "alice\$ sbatch ${*:2}"

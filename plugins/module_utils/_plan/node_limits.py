@@ -202,7 +202,7 @@ def old_jobs(routing: Routing, jobs: Sequence[Placed]) -> Iterator[Impact]:
         offer = "" if user in routing.holds else " With hold_back, their new jobs stay off those nodes until then."
         yield Impact(
             OVER_NODE_LIMIT,
-            f"{user} {could} {listed(sorted({node for _, node in pairs}))} until the end of "
+            f"{user} {could} {listed(sorted({node for __, node in pairs}))} until the end of "
             f"{counted(len(ids), 'job')} that started without it ({listed(ids)}; {until}).{offer}",
             ids,
             [user],

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from .._model.cluster import Clone, Facts
@@ -123,7 +124,15 @@ def line_edits(
     for key, value in values.items():
         _hook_edits(conf, key, value, edits)
     path = os.path.realpath(conf.path)
-    for key in (key for key, value in values.items() if value and not _lines(conf, key)):
-        place = path, len(conf.files[path]) - 1
-        edits[place] = edits.get(place, conf.files[path][-1]) + f"{key}={values[key]}{GENERATED}\n"
+    # Lines that replace none stand at the end, by name, so that the file does not depend on which feature came first.
+    own = [line for line in conf.hooks if line.marked and line.path == path and _lines(conf, line.key) == [line]]
+    new: defaultdict[int | None, str] = defaultdict(str)
+    for key in sorted((key for key, value in values.items() if value and not _lines(conf, key)), key=str.lower):
+        new[next((line.position for line in own if line.key > key.lower()), None)] += (
+            f"{key}={values[key]}{GENERATED}\n"
+        )
+    for before, text in new.items():
+        place = path, len(conf.files[path]) - 1 if before is None else before
+        old = edits.get(place, conf.files[path][place[1]])
+        edits[place] = old + text if before is None else text + old
     return edits

@@ -34,8 +34,9 @@ def require(needs: dict[str, str]) -> None:
             "machine's package manager. A root that already has Slurm in it (--root DIR) needs no mmdebstrap."
         )
     print(f"Installing {', '.join(missing)}", file=sys.stderr)
-    check(["apt-get", "update", "-q"])
-    check(["apt-get", "install", "-qy", "--no-install-recommends", *missing])
+    apt = ["flock", "/run/slurm-sandbox-apt.lock", "apt-get"]  # several sandboxes may start at once
+    check([*apt, "update", "-q"])
+    check([*apt, "install", "-qy", "--no-install-recommends", *missing])
 
 
 def _is_file(item: str) -> bool:
@@ -47,7 +48,7 @@ def check(argv: list[str]) -> str:
     env = {**os.environ, "PATH": PATH, "DEBIAN_FRONTEND": "noninteractive"}
     done = subprocess.run(argv, env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False)
     if done.returncode:
-        raise SandboxError(f"{' '.join(argv[:2])} failed:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
+        raise SandboxError(f"{' '.join(argv[:4])} failed:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
     return done.stdout
 
 
