@@ -1,15 +1,13 @@
 """A bad day in the middle of a run. The error says how far it got, and a revert still restores the start."""
 
 import itertools
-import os
 import time
 
 import pytest
-from support.cluster import CONF, STATE
+from support.cluster import CONF, STATE, STRIDE
 from support.gpus import PREEMPTION, protected
 from support.playbooks import Site
 
-STRIDE = int(os.environ.get("STRIDE", "5"))
 A = {
     "qos": {"old": {"priority": 1}},
     "accounts": {"physics": {"qos": ["old"], "users": ["alice"]}, "gone": {"users": ["dave"]}},

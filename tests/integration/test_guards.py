@@ -63,6 +63,7 @@ def test_a_job_that_comes_during_the_run_keeps_its_qos(cluster):
     )
 
 
+@pytest.mark.one_version
 def test_an_inventory_that_did_not_load_is_not_an_empty_one(cluster, site):
     cluster.converge(POLICY)
     before = cluster.policy()

@@ -12,6 +12,7 @@ SETTINGS = yaml.safe_dump({f"slurm_policy_{name}": value for name, value in {**R
 PHYSICS = "slurm_policy_accounts: {physics: {grp_tres_mins: {cpu: 1000, gres/gpu: 50}, users: [alice, bob]}}\n"
 
 
+@pytest.mark.one_version
 def test_one_reviewed_plan_for_the_policy_and_the_ledger(cluster, site):
     site.declare(SETTINGS, "settings.yml")
     site.declare(PHYSICS)
@@ -118,6 +119,7 @@ def test_a_backup_controller_is_stopped_first_and_started_again(start, tmp_path)
     assert round(cluster.usage()["alice"]) == 100
 
 
+@pytest.mark.one_version
 def test_proposing_twice_cannot_refund_twice(cluster, site):
     cluster.sacctmgr("add account physics", "add user alice,bob,carol account=physics")
     since = cluster.run("date +%FT%T").stdout.strip()
@@ -146,6 +148,7 @@ def test_proposing_twice_cannot_refund_twice(cluster, site):
     assert (usage["alice"] < 0.05, usage["bob"] < 0.05, usage["carol"] > 7) == (True, True, True)
 
 
+@pytest.mark.one_version
 def test_an_epilogs_verdict_becomes_an_entry(start, tmp_path):
     cluster = start(settings=["Epilog=/etc/slurm/epilog"])
     recipe = ROOT / "docs/examples/epilog"

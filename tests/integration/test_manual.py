@@ -14,6 +14,7 @@ BLOCK = re.compile(r"^(<!-- fails -->\n)?```(sh|text)\n(.*?)^```$", re.M | re.S)
 
 
 @pytest.mark.parametrize("page", ["adopting", "change-window"])
+@pytest.mark.one_version
 def test_walk_through(cluster, site, page):
     tools = site.folder / ".tools"
     tools.mkdir()

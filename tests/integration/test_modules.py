@@ -1,5 +1,6 @@
 """The modules, as tasks of a real playbook."""
 
+import pytest
 from support.cluster import CONF, STATE
 
 PRESENT = """
@@ -28,6 +29,7 @@ def changed(results):
     return [result.get("msg") or result["changed"] for result in results.values()]
 
 
+@pytest.mark.one_version
 def test_one_object_at_a_time(cluster, site):
     empty = cluster.policy()
     assert changed(site.tasks(PRESENT)) == [True] * 4
@@ -50,6 +52,7 @@ def test_one_object_at_a_time(cluster, site):
     assert '"owners": {}' in cluster.read(f"{STATE}/record.json")
 
 
+@pytest.mark.one_version
 def test_policy_and_info_with_options_and_what_the_modules_refuse(cluster, site):
     site.declare("short_qos:\n  short: {max_wall: 90, priority: 1}")
     results = site.tasks(

@@ -265,3 +265,28 @@ def test_more_nodes_than_a_list_of_partitions_holds(start):
     cluster.wait("accounting", "[ $(sacct -anXP -j $(squeue -h -o %A | paste -sd,) | wc -l) = 4 ]")
     cluster.converge(USERS)
     assert cluster.queue("%P") == ["big"] * 4
+
+
+def test_a_site_that_templates_slurm_conf_is_told_the_lines(cluster):
+    cluster.apply(USERS)
+    before, original = cluster.policy(), cluster.read(CONF)
+    said = cluster.attempt(limited(), edit_conf=False)["msg"].splitlines()
+    lines = [line.partition(": ")[2] + "\n" for line in said if line.startswith("Put into")]
+    assert (len(lines), cluster.read(CONF)) == (5, original)
+    own = original.splitlines(True)
+    for line in lines:
+        shared = line.partition("@")[0] + " "
+        own.insert(
+            next(
+                (at + 1 for at in reversed(range(len(own))) if own[at].replace("@", " ").startswith(shared)), len(own)
+            ),
+            line,
+        )
+    cluster.reconfigure("".join(own))
+    cluster.converge(limited(), edit_conf=False)
+    assert held(cluster, "") == "gpu@gpu1,gpu@gpu2"
+    drain(cluster)
+    assert cluster.attempt(USERS, edit_conf=False)["msg"].count("Take out of") == 5
+    cluster.reconfigure(original)
+    cluster.converge(USERS, edit_conf=False)
+    assert (cluster.policy(), cluster.installed()) == (before, [])

@@ -118,6 +118,7 @@ def test_a_controller_that_does_not_come_back_fails_the_run(cluster):
     assert (cluster.show("qos format=Name"), "DenyQos" in cluster.read(CONF)) == (["normal"], False)
 
 
+@pytest.mark.one_version
 def test_no_copy_ever_names_a_missing_qos(start, tmp_path):
     cluster = start(separate_conf=True)
     site = Site(tmp_path, cluster.inventory.read_text().replace("ctl\n\n", "ctl\ngpu2\n\n"))
@@ -152,6 +153,7 @@ def test_no_copy_ever_names_a_missing_qos(start, tmp_path):
     assert cluster.read(CONF, "gpu1") == own
 
 
+@pytest.mark.one_version
 def test_a_backup_controller_out_of_reach_stops_the_run(cluster, tmp_path):
     hosts = cluster.inventory.read_text().replace("ctl\n\n", "ctl\nbackup\n\n")
     site = Site(tmp_path, hosts)
@@ -160,6 +162,7 @@ def test_a_backup_controller_out_of_reach_stops_the_run(cluster, tmp_path):
     assert cluster.show("qos format=Name") == ["normal"]
 
 
+@pytest.mark.one_version
 def test_a_site_that_templates_slurm_conf(cluster, site):
     original = cluster.read(CONF)
     cluster.sacctmgr("add qos old")

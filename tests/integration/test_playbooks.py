@@ -14,6 +14,7 @@ def example(site, name):
     site.declare((ROOT / f"docs/examples/phoebe/{name}/policy.yml").read_text())
 
 
+@pytest.mark.one_version
 def test_the_phoebe_example(cluster, site):
     example(site, "before")
     site.apply()
@@ -106,6 +107,7 @@ def test_all_errors_at_once_with_file_and_line(cluster, site):
     jsonschema.validate(report, PLAN_SCHEMA)
 
 
+@pytest.mark.one_version
 def test_drift_tells_hand_edits_from_what_is_not_yet_applied(cluster, site):
     policy = """
         slurm_policy_cluster: phoebe
@@ -132,6 +134,7 @@ def test_drift_tells_hand_edits_from_what_is_not_yet_applied(cluster, site):
     assert cluster.policy() == before
 
 
+@pytest.mark.one_version
 def test_groups_can_have_other_names(cluster, site):
     (site.folder / "inventory/hosts").write_text(cluster.inventory.read_text().replace("slurm_", "hpc_"))
     site.declare("{slurm_policy_cluster: phoebe, slurm_policy_qos: {q: }, slurm_policy_nodes_group: hpc_nodes}")

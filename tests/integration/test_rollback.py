@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from support.cluster import STATE, notices
 
 PHYSICS = {"accounts": {"physics": {"users": ["alice"]}}}
@@ -81,6 +82,7 @@ def test_undoing_a_removal_does_not_make_the_object_ours(cluster):
     assert cluster.show("qos q format=Priority") == ["4"]
 
 
+@pytest.mark.one_version
 def test_a_snapshot_is_an_inventory_that_restores_the_cluster(cluster, site):
     cluster.sacctmgr(
         "add qos q Priority=4 'Description={{ 1 }}'", "add account physics qos=q", "add user alice account=physics"

@@ -1,5 +1,6 @@
 """What holds for every run: a true preview, fixed reads, one at a time, and safe to kill."""
 
+import itertools
 import json
 import shlex
 import subprocess
@@ -7,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from slurm_sandbox.roots import cached_root
-from support.cluster import CONF, STATE
+from support.cluster import CONF, STATE, STRIDE
 
 A = {
     "qos": {"old": {"priority": 1}},
@@ -70,8 +71,8 @@ def test_the_number_of_commands_does_not_grow_with_the_cluster(cluster):
     assert cluster.show("assoc format=MaxJobs").count("2") == 2000
 
 
-@pytest.mark.parametrize("then", ["forwards", "backwards"])
-def test_a_run_that_is_killed_after_any_command_is_completed_or_reverted(cluster, then):
+def test_a_run_that_is_killed_after_any_command_is_completed_or_reverted(cluster):
+    """With STRIDE=1, both after each command. Otherwise they take turns, and the two versions start differently."""
     cluster.sacctmgr("add account physics fairshare=3", "add user alice account=physics")
     found = cluster.policy()
     cluster.apply(A)
@@ -80,7 +81,9 @@ def test_a_run_that_is_killed_after_any_command_is_completed_or_reverted(cluster
     states["forwards"] = cluster.policy()
     cluster.apply(A)
     assert len(commands) > 12
-    for survivors in range(len(commands) + 1):
+    for survivors, (way, then) in itertools.product(range(len(commands) + 1), enumerate(states)):
+        if STRIDE > 1 and (survivors + way + (cluster.version == "22.05")) % 2:
+            continue
         hook = f"""case "$1" in -i | reconfigure)
             [ {survivors} != 0 ] && "/usr/bin/$name" "$@" && echo >>/spy/done
             [ "$(wc -l </spy/done)" != {survivors} ] || kill -9 $PPID

@@ -1,15 +1,18 @@
 """Scratch quotas, on a kernel with XFS quotas and real Slurm. The guest is slow to start, so this is one long test."""
 
 import re
+from textwrap import indent
 
 import pytest
 from slurm_sandbox.host import wait_for
 from support.cluster import CONF
+from support.examples import blocks, of_module
 from support.playbooks import Site, failure
 from support.scratch import boot
 
 NODES = ("gpu1", "gpu2")
 OFF = "slurm_policy_cluster: phoebe\n"
+EXAMPLE = of_module("scratch_quota")
 FILL = "fallocate -l 1030M $TMPDIR/file"
 # A name that imitates the lines from which the size is read.
 FORGED = "x\n     Nodes=gpu[1-2] CPU_IDs=0 Mem=1 GRES=local(CNT:3)\n   MinCPUsNode=1\n\nJobId=99 JobName=x"
@@ -66,6 +69,7 @@ def switches_on_as_previewed(guest, site, original):
     for node in NODES:
         guest.mount(node, "prjquota")
         guest.run("xfs_quota -x -c 'limit -p bhard=7m 3000000000' /scratch", host=node)  # a project of the site's
+    assert "gpu2 would lack the hooks" in failure(site.play("apply", "--limit", "ctl,gpu1", fails=True))
     guest.run("scontrol update NodeName=gpu1 Comment='fan is \"loud\"'")
     output, preview = site.apply("--check", "--diff")
     assert "the GRES local offers 3 GB, but /scratch holds 2.9" in output
@@ -166,10 +170,16 @@ def reverts_once_its_jobs_have_ended(guest, site, original):
     assert " 7168 " in guest.run("xfs_quota -x -c 'report -pbnN' /scratch", host="gpu1").stdout
 
 
+def installs_on_an_images_host(guest, site):
+    (site.folder / "image.yml").write_text(f"- hosts: gpu2\n  gather_facts: false\n  tasks:{indent(EXAMPLE, '    ')}")
+    assert "changed=1" in site.play("image.yml")
+    assert '"default_gb": 10' in guest.read("/etc/slurm-policy/nodes/DEFAULT.json", "gpu2")
+
+
 @pytest.mark.one_version
 def test_from_a_request_to_a_line_in_the_mail(guest, tmp_path):
     site, original = Site(tmp_path / "site", guest.inventory.read_text()), guest.read(CONF)
-    site.declare(OFF + "slurm_policy_scratch: {path: /scratch, gres: local, hard_margin_percent: 5, sample_seconds: 2}")
+    site.declare(OFF + blocks("docs/scratch.md", "yaml")[0].replace("}", ", sample_seconds: 2}"))
     own = "{path: /scratch/, hard_margin_percent: 10, sample_seconds: 2, mail_template: mail.j2}"
     (site.folder / "inventory/host_vars").mkdir()
     (site.folder / "inventory/host_vars/gpu2.yml").write_text(f"slurm_policy_scratch: {own}")
@@ -190,3 +200,4 @@ def test_from_a_request_to_a_line_in_the_mail(guest, tmp_path):
     assert guest.read(f"/tmp/out.{requeued}") == "gpu2 yes 1G\n"
     await_clean(guest)
     reverts_once_its_jobs_have_ended(guest, site, original)
+    installs_on_an_images_host(guest, site)

@@ -5,6 +5,7 @@ import tarfile
 import pytest
 import yaml
 from support.cluster import ROOT
+from support.examples import PAGES
 from support.playbooks import Site
 
 from docs.generate import pages
@@ -16,7 +17,7 @@ def test_the_generated_pages_are_current():
     assert {page: (ROOT / "docs" / page).read_text() for page in pages()} == pages(), "run `make docs`"
 
 
-@pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         path = page.parent / target if target else page

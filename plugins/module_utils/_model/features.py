@@ -12,7 +12,7 @@ from .names import parse_name, parse_qos_name
 from .tres import Tres, amounts
 
 # The parts of a run. Each is a tag. Node limits go with the policy.
-POLICY, SCRATCH, PROTECTED = PARTS = ("policy", "scratch_quota", "protected_gpus")
+POLICY, SCRATCH, PROTECTED = ("policy", "scratch_quota", "protected_gpus")
 
 # What node limits can cost. The plan is refused unless the entry accepts it.
 MULTI_NODE, ASSOCIATIONS, PER_USER_TOTAL, PARTITION_QOS = COSTS = (

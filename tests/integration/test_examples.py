@@ -1,0 +1,73 @@
+"""The examples that are not part of a walk-through, on real Slurm."""
+
+import pytest
+import yaml
+from support.checkout import repository
+from support.cluster import CONF, RESTART
+from support.examples import PAGES, blocks, of_module
+from support.gpus import PREEMPTION
+from support.playbooks import Site
+
+pytestmark = pytest.mark.one_version
+
+
+def variables(page):
+    found = [yaml.safe_load(text) for text in blocks(page, "yaml") if "slurm_policy_" in text]
+    return {name.removeprefix("slurm_policy_"): value for block in found for name, value in block.items()}
+
+
+def with_the_ledgers_jobs(start):
+    cluster = start(settings=["FirstJobId=1234"])
+    cluster.sacctmgr("add account physics", "add user alice,bob account=physics")
+    for first, options in ((1234, ""), (1240, ""), (1301, "-a 7")):
+        cluster.write(CONF, f"{cluster.read(CONF)}FirstJobId={first}\n")
+        cluster.restart()
+        assert cluster.finished("alice", options, "sleep 1") == str(first)
+    return cluster
+
+
+def test_the_readme(cluster, site):
+    repository(site.folder / "hpc_policy.slurm")
+    (site.folder / ".collections/ansible_collections/hpc_policy/slurm").unlink()
+    site.declare(blocks("README.md", "yaml")[0])
+    use, install = blocks("README.md", "sh")[:2]
+    site.run(["sh", "-ec", install])
+    assert blocks("README.md", "diff")[0] in site.run(["sh", "-ec", use])
+    assert cluster.show("assoc user=bob format=Account,QOS") == ["physics|gpu_max3"]
+
+
+def test_each_pages_variables(start):
+    cluster = start(settings=PREEMPTION)
+    cluster.run("groupadd physics")
+    before = cluster.policy()
+    elsewhere = ("ledger.md", "scratch.md")
+    policies = [variables(page) for page in PAGES if page.name not in elsewhere and variables(page)]
+    assert len(policies) == 5
+    for policy in policies:
+        cluster.converge(policy)
+        cluster.converge({})
+        assert cluster.policy() == before
+
+
+def test_the_ledgers_page_and_module(start, tmp_path):
+    cluster = with_the_ledgers_jobs(start)
+    site = Site(tmp_path, cluster.inventory.read_text())
+    results = site.tasks(of_module("usage_ledger") + "  register: result\n", "--check")
+    assert [entry["status"] for entry in results["result"]["ledger"]["entries"]] == ["to_apply"] * 2
+    (site.folder / "more.csv").write_text(blocks("docs/ledger.md", "csv")[0])
+    site.declare("".join(blocks("docs/ledger.md", "yaml")), "ledger.yml")
+    more = {**RESTART, "cluster": "phoebe", "accounts": {"physics": {"grp_tres_mins": {"gres/gpu": 1000}}}}
+    site.declare(yaml.safe_dump({f"slurm_policy_{name}": value for name, value in more.items()}))
+    site.declare("slurm_policy_ledger_files: [more.csv]", "z.yml")
+    assert len(site.apply()[1]["ledger"]["entries"]) == 6
+    assert cluster.own("GrpTRESMins", "physics") == "gres/gpu=7000"
+
+
+def test_the_modules(cluster, site):
+    cluster.sacctmgr("add qos long,legacy,gpu1_max3,gpu2_max3", "add account science")
+    site.declare("slurm_policy_cluster: phoebe\nslurm_policy_qos: {q: }")
+    names = ("qos", "account", "association", "partition_qos", "policy", "policy_info")
+    tasks = [task for name in names for task in yaml.safe_load(of_module(name))]
+    results = site.tasks(yaml.safe_dump([{**task, "register": f"r{n}"} for n, task in enumerate(tasks)]))
+    assert [result.get("msg") or result["changed"] for result in results.values()] == [*[True] * 7, False, True]
+    assert cluster.own("QOS", "physics", "alice", "gpu1") == "gpu1_max3"
