@@ -26,7 +26,7 @@ test-long: roots
 	ALL_VERSIONS=1 SEEDS=10 STRIDE=1 FUZZ_ROUNDS=5000 $(PYTEST) -n $(JOBS) --dist worksteal
 
 test-law: roots
-	SEEDS=25 ROUNDS=10 $(PYTEST) -n $(JOBS) tests/integration/test_law.py -k test_a_b_a
+	SEEDS=10 ROUNDS=25 $(PYTEST) -n $(JOBS) tests/integration/test_law.py -k test_a_b_a
 
 test-versions: roots
 	$(PYTEST) -s tests/versions

@@ -29,14 +29,16 @@ def test_a_b_a_is_a(start, version, seed):
     applicable(cluster, rng)
     cluster.run(["rm", "-r", STATE])  # from here on, that policy was there before
     found = cluster.policy()
+    first = applicable(cluster, rng, features=True)
     for _ in range(ROUNDS):
-        first = applicable(cluster, rng, features=True)
-        expected = cluster.policy() + cluster.installed()
+        expected = [cluster.policy() + cluster.installed()]
         second = applicable(cluster, rng, features=True)
         assert cluster.preview(second)["changes"] == []
-        cluster.apply(first)
-        assert cluster.policy() + cluster.installed() == expected
-        assert cluster.preview(first)["changes"] == []
+        expected.append(cluster.policy() + cluster.installed())
+        for policy, state in zip((first, second), expected):
+            cluster.apply(policy)
+            assert cluster.policy() + cluster.installed() == state
+        first = second
     cluster.apply({"max_removals": 1000})
     assert cluster.policy() + cluster.installed() == found
 

@@ -80,7 +80,7 @@ class Cluster(Sandbox):
     def attempt(self, policy, check=False, request=(), **settings):
         """The engine's result, whether it failed or not. `policy` has the variables without their prefix."""
         given = self.engine_input(policy, settings, {"check_mode": check, **dict(request)})
-        return json.loads(self.run(["python3", "/engine/driver.py"], stdin=given).stdout)
+        return json.loads(self.run(["python3", "-S", "/engine/driver.py"], stdin=given).stdout)
 
     def is_killed(self, step, policy):
         """Apply, and die just before the nth write. False if the run has fewer."""

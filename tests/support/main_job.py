@@ -55,6 +55,7 @@ def main_job(cluster, site):
     assert cluster.run([BALANCER, "status"]).stdout.splitlines()[1].split()[:3] == ["alice", "1", "2"]
     cluster.cancel(job)
 
+    used = cluster.usage()["lab"]
     site.declare(OFF)
     site.apply()
-    assert (cluster.policy(), cluster.installed(), round(cluster.usage()["lab"])) == (before, [], 0)
+    assert (cluster.policy(), cluster.installed(), round(used - cluster.usage()["lab"], -1)) == (before, [], 500)

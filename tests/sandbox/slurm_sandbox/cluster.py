@@ -128,8 +128,7 @@ class Sandbox:
     def stop(self, daemon: str) -> None:
         """Stop a daemon, on every host that runs it."""
         name = f"{daemon}(-wlm)?"  # after a reconfigure, 24.11 runs under the name of Debian's file
-        self.run(["pkill", "-x", name], check=False)
-        self.wait(f"{daemon} to stop", f"! pgrep -x '{name}'")
+        self.wait(f"{daemon} to stop", f"! pkill -x '{name}'")  # each time, as a reconfigure may start another
 
     def wait(self, what: str, test: str, timeout: float = 90) -> None:
         """Wait until a shell line succeeds on the controller."""
