@@ -1,6 +1,6 @@
 PYTHON ?= python3
 SLURM ?= 24.11
-JOBS ?= 3
+JOBS ?= 4
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest -q
 SANDBOX := tests/sandbox/slurm-sandbox

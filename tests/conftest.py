@@ -7,11 +7,16 @@ from support.playbooks import Site
 
 
 def pytest_generate_tests(metafunc):
-    """A test that is slow, and about Ansible or the kernel, runs on one version unless ALL_VERSIONS is set."""
+    """A test that is about Ansible, files or the kernel runs on one version unless ALL_VERSIONS is set."""
     chosen = any("version" in mark.args[0] for mark in metafunc.definition.iter_markers("parametrize"))
     if "version" in metafunc.fixturenames and not chosen:
         one = metafunc.definition.get_closest_marker("one_version") and not os.environ.get("ALL_VERSIONS")
         metafunc.parametrize("version", list(SUITES)[-1:] if one else list(SUITES))
+
+
+def pytest_collection_modifyitems(items):
+    """The longest test starts first, so that the others do not have to wait for it at the end."""
+    items.sort(key=lambda item: item.path.name != "test_scratch.py")
 
 
 @pytest.fixture

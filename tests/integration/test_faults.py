@@ -52,6 +52,7 @@ def test_accounting_stops_or_hangs(cluster, before, daemon, signal):
     assert cluster.policy() == before
 
 
+@pytest.mark.one_version
 def test_the_disk_of_slurm_conf_is_full(cluster, before):
     cluster.run("cp -a /etc/slurm /tmp/etc; mount -t tmpfs -o size=64k full /etc/slurm; cp -a /tmp/etc/. /etc/slurm")
     cluster.run("cat /dev/zero >/etc/slurm/filler", check=False)
@@ -65,6 +66,7 @@ def test_the_disk_of_slurm_conf_is_full(cluster, before):
     assert cluster.policy() == before
 
 
+@pytest.mark.one_version
 def test_the_state_directory_fills_up_during_the_run(cluster, before):
     cluster.run(f"cp -a {STATE} /tmp/state; mount -t tmpfs -o size=256k small {STATE}; cp -a /tmp/state/. {STATE}")
     said = cluster.attempt(B, **cluster.spy(once("'-i delete'*", f"cat /dev/zero >{STATE}/filler 2>&1")))["msg"]
@@ -74,6 +76,7 @@ def test_the_state_directory_fills_up_during_the_run(cluster, before):
     assert cluster.policy() == before
 
 
+@pytest.mark.one_version
 def test_slurm_conf_is_edited_during_the_run(cluster, before):
     result = cluster.attempt(B, **cluster.spy(once("'-i add'*", f"echo '# mine' >>{CONF}")))
     assert f"Somebody changed {CONF} during this run" in result["msg"]

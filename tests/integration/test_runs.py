@@ -111,6 +111,7 @@ def test_a_default_account_that_is_lost_in_a_killed_run_comes_back(cluster):
     assert (cluster.show("user alice format=DefaultAccount"), len(cluster.show("account"))) == (["physics"], 3)
 
 
+@pytest.mark.one_version
 def test_a_lock_keeps_two_runs_apart(cluster):
     cluster.apply({})
     hook = '[ "$1" != -i ] || { touch /tmp/inside; while [ ! -e /tmp/go ]; do sleep 0.05; done; }'
@@ -125,6 +126,7 @@ def test_a_lock_keeps_two_runs_apart(cluster):
     assert (json.loads(first.result().stdout)["changed"], second.result()["changed"]) == (True, False)
 
 
+@pytest.mark.one_version
 def test_a_paused_run_keeps_others_out_until_it_resumes_or_is_given_up(cluster):
     cluster.run("rm /run/slurm/slurmctld.pid")  # as on a host that only has Slurm's commands
     token = cluster.apply(A, request={"pause": True})["paused"]
@@ -138,6 +140,7 @@ def test_a_paused_run_keeps_others_out_until_it_resumes_or_is_given_up(cluster):
     assert "Another run took over" in cluster.attempt({}, request={"resume": token})["msg"]
 
 
+@pytest.mark.one_version
 def test_a_record_that_cannot_be_trusted_stops_the_run(cluster):
     cluster.apply(A)
     good = cluster.read(f"{STATE}/record.json")
@@ -155,6 +158,7 @@ def test_a_record_that_cannot_be_trusted_stops_the_run(cluster):
     assert "is missing, though earlier runs" in cluster.refused(B)
 
 
+@pytest.mark.one_version
 def test_a_full_state_directory_stops_the_run_before_it_writes(cluster):
     cluster.run("mkdir /small; mount -t tmpfs -o size=4k small /small; head -c 4096 /dev/zero >/small/filler")
     before = cluster.policy()
@@ -207,6 +211,7 @@ def test_the_sandbox_command(version):
     assert (as_nobody.returncode, "needs root" in as_nobody.stderr) == (1, True)
 
 
+@pytest.mark.one_version
 def test_a_run_in_slices_does_what_one_in_a_piece_does(cluster):
     cluster.apply(A)
     planned, request = cluster.preview(B)["commands"], {"slice_seconds": 0.001}
