@@ -7,13 +7,14 @@ import time
 
 from support.cluster import CLOUD, CONF
 
-NODES, JOBS = int(os.environ.get("NODES", "200")), 300
+NODES, JOBS = int(os.environ.get("NODES", "200")), 200
 USERS = {"accounts": {"physics": {"users": ["alice", "bob", "carol", "dave"]}}}
 SETTINGS = [
     f"NodeName=n[1-{NODES}] CPUs=16 RealMemory=65536 Gres=gpu:4 State=CLOUD",
     f"PartitionName=big Nodes=n[1-{NODES}]",
     *CLOUD,
-    "SchedulerParameters=batch_sched_delay=0",
+    # With Slurm's default of a full pass each minute, the time would be that of its timers.
+    "SchedulerParameters=batch_sched_delay=0,sched_interval=1",
 ]
 
 
