@@ -259,3 +259,9 @@ def test_an_account_that_vanishes_during_the_run_fails_it(cluster):
     cluster.sacctmgr("add account physics")
     hook = '[ "$2 $3" != "add user" ] || /usr/bin/sacctmgr -i delete account physics'
     assert cluster.attempt({"accounts": PHYSICS}, **cluster.spy(hook))["failed"]
+
+
+def test_a_further_wckey_does_not_become_the_default(cluster):
+    for keys in (["k2", "k3"], ["k1", "k2"], ["k1", "k2", "k4"]):
+        cluster.converge({"accounts": {"a": {"users": ["alice"]}}, "users": {"alice": {"wckeys": keys}}})
+        assert cluster.show("user alice format=DefaultWCKey") == ["k2"]

@@ -121,6 +121,8 @@ class Commands:
                     for verb, members, batch in (("add", new - old, first), ("delete", old - new, last)):
                         for names in _chunks(members):
                             batch[verb, noun, _word(selector, names)].append(key.name)
+            if set(items(whole.get("wckeys", ""))) - set(items(before.get("wckeys", ""))) and "default_wckey" in before:
+                patch.setdefault("default_wckey", before["default_wckey"])  # 24.11 makes a new one the default
             if patch.get("default_wckey") == "":
                 del patch["default_wckey"]  # it goes with the last WCKey
             # sacctmgr sends a user's fields down different paths, so each has its own command.
