@@ -184,7 +184,6 @@ def test_any_name_that_slurm_accepts(cluster, count):
         "-n",
         "{{ x }}",
         "cluster=other",
-        "%",
     ]
     before = cluster.policy()
     accounts = {name: {"users": {name: {"max_jobs": 1}}, "description": f"of {name}"} for name in names}

@@ -265,3 +265,26 @@ def test_a_further_wckey_does_not_become_the_default(cluster):
     for keys in (["k2", "k3"], ["k1", "k2"], ["k1", "k2", "k4"]):
         cluster.converge({"accounts": {"a": {"users": ["alice"]}}, "users": {"alice": {"wckeys": keys}}})
         assert cluster.show("user alice format=DefaultWCKey") == ["k2"]
+
+
+@pytest.mark.parametrize("name", ["gpu1", "x_1", "x%"])
+def test_an_account_takes_no_namesake_along(cluster, name):
+    kept = {"a": {"users": ["alice"]}, "xy1": {"users": {"alice": {"partitions": ["gpu1"]}}}}
+    cluster.converge({"accounts": {**kept, name: {}}})
+    cluster.converge({"accounts": kept})
+    assert cluster.show("assoc account=xy1 user=alice format=Partition") == ["gpu1"]
+    assert name not in cluster.show("assoc format=Account")
+
+
+@pytest.mark.parametrize("by_hand", [False, True])
+def test_what_has_moved_does_not_go_with_its_old_parent(cluster, by_hand):
+    below = {"low": {"parent": "mid", "users": ["alice"]}, "lowest": {"parent": "low", "users": ["bob"]}}
+    own = {"qos": ["q"], "default_qos": "q"}
+    cluster.converge({"qos": {"q": {}}, "accounts": {"top": {}, "mid": {"parent": "top", **own}, **below}})
+    if by_hand:
+        cluster.sacctmgr("modify account where name=mid set Parent=root")
+    cluster.converge({"qos": {"q": {}}, "accounts": {"mid": {"parent": "root", **own}, **below}})
+    assert set(cluster.show("assoc user=alice,bob format=Account,QOS")) == {"low|q", "lowest|q"}
+    if cluster.version == "24.11" and not by_hand:
+        assert cluster.show("assoc user=bob format=Lineage") == ["/mid/low/lowest/0-bob/"]
+        assert cluster.show("account top") == []

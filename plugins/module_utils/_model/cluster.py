@@ -44,6 +44,8 @@ class Live:
     dormant: State = field(default_factory=dict)  # accounts and users that have no association on this cluster
     elsewhere: Mapping[Key, str] = field(default_factory=dict)  # QOS, accounts and users: another cluster using it
     unexpressed: tuple[str, ...] = ()  # policy that no field holds
+    lineages: Mapping[Key, str] = field(default_factory=dict)  # each association's path, where Slurm has those
+    other_lineages: frozenset[str] = frozenset()  # on other clusters
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from .names import parse_name, parse_qos_name
 from .tres import Tres
 
 Version = tuple[int, int]
+LINEAGES_SINCE = (23, 11)
 OLDEST: Version = (22, 5)
 
 # Flag: the first version that has it.

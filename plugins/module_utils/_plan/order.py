@@ -8,12 +8,13 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 from .._model.cluster import Facts, Live
-from .._model.fields import FIELDS
+from .._model.fields import FIELDS, LINEAGES_SINCE
 from .._model.objects import (
     ACCOUNT,
     ASSOCIATION,
     PARKING,
     QOS,
+    ROOT,
     USER,
     Key,
     State,
@@ -127,8 +128,23 @@ class _Walk:
             self._create({key: self.goal[key] for key in keys if key not in self.state})
             for key, patch in self._patches(keys).items():
                 if "parent" in patch:
+                    self._set_aside_below(key)
                     self._change_access({key: {"parent": patch["parent"]}})
             self._converge(keys)
+
+    def _set_aside_below(self, top: Key) -> None:
+        """A move gives a new path only to what is directly below, and Slurm later deletes by the stale ones.
+
+        So the accounts below go to the root first, lowest first and with the QOS that they have, and come back after.
+        """
+        if self.facts.version < LINEAGES_SINCE:
+            return
+        for key in sorted(child for child in self.children[top] if child.kind == ACCOUNT and self.children[child]):
+            self._set_aside_below(key)
+            access = access_of(self.state, key)
+            if access.allowed and access != access_of(self.state, ROOT).below(self.state[key]):
+                self._change_access({key: {"qos": joined(access.allowed), "default_qos": access.default}})
+            self._change_access({key: {"parent": ROOT.name}})
 
     def associations(self) -> None:
         keys = self._of(ASSOCIATION, self.goal)

@@ -32,6 +32,7 @@ from .._model.settings import Settings
 from .._model.tree import accounts_by_user
 from .._model.values import items, joined
 from .defaults import handed_over
+from .lineage import overreaching
 from .ownership import Ownership
 
 # Why an object is removed.
@@ -88,22 +89,27 @@ class _Builder:
         unnamed = [key for key in self.staying if key not in self.declared.present]
         was_named = {key for key in unnamed if self._entry(key).named == PRESENT}
         others = self.ownership.named_by_other
+        objects = {key: overlaid(self.found[key], self.wanted[key]) for key in sorted(self.staying)}
         return Target(
-            objects={key: overlaid(self.found[key], self.wanted[key]) for key in sorted(self.staying)},
+            objects=objects,
             found=self.found,
             managed=self.wanted,
             entries=self._entries(),
             removed=self.removed,
             released=frozenset(was_named),
             handed={key: others[key] for key in was_named if key in others and self._entry(key).created},
-            keep_rows=frozenset(
-                key
-                for key in self.removed
-                if key.kind == ACCOUNT and (key in self.live.elsewhere or self._entry(key).keep_row)
-            ),
+            keep_rows=self._rows_to_keep(objects),
             notes=self.notes,
             warnings=self.warnings,
         )
+
+    def _rows_to_keep(self, objects: State) -> frozenset[Key]:
+        accounts = {key for key in self.removed if key.kind == ACCOUNT}
+        kept = {key for key in accounts if key in self.live.elsewhere or self._entry(key).keep_row}
+        unsafe = overreaching(accounts - kept, self.live, objects)
+        for key in unsafe:
+            self.notes[key].append("its name stays in `sacctmgr show account`: deleting that would take others along")
+        return frozenset({*kept, *unsafe})
 
     def _entry(self, key: Key) -> Entry:
         return self.mine.get(key, _NO_ENTRY)

@@ -120,8 +120,9 @@ class Applier:
 
     def _accounting(self, batch: Batch, deadline: float) -> Sequence[Command]:
         """Give the commands for which there was no time."""
-        if self._stage in (REMOVALS, QOS_REMOVALS) and batch.commands:
-            self._check_again(batch.expected)
+        removes = self._stage in (REMOVALS, QOS_REMOVALS) and batch.commands
+        # The read-back covers what is to stay, too: Slurm can delete more than it is told to.
+        staying = self._check_again(batch.expected).keys() - batch.expected.keys() if removes else ()
         remarks = []
         for index, command in enumerate(batch.commands):
             if time.monotonic() > deadline and self.sent:
@@ -131,20 +132,23 @@ class Applier:
             if output.stderr.strip():
                 remarks.append(f"\n`{shortened(str(command))}` said: {shortened(output.stderr.strip())}")
         if batch.commands:
-            faults = list(_faults(read_accounting(self._runner, self._cluster.facts).objects, batch.expected))
+            state = read_accounting(self._runner, self._cluster.facts).objects
+            faults = [*_faults(state, batch.expected), *(f"{key} is missing" for key in staying if key not in state)]
             if faults:
                 raise SlurmError(f"Slurm does not hold what was planned: {listed(faults)}.{''.join(remarks[:5])}")
         return ()
 
-    def _check_again(self, expected: Expected) -> None:
+    def _check_again(self, expected: Expected) -> State:
         """Slurm deletes a QOS or an account whatever uses it, and that may have changed since the guards looked."""
-        found = list(newcomers(read_accounting(self._runner, self._cluster.facts).objects, expected))
+        state = read_accounting(self._runner, self._cluster.facts).objects
+        found = list(newcomers(state, expected))
         if found:
             raise SlurmError(f"Somebody changed Slurm during this run: {listed(found)}, which was to be removed.")
         going, settings = [key for key, values in expected.items() if values is None], self._cluster.settings
         jobs = read_jobs(self._runner) if self._stage == QOS_REMOVALS else []
         for refusal in job_refusals(going, Live({}), jobs, settings, self._prefix):
             raise SlurmError(refusal.message)
+        return state
 
     def _edit_conf(self, remainder: Remainder, batch: Batch, worker: Worker) -> Remainder:
         worker.before_edit()

@@ -10,7 +10,7 @@ from functools import cache
 
 from .._model.cluster import Facts, Live
 from .._model.errors import SlurmError, counted, listed
-from .._model.fields import FIELDS, Field
+from .._model.fields import FIELDS, LINEAGES_SINCE, Field
 from .._model.objects import ACCOUNT, ASSOCIATION, QOS, ROOT, USER, Key, overlaid, references
 from .._model.values import Text, items, joined
 from .runner import Runner, reading
@@ -50,12 +50,15 @@ class _Reader:
         self.ids: dict[Key, str] = {}
         self.elsewhere: dict[Key, str] = {}
         self.unexpressed: list[str] = []
+        self.lineage = ["Lineage"] * (facts.version >= LINEAGES_SINCE)
+        self.lineages: dict[Key, str] = {}
+        self.other_lineages: set[str] = set()
 
     def _tables(self) -> dict[str, list[dict[str, str]]]:
         """Side by side, since most of each call is spent waiting for slurmdbd."""
         # Ids repeat from one cluster to the next, and other clusters' limits are of no interest.
         here = f"cluster={self.facts.cluster}"
-        places = ["ID", "Account", "User", "Partition", "ParentName"]
+        places = ["ID", "Account", "User", "Partition", "ParentName", *self.lineage]
         asked: dict[str, tuple[list[str], list[str], Sequence[Field]]] = {
             ASSOCIATION: (["association", "WOPLimits", "WithRawQOS", here], places, self._fields(ASSOCIATION)),
             USER: (["user"], ["User"], _USER_FIELDS),
@@ -82,7 +85,17 @@ class _Reader:
         self._users(defaults)
         self._accounts()
         self._note_unexpressed()
-        return Live(self.objects, {}, self.ids, defaults, self.dormant, self.elsewhere, tuple(self.unexpressed))
+        return Live(
+            self.objects,
+            {},
+            self.ids,
+            defaults,
+            self.dormant,
+            self.elsewhere,
+            tuple(self.unexpressed),
+            self.lineages,
+            frozenset(self.other_lineages),
+        )
 
     def _show(self, what: list[str], names: list[str], fields: Iterable[Field]) -> list[dict[str, str]]:
         texts = [_column(field) for field in fields if isinstance(field.type, Text)]
@@ -109,9 +122,13 @@ class _Reader:
                     overlaid(_values(row, fields), {"parent": row["ParentName"]}),
                 )
             self.objects[key], self.ids[key] = values, row["ID"]
+            if self.lineage:
+                self.lineages[key] = row["Lineage"]
         others = [row["Cluster"] for row in self.tables["clusters"] if row["Cluster"] != self.facts.cluster]
         where = ["association", "WOPLimits", "WithRawQOS", f"cluster={','.join(others)}"]
-        for row in show(self.runner, where, ["Cluster", "Account", "User", "QOS", "DefaultQOS"]) if others else ():
+        columns = ["Cluster", "Account", "User", "QOS", "DefaultQOS", *self.lineage]
+        for row in show(self.runner, where, columns) if others else ():
+            self.other_lineages.add(row.get("Lineage", ""))
             used = [Key(QOS, name.lstrip("+-")) for name in items(row["QOS"]) + items(row["DefaultQOS"])]
             for key in (Key(USER, row["User"]) if row["User"] else Key(ACCOUNT, row["Account"]), *used):
                 self.elsewhere.setdefault(key, row["Cluster"])
