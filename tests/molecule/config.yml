@@ -11,23 +11,23 @@ ansible:
       ansible_playbook:
         - --inventory=${MOLECULE_EPHEMERAL_DIRECTORY}/site
   playbooks:
-    create: ../shared/create.yml
-    prepare: ../shared/prepare.yml
-    converge: ../shared/converge.yml
-    verify: ../shared/verify.yml
-    side_effect: ../shared/revert.yml
-    destroy: ../shared/destroy.yml
+    create: ../playbooks/create.yml
+    prepare: ../playbooks/prepare.yml
+    converge: ../playbooks/converge.yml
+    verify: ../playbooks/verify.yml
+    side_effect: ../playbooks/revert.yml
+    destroy: ../playbooks/destroy.yml
 scenario:
   test_sequence:
     - destroy
     - create
     - prepare
     - check
-    - verify ../shared/verify_as_found.yml
+    - verify ../playbooks/verify_as_found.yml
     - converge
     - idempotence
     - verify
     - side_effect
     - converge
-    - verify ../shared/verify_as_found.yml
+    - verify ../playbooks/verify_as_found.yml
     - destroy
