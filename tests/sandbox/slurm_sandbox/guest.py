@@ -32,6 +32,8 @@ _SETTINGS = (
     "MessageTimeout=60",
     "AuthInfo=cred_expire=60",
 )
+# Each system call in the guest waits for this machine's scheduler, so beside other work it needs to come first.
+_START = 'echo -15 >/proc/$$/autogroup; cat /proc/$$/stat >"$0"; exec nice -n -15 "$@"'
 _INIT = """#!/bin/sh
 export PATH=/usr/sbin:/usr/bin:/sbin:/bin SLURM_SANDBOX_STATE=/run/sandbox PYTHONPATH={package}
 mount -t proc proc /proc; mount -t sysfs sysfs /sys; mount -t tmpfs run /run
@@ -71,7 +73,7 @@ class Guest(Sandbox):
         argv += [f"uml_dir={folder}", *(f"ubd{index}={disk}" for index, disk in enumerate(disks))]
         with (folder / "console").open("w") as console:
             subprocess.run(
-                ["setsid", "--fork", "sh", "-c", 'cat /proc/$$/stat >"$0"; exec "$@"', folder / "ctl.stat", *argv],
+                ["setsid", "--fork", "sh", "-c", _START, folder / "ctl.stat", *argv],
                 env={**os.environ, "TMPDIR": str(folder)},
                 stdin=subprocess.DEVNULL,
                 stdout=console,
