@@ -118,7 +118,7 @@ class Sandbox:
         self.run(f"cd /tmp; setsid {command} </dev/null >>/tmp/{daemon}-{host}.out 2>&1 &", host=host, user=user)
         answers = {
             "munged": "munge -n",
-            "mariadbd": "mariadb --no-defaults -e 'SELECT 1'",
+            "mariadbd": "mariadb --no-defaults --skip-ssl -e 'SELECT 1'",
             "slurmdbd": "sacctmgr -nP show cluster",
             "slurmctld": "scontrol ping | grep -q UP",
             "slurmd": f"sinfo -h -n {host} -o %t | grep -qxE 'idle|mix|alloc'",
@@ -202,7 +202,7 @@ class Sandbox:
     def _start_accounting(self, cluster: str) -> None:
         self.start("munged")
         self.start("mariadbd")
-        self.run(["mariadb", "--no-defaults"], stdin=config.DATABASE)
+        self.run(["mariadb", "--no-defaults", "--skip-ssl"], stdin=config.DATABASE)
         self.start("slurmdbd")
         self.run(["sacctmgr", "-i", "add", "cluster", cluster])
 
