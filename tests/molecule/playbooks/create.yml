@@ -27,4 +27,4 @@
         src: "{{ item }}"
         dest: "{{ site }}/group_vars/all/"
         mode: "0644"
-      loop: "{{ ['base.yml', 'policy.yml'] + (['scratch.yml'] if '--xfs' in sandbox_options else []) }}"
+      loop: "{{ ['base.yml', 'policy.yml'] + (['scratch.yml', 'no_systemd.yml'] if '--xfs' in sandbox_options else []) }}"

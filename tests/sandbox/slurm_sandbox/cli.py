@@ -29,6 +29,7 @@ def _parser() -> argparse.ArgumentParser:
     up.add_argument("--separate-conf", action="store_true", help="give each node its own copy of /etc/slurm")
     up.add_argument("--configless", action="store_true", help="have the nodes fetch their configuration")
     up.add_argument("--ssh", action="store_true", help="let Ansible in through real SSH, as a user with sudo")
+    up.add_argument("--systemd", action="store_true", help="run slurmctld and slurmdbd from their packages' units")
     up.add_argument("--xfs", action="store_true", help="boot a kernel with XFS quotas, and give each node /scratch")
     up.add_argument("--delayed-acks", action="store_true", help="keep TCP's default delays, for benchmarks")
 
@@ -58,6 +59,7 @@ def _act(args: argparse.Namespace) -> None:
             separate_conf=args.separate_conf,
             configless=args.configless,
             ssh=args.ssh,
+            systemd=args.systemd,
             quickack=not args.delayed_acks,
         )
         print(sandbox.inventory)

@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from . import config
+from . import config, systemd
 from .host import PATH, SandboxError, check, require, require_root, wait_for
 from .roots import cached_root, check_root
 
@@ -58,8 +58,12 @@ class Sandbox:
         return self
 
     def _boot(self, root: Path, options: config.Options) -> None:
-        init = ["sh", "-c", config.INIT, "init", str(root), str(self.folder), "yes" if options.quickack else ""]
+        script, cgroup = (systemd.INIT, systemd.make_cgroup(self.folder)) if options.systemd else (config.IDLE, "")
+        given = [str(root), str(self.folder), "yes" if options.quickack else "", cgroup]
+        init = ["sh", "-c", config.INIT + script, "init", *given]
         self._hold(config.CONTROLLER, ["unshare", *_NAMESPACES, "--fork", *init])
+        if options.systemd:
+            self.wait("systemd", systemd.READY)
         settings = [*options.settings, *["SlurmctldParameters=enable_configless"] * options.configless]
         self._configure(options.cluster, settings, options.gres)
         self._let_ansible_in(options.ssh)
@@ -74,6 +78,7 @@ class Sandbox:
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
             wait_for("the sandbox to end", lambda: not self.running())
+        systemd.remove_cgroup(self.folder)
         shutil.rmtree(self.folder, ignore_errors=True)
 
     def running(self) -> bool:
@@ -115,7 +120,10 @@ class Sandbox:
     def start(self, daemon: str, host: str = config.CONTROLLER) -> None:
         """Start a daemon and wait until it answers."""
         user, command = config.DAEMONS[daemon]
-        self.run(f"cd /tmp; setsid {command} </dev/null >>/tmp/{daemon}-{host}.out 2>&1 &", host=host, user=user)
+        if daemon in systemd.UNITS and host == config.CONTROLLER and systemd.has_cgroup(self.folder):
+            self.run(["systemctl", "start", daemon])
+        else:
+            self.run(f"cd /tmp; setsid {command} </dev/null >>/tmp/{daemon}-{host}.out 2>&1 &", host=host, user=user)
         answers = {
             "munged": "munge -n",
             "mariadbd": "mariadb --no-defaults --skip-ssl -e 'SELECT 1'",
@@ -135,7 +143,7 @@ class Sandbox:
         wait_for(what, lambda: self.run(test, check=False).returncode == 0, timeout)
 
     def logs(self) -> str:
-        return self.run("tail -n 15 /tmp/*.out", check=False).stdout
+        return self.run("tail -n 15 /tmp/*.out; journalctl -qn 30", check=False).stdout
 
     def _pid(self, host: str) -> int | None:
         """The outside PID of the process that holds a host. Its start time tells it from a later one."""

@@ -21,6 +21,7 @@ class Options(NamedTuple):
     separate_conf: bool = False
     configless: bool = False
     ssh: bool = False
+    systemd: bool = False
     quickack: bool = True
 
 
@@ -111,15 +112,16 @@ ln -s fd/0 root/dev/stdin; ln -s fd/1 root/dev/stdout; ln -s fd/2 root/dev/stder
 ip link set lo up
 ip address add 127.0.1.1/8 dev lo
 if [ -n "$3" ]; then
-    for net in 127.0.0.0/8 127.0.0.1 127.0.1.1; do
-        ip route change table local local "$net" dev lo proto kernel scope host src 127.0.0.1 quickack 1
+    for route in 127.0.0.0/8:127.0.0.1 127.0.0.1:127.0.0.1 127.0.1.1:127.0.1.1; do
+        ip route change table local local "${route%:*}" dev lo proto kernel scope host src "${route#*:}" quickack 1
     done
 fi
 echo ctl >/proc/sys/kernel/hostname
 read -r stat </proc/self/stat
 echo "$stat" >"$2/ctl.stat"
-exec chroot root sh -c 'while :; do sleep 86400 & wait; done'
 """
+# What PID 1 then becomes, unless that is systemd.
+IDLE = "exec chroot root sh -c 'while :; do sleep 86400 & wait; done'"
 
 # Holds a node's own host name and mounts. $1 is the sandbox's folder, $2 the node; $3 asks for its own /etc/slurm:
 # a copy, or an empty one.
@@ -135,6 +137,10 @@ read -r stat </proc/self/stat
 echo "$stat" >"$1/$2.stat"
 exec chroot root sleep infinity
 """
+
+# Without this, a node shares the controller's files, as one with /etc and /usr/local on NFS does.
+OWN_FILES = """cp -a /etc /run/etc; mount --bind /run/etc /etc
+for folder in /usr/local /var/lib; do mount -t tmpfs -o mode=755 own $folder; done"""
 
 PREPARE = f"""\
 set -e

@@ -45,9 +45,6 @@ case " $* " in *" -O "*) exit 0 ;; esac
 while [ $# -gt 2 ]; do shift; done
 exec {python} -IS {relay} {folder} "$1" root sh -c "$2"
 """
-# gpu1 shares the controller's files, as a node with /etc and /usr/local on NFS does. gpu2 has its own.
-_OWN_FILES = """cp -a /etc /run/etc; mount --bind /run/etc /etc
-for folder in /usr/local /var/lib; do mount -t tmpfs -o mode=755 own $folder; done"""
 
 
 class Guest(Sandbox):
@@ -55,8 +52,8 @@ class Guest(Sandbox):
         return (self.folder / "console").exists()
 
     def _boot(self, root: Path, options: config.Options) -> None:
-        if options.ssh:
-            raise SandboxError("a guest has no real SSH. Leave out --xfs or --ssh.")
+        if options.ssh or options.systemd:
+            raise SandboxError("a guest has neither real SSH nor systemd. Leave out --xfs, or --ssh and --systemd.")
         require({"linux.uml": "user-mode-linux", "mkfs.xfs": "xfsprogs", "insmod": "kmod"})
         folder, disks = self.folder, [self.folder / f"{node}.img" for node in config.NODES]
         for disk in disks:
@@ -84,7 +81,7 @@ class Guest(Sandbox):
         wait_for("the guest", lambda: (folder / "asked").exists() or not self.running(), 600)
         if not self.running():
             raise SandboxError(f"the guest has ended:\n{(folder / 'console').read_text()[-3000:]}")
-        self.run(_OWN_FILES, host="gpu2")
+        self.run(config.OWN_FILES, host="gpu2")
         for index, node in enumerate(config.NODES):
             self.run(f"mkdir -p /scratch; mknod /dev/{node}-disk b 98 {16 * index}", host=node)
             self.mount(node, "prjquota")

@@ -13,7 +13,8 @@ from .host import PATH, SandboxError, check, require
 
 SUITES = {"22.05": "bookworm", "24.11": "trixie"}
 PACKAGES = (
-    "slurmctld,slurmd,slurmdbd,slurm-client,munge,mariadb-server,python3,procps,mount,sudo,xfsprogs,openssh-server"
+    "slurmctld,slurmd,slurmdbd,slurm-client,munge,mariadb-server,python3,procps,mount,sudo,xfsprogs,openssh-server,"
+    "systemd"
 )
 KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 PROGRAMS = ("slurmctld", "slurmd", "slurmdbd", "sacctmgr", "munged", "mariadbd", "mariadb", "python3", "useradd")
