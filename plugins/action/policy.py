@@ -14,7 +14,7 @@ from ..module_utils._model.export import PREFIX
 from ..module_utils._model.features import POLICY, PROTECTED
 from ..module_utils._model.options import POLICY_OPTIONS
 from ..module_utils._model.settings import SETTINGS
-from ..plugin_utils.action import PolicyAction, Result, offline
+from ..plugin_utils.action import PolicyAction, Result, mode_of, offline
 from ..plugin_utils.drift import as_drift
 from ..plugin_utils.inputs import Inputs
 from ..plugin_utils.ledger_files import existing
@@ -29,9 +29,7 @@ _MOST_PRINTED = 20
 
 class ActionModule(PolicyAction):
     def act(self, options: dict[str, Any]) -> Result:
-        mode, inner = options.pop("mode", "apply"), options.pop("internal", {})
-        if mode not in POLICY_OPTIONS["mode"]["choices"]:
-            raise PolicyError(f"mode must be one of {', '.join(POLICY_OPTIONS['mode']['choices'])}, not {mode}.")
+        mode, inner = mode_of(options, POLICY_OPTIONS["mode"]["choices"]), options.pop("internal", {})
         paused = self.variables[inner["resumes"]] if "resumes" in inner else None
         inputs = self.inputs(options, only=[*settings(), "probes"] if paused else None)
         self.require_cluster(inputs)

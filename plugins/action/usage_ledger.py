@@ -7,9 +7,9 @@ from typing import Any
 
 from ..module_utils._ledger.entries import LIMIT, METHODS, USAGE
 from ..module_utils._ledger.plan import PENDING, REVERSING
-from ..module_utils._model.errors import PolicyError, listed
+from ..module_utils._model.errors import listed
 from ..module_utils._model.options import LEDGER_OPTIONS, LEDGER_SETTINGS
-from ..plugin_utils.action import PolicyAction, Result, offline
+from ..plugin_utils.action import PolicyAction, Result, mode_of, offline
 from ..plugin_utils.inputs import Inputs
 from ..plugin_utils.proposals import add_proposals
 from ..plugin_utils.reports import write_reports
@@ -20,9 +20,7 @@ _OPTIONS = {*LEDGER_OPTIONS, *LEDGER_SETTINGS}
 
 class ActionModule(PolicyAction):
     def act(self, options: dict[str, Any]) -> Result:
-        mode, inner = options.pop("mode", "apply"), options.pop("internal", {})
-        if mode not in LEDGER_OPTIONS["mode"]["choices"]:
-            raise PolicyError(f"mode must be one of {', '.join(LEDGER_OPTIONS['mode']['choices'])}, not {mode}.")
+        mode, inner = mode_of(options, LEDGER_OPTIONS["mode"]["choices"]), options.pop("internal", {})
         inputs = self.inputs(options)
         if mode == "propose":
             return offline(inputs) if inputs.problems else self._propose(inputs)

@@ -120,7 +120,8 @@ options:
     default: true
   allow_restart:
     type: bool
-    description: May slurmctld be stopped and started, to apply ledger entries?
+    description: 'May slurmctld be stopped and started: for the ledger, and on a backup whose
+      hooks change?'
     default: false
   stop_command:
     type: str
@@ -239,7 +240,8 @@ options:
     default: default
   allow_restart:
     type: bool
-    description: May slurmctld be stopped and started, to apply ledger entries?
+    description: 'May slurmctld be stopped and started: for the ledger, and on a backup whose
+      hooks change?'
     default: false
   max_removals:
     type: int

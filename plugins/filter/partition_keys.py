@@ -38,7 +38,7 @@ from ansible.errors import AnsibleFilterError
 
 from ..module_utils._model.declared import parse
 from ..module_utils._model.objects import overlaid
-from ..module_utils._slurm.conf import edited
+from ..module_utils._slurm.conf_partition import edited
 
 _START = "PartitionName=any"
 

@@ -35,7 +35,7 @@ files:
   elements: str
 """
 
-from ..module_utils._run.host_module import conf_copy_main
+from ..module_utils._run.conf_copy import conf_copy_main
 
 
 def main() -> None:

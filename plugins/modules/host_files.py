@@ -55,6 +55,10 @@ removes:
   description: Whether anything is left for O(stage=remove).
   returned: with O(stage=install)
   type: bool
+restarts:
+  description: Whether this backup's slurmctld is to be restarted after the reconfigure, to load its hooks.
+  returned: with O(stage=install)
+  type: bool
 """
 
 from ..module_utils._run.host_module import host_files_main

@@ -108,6 +108,13 @@ class PolicyAction(ActionBase):  # type: ignore[misc]
         return [str(file) for source in given for file in _files(source) if os.path.realpath(file) not in known]
 
 
+def mode_of(options: dict[str, Any], choices: Collection[str]) -> str:
+    mode = str(options.pop("mode", "apply"))
+    if mode not in choices:
+        raise PolicyError(f"mode must be one of {', '.join(choices)}, not {mode}.")
+    return mode
+
+
 def _files(source: str) -> Iterator[str]:
     if not os.path.isdir(source):
         yield source

@@ -56,8 +56,7 @@ def test_the_ledgers_page_and_module(start, tmp_path):
     assert [entry["status"] for entry in results["result"]["ledger"]["entries"]] == ["to_apply"] * 2
     (site.folder / "more.csv").write_text(blocks("docs/ledger.md", "csv")[0])
     site.declare("".join(blocks("docs/ledger.md", "yaml")), "ledger.yml")
-    more = {**RESTART, "cluster": "phoebe", "accounts": {"physics": {"grp_tres_mins": {"gres/gpu": 1000}}}}
-    site.declare(yaml.safe_dump({f"slurm_policy_{name}": value for name, value in more.items()}))
+    site.declare_policy({**RESTART, "accounts": {"physics": {"grp_tres_mins": {"gres/gpu": 1000}}}})
     site.declare("slurm_policy_ledger_files: [more.csv]", "z.yml")
     assert len(site.apply()[1]["ledger"]["entries"]) == 6
     assert cluster.own("GrpTRESMins", "physics") == "gres/gpu=7000"

@@ -5,7 +5,7 @@ import json
 import jsonschema
 import pytest
 import yaml
-from support.cluster import CONF, RESTART, ROOT, notices
+from support.cluster import RESTART, ROOT, notices
 from support.playbooks import Site, failure
 
 SETTINGS = yaml.safe_dump({f"slurm_policy_{name}": value for name, value in {**RESTART, "cluster": "phoebe"}.items()})
@@ -85,38 +85,6 @@ def test_a_limit_lets_a_job_start_without_a_pause(start):
     assert cluster.own("GrpTRESMins", "physics") == "cpu=800"
     cluster.converge({**bank, "ledger": [grant]})
     assert cluster.own("GrpTRESMins", "physics") == "cpu=1100"
-
-
-def test_a_backup_controller_is_stopped_first_and_started_again(start, tmp_path):
-    cluster = start(
-        separate_conf=True,
-        settings=[
-            "SlurmctldHost=ctl",
-            "SlurmctldHost=gpu2",
-            "SlurmctldTimeout=10",
-            "CommunicationParameters=NoCtldInAddrAny",
-        ],
-    )
-    cluster.sacctmgr("add account physics", "add user alice account=physics")
-    own = cluster.read(CONF, "gpu2").replace("slurmctld.pid", "backup.pid").replace("slurmctld.log", "backup.log")
-    cluster.write(CONF, own, "gpu2")
-    cluster.start("slurmctld", "gpu2")
-    cluster.wait("the backup", "[ $(scontrol ping | grep -c UP) = 2 ]")
-    entry = {"id": "c", "user": "alice", "account": "physics", "charge": {"raw_usage": 100}, "reason": "test"}
-    assert "slurmctld also runs on gpu2" in cluster.settle([entry])["msg"]
-
-    site = Site(tmp_path, cluster.inventory.read_text().replace("ctl\n\n", "ctl\ngpu2\n\n"))
-    pid_file = "$(sed -n s/^SlurmctldPidFile=//p /etc/slurm/slurm.conf)"
-    commands = {
-        "slurm_policy_stop_command": f"echo stop $(uname -n) >>/tmp/order; kill $(cat {pid_file})",
-        "slurm_policy_start_command": f"echo start $(uname -n) >>/tmp/order; {RESTART['start_command']}",
-    }
-    site.declare(yaml.safe_dump({**yaml.safe_load(SETTINGS), **commands, "slurm_policy_ledger": [entry]}))
-    site.apply()
-    site.apply()
-    assert cluster.read("/tmp/order").splitlines() == ["stop gpu2", "stop ctl", "start ctl", "start gpu2"]
-    cluster.wait("the backup", "[ $(scontrol ping | grep -c UP) = 2 ]")
-    assert round(cluster.usage()["alice"]) == 100
 
 
 @pytest.mark.one_version

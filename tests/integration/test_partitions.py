@@ -183,3 +183,15 @@ def test_a_site_that_templates_slurm_conf(cluster, site):
     assert "Default=YES DenyQos=normal,q QOS=q " in templated
     assert cluster.converge(policy, edit_conf=False)["commands"] == ["sacctmgr -i delete qos where name=old"]
     assert cluster.read(CONF) == templated
+
+
+@pytest.mark.parametrize("version", ["22.05"])
+def test_a_qos_that_slurmctld_has_not_heard_of_never_reaches_slurm_conf(start):
+    """Here slurmctld does not listen on the address that slurmdbd has for it, as behind a firewall."""
+    cluster = start(settings=["CommunicationParameters=NoCtldInAddrAny", "AccountingStorageHost=localhost"])
+    original, policy = cluster.read(CONF), {"qos": {"q": {}}, "partitions": {"gpu1": {"qos": "q"}}}
+    assert "slurmdbd has not told slurmctld of QOS q" in cluster.attempt(policy, reconfigure_timeout=1)["msg"]
+    assert cluster.read(CONF) == original
+    cluster.restart()
+    cluster.converge(policy)
+    assert cluster.partition("gpu1")["QoS"] == "q"

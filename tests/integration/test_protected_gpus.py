@@ -2,9 +2,7 @@
 
 import pytest
 from support.cluster import CONF, notices
-from support.gpus import BALANCER, PREEMPTION, Lab, protected
-
-TOP = "4294963200"
+from support.gpus import BALANCER, PREEMPTION, TOP, Lab, protected
 
 
 @pytest.fixture

@@ -5,6 +5,7 @@ import time
 from slurm_sandbox.host import wait_for
 
 BALANCER = "/usr/local/sbin/slurm-policy-balancer"
+TOP = "4294963200"  # the priority of a protected job
 PREEMPTION = ["PreemptType=preempt/qos", "PreemptMode=REQUEUE"]
 
 

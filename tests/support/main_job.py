@@ -3,7 +3,7 @@
 import re
 
 from .cluster import RESTART
-from .gpus import BALANCER
+from .gpus import BALANCER, TOP
 from .playbooks import failure
 
 TEMPLATE, RENDERED = "{{ 6 * 70707 }}", "424242"
@@ -48,7 +48,7 @@ def main_job(cluster, site):
     assert re.findall(r"changed=(\d+)", site.play("apply")) == ["0"] * 4
 
     job = cluster.submit("alice", "-G2")
-    cluster.await_job(job, "RUNNING 4294963200", "%T %Q")
+    cluster.await_job(job, f"RUNNING {TOP}", "%T %Q")
     assert cluster.job(job, "%P").startswith("gpu@")
     (site.folder / "roles.yml").write_text(ROLES)
     assert "on gpu1, gpu2, /tmp is " in failure(site.play("roles.yml", fails=True))

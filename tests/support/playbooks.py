@@ -50,6 +50,11 @@ class Site:
     def declare(self, text, name="policy.yml"):
         (self.variables / name).write_text(textwrap.dedent(text).lstrip("\n"))
 
+    def declare_policy(self, policy):
+        """`policy` has the variables without their prefix."""
+        variables = {f"slurm_policy_{name}": value for name, value in {"cluster": "phoebe", **policy}.items()}
+        self.declare(yaml.safe_dump(variables))
+
     def run(self, argv, fails=False):
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         done = subprocess.run(

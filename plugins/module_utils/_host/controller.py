@@ -10,6 +10,7 @@ from .._model.objects import FILE, Key
 from .._plan.changes import Change
 from .._programs.host import GPU_SETTINGS, SCRATCH_SETTINGS, SETTINGS, dumps
 from .._slurm.conf_generated import LIBRARY, launcher
+from .._slurm.processes import has_systemd
 from .._slurm.runner import Command, Runner
 from .file_set import FileSet
 from .programs import BALANCER, SYSTEM_PATH, UNIT, balancer_launcher, hook_launcher
@@ -21,10 +22,6 @@ FOLDERS = (SETTINGS, LIBRARY, os.path.dirname(BALANCER), os.path.dirname(_UNIT_F
 NO_SYSTEMD = (
     f"This host does not run systemd. Start {BALANCER} as root, and keep it running; until then, nobody preempts."
 )
-
-
-def has_systemd() -> bool:
-    return os.path.isdir("/run/systemd/system")
 
 
 class ControllerFiles:

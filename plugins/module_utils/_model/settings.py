@@ -79,7 +79,11 @@ class Settings:
         metadata=_about(_FLAG, "Edit slurm.conf. If false, the run only verifies what your own template wrote."),
     )
     allow_restart: bool = field(
-        default=False, metadata=_about(_FLAG, "May slurmctld be stopped and started, to apply ledger entries?")
+        default=False,
+        metadata=_about(
+            _FLAG,
+            "May slurmctld be stopped and started: for the ledger, and on a backup whose hooks change?",
+        ),
     )
     stop_command: str | None = field(
         default=None, metadata=_about(_TEXT, "A shell command that stops slurmctld. By default, systemctl does.")

@@ -1,4 +1,4 @@
-"""Options in, result or failure out. This and the two files that use it are all that know AnsibleModule."""
+"""Options in, result or failure out. Only this file imports Ansible."""
 
 from __future__ import annotations
 
@@ -23,6 +23,8 @@ def finish(module: AnsibleModule, work: Callable[[], dict[str, Any]]) -> None:
     except PolicyError as error:
         result = {"failed": True, "msg": str(error)}
         result["problems"] = [vars(problem) for problem in getattr(error, "problems", ())]
+    for warning in result.pop("warnings", ()):
+        module.warn(warning)
     if not module._diff:
         result.pop("diff", None)
     (module.fail_json if result.pop("failed", False) else module.exit_json)(**{"changed": False, **result})

@@ -17,6 +17,7 @@ from .._slurm.accounting import read_accounting
 from .._slurm.conf_edit import Replacements, install
 from .._slurm.controller import RECONFIGURE, await_partitions
 from .._slurm.queue import read_jobs
+from .._slurm.reconfigure import await_qos
 from .._slurm.runner import Command, shortened
 from .cluster import Cluster
 from .features.node_limits import NOT_YET
@@ -58,6 +59,7 @@ class Remainder:
     record: Record
     conf: Replacements
     work: Work
+    needed_qos: Sequence[str]  # that slurmctld must know before slurm.conf changes
     not_templated: str = ""  # what the site's own template lacks; the run stops with this in place of the edit
     waits_for_hosts: bool = False  # before the edit of slurm.conf
 
@@ -107,6 +109,7 @@ class Applier:
                 return replace(remainder, batches={**batches, self._stage: batch._replace(commands=left)}), False
             remainder = replace(remainder, batches=batches)
             if self._stage == ADDITIONS:
+                await_qos(self._runner, remainder.needed_qos, self._cluster.settings.reconfigure_timeout)
                 worker.install()
                 if remainder.waits_for_hosts:
                     return remainder, True

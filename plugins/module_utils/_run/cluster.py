@@ -17,7 +17,7 @@ from .._slurm import files
 from .._slurm.accounting import read_accounting
 from .._slurm.conf import Conf, local_settings
 from .._slurm.controller import read_facts, read_partitions, running_state
-from .._slurm.daemon import USUAL_PID_FILE, Daemon
+from .._slurm.daemon import Daemon
 from .._slurm.runner import Runner
 from .books import Books
 from .store import Store
@@ -49,7 +49,7 @@ class Cluster:
     def _outlast_pause(self, write: bool) -> None:
         """Wait for a run that has paused slurmctld. If it died and left slurmctld down, start that."""
         config = local_settings(self.settings.bin_dir)
-        daemon = Daemon(self.runner, self.settings, config.get("slurmctldpidfile", USUAL_PID_FILE))
+        daemon = Daemon(self.runner, self.settings, config)
         if not config or daemon.pid:
             return
         location = config.get("statesavelocation", "/var/spool")

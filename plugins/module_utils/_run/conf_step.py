@@ -11,7 +11,7 @@ from .._plan.plan import Plan
 from .._slurm.conf_edit import ConfEdit, partition_lines
 from .._slurm.controller import RECONFIGURE, live_updates
 from .._slurm.history import restart_warnings
-from .._slurm.reconfigure import fatal_references, side_effects
+from .._slurm.reconfigure import fatal_references, needed_qos, side_effects
 from .apply import Batch
 from .features.plan import FeaturePlan
 
@@ -26,6 +26,7 @@ class ConfStep:
         self.edit = ConfEdit(conf, texts, setup.work.hooks, setup.clones)
         self.changes = features.conf_changes(self.edit)
         self.batch, self.not_templated = Batch([], wanted), ""
+        self.needed_qos: list[str] = []
         if not wanted and not self.changes:
             return
         if not cluster.settings.edit_conf:
@@ -37,6 +38,7 @@ class ConfStep:
         fatal = [Problem((), message) for message in fatal_references(plan.target.objects, facts)]
         if fatal:
             raise InvalidPolicy(fatal)
+        self.needed_qos = needed_qos(plan.target.objects, facts)
         self.edit.check(cluster.runner)
         effects = (
             *side_effects(conf, setup.reading.partitions, planned, facts),

@@ -182,7 +182,9 @@ class _Run:
         batches = dict(zip(STAGES, (additions, step.batch, late, removals, qos_removals)))
         # With a survey, this host may be a node too, and get files as one.
         waits = bool(step.changes or step.batch.expected) and (request.pause or request.survey is not None)
-        remainder = Remainder(batches, after, step.edit.replacements, setup.work, step.not_templated, waits)
+        remainder = Remainder(
+            batches, after, step.edit.replacements, setup.work, step.needed_qos, step.not_templated, waits
+        )
         early, middle, last, moved = preview(setup.work, setup.jobs if setup.clones or setup.work.going else ())
         plan_id = PlanId(digest(facts.cluster, changes, features.goal()), ledger.plan.digest if ledger else "")
         self._describe(plan_id, changes, ledger, list(step.edit.diff()), moved)
@@ -215,7 +217,8 @@ class _Run:
 
     def _for_hosts(self, features: FeaturePlan, step: ConfStep) -> dict[str, Any]:
         setup, facts = features.setup, self.cluster.facts
-        spec = {"conf": setup.reading.conf.path, "cluster": facts.cluster, "version": facts.version}
+        spec: dict[str, Any] = {"conf": setup.reading.conf.path, "cluster": facts.cluster, "version": facts.version}
+        spec["allow_restart"] = self.settings.allow_restart
         parts = {"hooks": setup.work.hooks, "controller": setup.work.files, "nodes": setup.for_nodes}
         return {
             "conf": step.for_copies(features.is_active),

@@ -1,19 +1,17 @@
-"""What the other hosts of a play do for the first controller: a survey, their files, and their copy of slurm.conf."""
+"""What the other hosts of a play do for the first controller: a survey, and the features' files."""
 
 from __future__ import annotations
 
 import base64
-import contextlib
-import glob
 import json
 import os
-import signal
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .._host.controller import ControllerFiles
 from .._host.file_set import settings_files
 from .._host.node import NodeFiles, survey
+from .._host.standby import BEHIND, Standby
 from .._model.errors import InvalidPolicy, PolicyError, Problem, SlurmError
 from .._model.features import scratch_problems
 from .._model.settings import Settings
@@ -21,8 +19,7 @@ from .._plan.changes import Change
 from .._programs.host import ANY_NODE
 from .._programs.scratch.mail import usual_text
 from .._programs.scratch.records import settings_of
-from .._slurm.conf import Conf, local_conf, local_settings
-from .._slurm.conf_edit import copy_edit, install
+from .._slurm.conf import Conf, local_conf
 from .._slurm.conf_generated import NODE_HOOKS, is_hooked, site_values
 from .._slurm.controller import client_version
 from .._slurm.runner import Runner
@@ -72,9 +69,20 @@ def follow(stage: str, source: str, host: str, backup: bool, settings: Settings,
         sets.append(_node_files({**spec, **spec["nodes"]}, host, conf, runner))
     changes = [change for files in sets for change in files.changes()]
     if stage == INSTALL:
-        for files in [] if check_mode else sets:
-            files.install()
-        return {**_result(changes), "removes": not check_mode and any(files.removes for files in sets)}
+        standby = Standby(conf, spec["hooks"], changes) if backup and conf else None
+        behind = bool(standby and standby.is_behind)
+        if not check_mode:
+            if standby:
+                standby.remember()
+            for files in sets:
+                files.install()
+        restarts = behind and spec["allow_restart"]
+        return {
+            **_result([*changes, *(standby.changes() if standby and restarts else ())]),
+            "removes": not check_mode and any(files.removes for files in sets),
+            "restarts": restarts,
+            "warnings": [BEHIND] if behind and not restarts else [],
+        }
     named = [key for key, on in spec["hooks"].items() if conf and not on and is_hooked(conf, key)]
     if named:
         raise PolicyError(f"This host's {spec['conf']} still has our {', '.join(named)}, so its files stay. Mend that.")
@@ -104,35 +112,3 @@ def scratch_by_hand(given: Mapping[str, Any] | None, settings: Settings, check_m
         files.install()
         files.remove()
     return _result(changes)
-
-
-def copy_conf(source: Mapping[str, Any], settings: Settings, check_mode: bool) -> Result:
-    edit = copy_edit(source)
-    if edit is None:
-        return {"changed": False, "msg": "This host has no copy of its own."}
-    # If the controller had its reconfigure in an earlier run, this host's slurmd has to be told.
-    reloads = not source["reloads"] and any(on != is_hooked(edit.conf, key) for key, on in edit.hooks.items())
-    if edit.changed:
-        edit.check(Runner(settings.bin_dir, settings.command_timeout))
-    if edit.changed and not check_mode:
-        install(edit.replacements)
-        if reloads:
-            _reload_slurmd(settings)
-    differs = [f"This host's {source['path']} differs from the controller's in more than the managed keys."]
-    return {
-        "changed": bool(edit.changed),
-        "files": list(edit.changed),
-        "diff": list(edit.diff()),
-        "reloads": reloads,
-        "notices": differs if edit.digest != source["digest"] else [],
-    }
-
-
-def _reload_slurmd(settings: Settings) -> None:
-    pattern = local_settings(settings.bin_dir).get("slurmdpidfile", "/var/run/slurmd.pid")
-    for path in glob.glob(pattern.replace("%n", "*").replace("%h", "*")):
-        with contextlib.suppress(OSError, ValueError), open(path, "rb") as file:
-            pid = int(file.read())
-            with open(f"/proc/{pid}/comm", "rb") as name:
-                if name.read().startswith(b"slurmd"):
-                    os.kill(pid, signal.SIGHUP)

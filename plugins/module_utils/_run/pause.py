@@ -33,7 +33,7 @@ class Pause:
         self._books = cluster.books
         self._market = market
         self._report = report
-        self._daemon = Daemon(cluster.runner, cluster.settings, cluster.facts.config["slurmctldpidfile"])
+        self._daemon = Daemon(cluster.runner, cluster.settings, cluster.facts.config)
 
     def check(self) -> None:
         """All that can be known to fail beforehand. It changes nothing."""

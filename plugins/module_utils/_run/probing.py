@@ -10,6 +10,7 @@ from .._model.features import shared_name
 from .._model.probes import ACCEPTED, NEVER_STARTS, REJECTED, Probe
 from .._plan.admission import Admission
 from .._slurm.probes import submit
+from .._slurm.waiting import attempts
 from .cluster import Cluster
 
 NOT_RUN = "not_run"
@@ -28,8 +29,9 @@ def run_probes(
     deadline = time.monotonic() + (_SETTLE_SECONDS if just_changed else 0)
     results = []
     for probe in probes:
-        while not (result := _run(cluster, probe, admission))["passed"] and time.monotonic() < deadline:
-            time.sleep(_POLL_SECONDS)
+        for __ in attempts(deadline - time.monotonic(), _POLL_SECONDS):
+            if (result := _run(cluster, probe, admission))["passed"]:
+                break
         results.append(result)
     return results
 

@@ -16,12 +16,12 @@ from .._model.errors import StoreError
 from .._model.export import looks_like_template
 from .._model.record import FORMAT, Record
 from .._slurm import files
+from .._slurm.waiting import attempts
 
 SNAPSHOT_FORMAT = 1
 _PAUSE_FORMAT = 1
 # How long a paused run keeps others out, should it never come back.
 _PAUSE_SECONDS = 60
-_POLL_SECONDS = 0.1
 
 _Stored = TypeVar("_Stored")
 
@@ -64,11 +64,8 @@ class Store:
             yield ()
             return
         try:
-            deadline = time.monotonic() + timeout
-            while not self._acquire(descriptor, write, token):
-                if time.monotonic() >= deadline:
-                    raise StoreError(f"Another run has held {path} for {timeout} s. Run again, or raise lock_timeout.")
-                time.sleep(_POLL_SECONDS)
+            if not any(self._acquire(descriptor, write, token) for __ in attempts(timeout)):
+                raise StoreError(f"Another run has held {path} for {timeout} s. Run again, or raise lock_timeout.")
             yield (descriptor,)
         finally:
             os.close(descriptor)

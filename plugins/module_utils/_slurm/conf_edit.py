@@ -13,8 +13,10 @@ from .._model.cluster import Clone
 from .._model.errors import SlurmError
 from .._model.objects import State, Values
 from . import files
-from .conf import Conf, edited, lines, read_text
+from .conf import Conf, read_text
 from .conf_generated import line_edits
+from .conf_partition import edited
+from .conf_syntax import lines
 from .runner import Command, Runner
 
 # Path: a digest of the file as it was read, and its new text.
@@ -91,6 +93,10 @@ class ConfEdit:
             "hooks": self.hooks,
             "clones": self.clones,
         }
+
+
+def moves_hook(conf: Conf, key: str, on: bool) -> bool:
+    return bool(ConfEdit(conf, {}, {key: on}).changed)
 
 
 def install(replacements: Replacements) -> None:

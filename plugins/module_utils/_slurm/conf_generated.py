@@ -12,7 +12,8 @@ from .._model.features import node_qos
 from .._model.fields import Version
 from .._model.values import items
 from .._programs.dispatch import HOOKS
-from .conf import GENERATED, SET_ASIDE, Conf, HookLine, Line, word_for
+from .conf import GENERATED, SET_ASIDE, Conf, HookLine
+from .conf_syntax import Line, word_for
 
 LIBRARY = "/usr/local/lib/slurm-policy"
 PLUGINS = "JobSubmitPlugins"

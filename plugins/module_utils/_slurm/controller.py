@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import re
-import time
 from collections.abc import Callable, Iterator, Mapping
 
 from .._model.cluster import Facts, visible
 from .._model.errors import SlurmError, listed
 from .._model.fields import FIELDS, OLDEST, Version, release
 from .._model.names import lower
-from .._model.objects import PARTITION, Key, State, Values, overlaid
+from .._model.objects import PARTITION, Key, State, Values
+from .conf_partition import managed
 from .runner import Command, Runner, reading
 from .table import ask, show
+from .waiting import attempts
 
 RECONFIGURE = Command(["scontrol", "reconfigure"])
-_POLL_SECONDS = 0.2
+_UNSET = ("N/A", "(null)")
 
 
 def _settings(text: str) -> dict[str, str]:
@@ -76,12 +77,10 @@ def read_partitions(runner: Runner) -> dict[str, dict[str, str]]:
 
 
 def running_state(partitions: Mapping[str, Mapping[str, str]]) -> State:
-    state = {}
-    for name, settings in partitions.items():
-        given = {key.lower(): value for key, value in settings.items() if value not in ("N/A", "(null)")}
-        fields = FIELDS[PARTITION].values()
-        state[Key(PARTITION, name)] = overlaid({f.name: f.type.read(given.get(f.key.lower(), "")) for f in fields}, {})
-    return state
+    return {
+        Key(PARTITION, name): managed({key.lower(): text for key, text in shown.items() if text not in _UNSET})
+        for name, shown in partitions.items()
+    }
 
 
 def live_updates(name: str, values: Values) -> Iterator[Command]:
@@ -97,8 +96,7 @@ def await_partitions(runner: Runner, expected: State, timeout: int) -> None:
 
 
 def await_controller(faults_now: Callable[[], list[str]], timeout: int) -> None:
-    deadline = time.monotonic() + timeout
-    while True:
+    for __ in attempts(timeout):
         try:
             faults = faults_now()
             trouble = f"slurmctld does not show what was set: {listed(faults)}."
@@ -107,9 +105,7 @@ def await_controller(faults_now: Callable[[], list[str]], timeout: int) -> None:
             trouble = f"slurmctld has not come back within {timeout} s of the reconfigure. See its log. {error}"
         if not faults:
             return
-        if time.monotonic() > deadline:
-            raise SlurmError(trouble)
-        time.sleep(_POLL_SECONDS)
+    raise SlurmError(trouble)
 
 
 def read_preempt_modes(runner: Runner) -> dict[str, str]:

@@ -9,33 +9,15 @@ import re
 import signal
 import subprocess
 import tempfile
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 
 from .._model.errors import PolicyError, SlurmError
 from .._model.settings import Settings
+from . import processes
 from .runner import Command, Runner, shortened
+from .waiting import attempts
 
-USUAL_PID_FILE = "/var/run/slurmctld.pid"
 _POLL_SECONDS = 0.02
-
-
-def _alive(pid: int) -> bool:
-    try:
-        with open(f"/proc/{pid}/stat", "rb") as file:
-            name, __, rest = file.read().partition(b"(")[2].rpartition(b") ")
-    except OSError:
-        return False
-    return name.startswith(b"slurmctld") and not rest.startswith(b"Z")
-
-
-def _within(timeout: float, reached: Callable[[], object]) -> bool:
-    deadline = time.monotonic() + timeout
-    while not reached():
-        if time.monotonic() > deadline:
-            return False
-        time.sleep(_POLL_SECONDS)
-    return True
 
 
 def controllers_up(runner: Runner) -> list[str]:
@@ -43,27 +25,28 @@ def controllers_up(runner: Runner) -> list[str]:
 
 
 class Daemon:
-    def __init__(self, runner: Runner, settings: Settings, pid_file: str) -> None:
+    def __init__(self, runner: Runner, settings: Settings, config: Mapping[str, str]) -> None:
         self._runner = runner
-        self._pid_file = pid_file
+        self._config = config
         self._timeout = settings.restart_timeout
         self._commands = {"stop": settings.stop_command, "start": settings.start_command}
 
     @property
     def pid(self) -> int:
         """Of the running slurmctld, or 0."""
-        try:
-            with open(self._pid_file, "rb") as file:
-                pid = int(file.read())
-        except (OSError, ValueError):
-            return 0
-        return pid if _alive(pid) else 0
+        return processes.slurmctld(self._config)
 
     def check(self) -> None:
         if not self.pid:
-            raise SlurmError(f"By {self._pid_file}, slurmctld does not run on this host. Make it the one in control.")
-        if not all(self._commands.values()) and not os.path.isdir("/run/systemd/system"):
+            raise SlurmError(
+                "slurmctld does not run on this host, going by SlurmctldPidFile and by what systemd has started. "
+                "Make it the one in control."
+            )
+        if not all(self._commands.values()) and not processes.has_systemd():
             raise SlurmError("This host does not run systemd. Set stop_command and start_command.")
+
+    def _soon(self, reached: Callable[[], object]) -> bool:
+        return any(reached() for __ in attempts(self._timeout, _POLL_SECONDS))
 
     def _run(self, verb: str) -> None:
         command = self._commands[verb] or f"systemctl {verb} slurmctld"
@@ -91,7 +74,7 @@ class Daemon:
         """Return once the process has ended, and so has saved its state."""
         pid = self.pid
         self._run("stop")
-        if not _within(self._timeout, lambda: not _alive(pid)):
+        if not self._soon(lambda: not processes.started(pid, "slurmctld")):
             raise SlurmError(
                 f"slurmctld still runs {self._timeout} s after the command to stop it. Check stop_command."
             )
@@ -99,8 +82,13 @@ class Daemon:
     def start(self) -> None:
         if not self.pid:
             self._run("start")
-        if not _within(self._timeout, lambda: self.pid and controllers_up(self._runner)):
+        if not self._soon(lambda: self.pid and controllers_up(self._runner)):
             raise SlurmError(f"slurmctld does not answer {self._timeout} s after the command to start it.")
+
+    def restart(self) -> None:
+        self.check()
+        with self.paused():
+            pass
 
     @contextlib.contextmanager
     def paused(self) -> Iterator[None]:

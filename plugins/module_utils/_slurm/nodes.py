@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
-import time
 from collections.abc import Mapping
 
 from .._model.cluster import Node
 from .._model.errors import SlurmError
 from .._programs.notation import gres_counts
 from .runner import Runner, reading
-
-_POLL_SECONDS = 0.2
+from .waiting import attempts
 
 
 @reading("scontrol show node")
@@ -32,12 +31,11 @@ def read_nodes(runner: Runner) -> dict[str, Node]:
 
 def await_restarts(runner: Runner, started: Mapping[str, str], timeout: int) -> list[str]:
     """Wait for each slurmd to have started anew, and give the nodes on which it has not."""
-    deadline, late = time.monotonic() + timeout, list(started)
-    while late and time.monotonic() < deadline:
-        time.sleep(_POLL_SECONDS)
-        try:
+    late = list(started)
+    for __ in attempts(timeout) if late else ():
+        with contextlib.suppress(SlurmError):
             nodes = read_nodes(runner)
-        except SlurmError:
-            continue
-        late = [name for name in late if name in nodes and nodes[name].started == started[name]]
+            late = [name for name in late if name in nodes and nodes[name].started == started[name]]
+        if not late:
+            break
     return late

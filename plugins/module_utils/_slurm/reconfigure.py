@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from .._model.cluster import Facts, visible
-from .._model.errors import BadValue, listed
+from .._model.errors import BadValue, SlurmError, listed
 from .._model.features import is_node_qos
 from .._model.fields import FIELDS
-from .._model.objects import PARTITION, Key, State, references
+from .._model.objects import PARTITION, QOS, Key, State, references
 from .._model.values import Duration, items, joined
 from .conf import Conf
-from .controller import running_state
+from .conf_generated import RECONFIGURE_RESTARTS_SINCE
+from .controller import read_preempt_modes, running_state
+from .runner import Runner
+from .waiting import attempts
 
 # From this version on, slurmctld is taken not to start if AllowQos or DenyQos names a missing QOS, as 26.05 does not.
 _STRICT_LISTS_SINCE = (25, 5)
@@ -43,6 +46,25 @@ def fatal_references(target: State, facts: Facts) -> Iterator[str]:
         for name, __, other in references(key, values) if key.kind == PARTITION else ():
             if other not in target and (name == "qos" or facts.version >= _STRICT_LISTS_SINCE):
                 yield f"slurm.conf gives {key} the missing {other}, so a reconfigure would stop slurmctld. Mend that."
+
+
+def needed_qos(target: State, facts: Facts) -> list[str]:
+    """Those that slurmctld must know beforehand. From 23.11 on, a reconfigure asks slurmdbd anew."""
+    named = {values.get("qos", "") for key, values in target.items() if key.kind == PARTITION}
+    names = [key.name for key in target if key.kind == QOS and (key.name in named or is_node_qos(key.name))]
+    return names if facts.version < RECONFIGURE_RESTARTS_SINCE else []
+
+
+def await_qos(runner: Runner, names: Sequence[str], timeout: int) -> None:
+    for __ in attempts(timeout):
+        unknown = sorted(set(names) - read_preempt_modes(runner).keys()) if names else []
+        if not unknown:
+            return
+    raise SlurmError(
+        f"slurmdbd has not told slurmctld of QOS {listed(unknown)} within {timeout} s, so a reconfigure would stop "
+        "slurmctld. See that slurmdbd reaches the ControlHost and ControlPort that `sacctmgr show cluster` gives, "
+        "or restart slurmctld."
+    )
 
 
 def side_effects(conf: Conf, running: Mapping[str, Mapping[str, str]], planned: State, facts: Facts) -> Iterator[str]:

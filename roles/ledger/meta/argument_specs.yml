@@ -17,7 +17,8 @@ argument_specs:
       - 'C(slurm_policy_owner): Names this inventory, where several manage one cluster.'
       - 'C(slurm_policy_max_removals): Refuse a plan with more removals, releases and reversals than this.'
       - 'C(slurm_policy_plan_id): Apply only if the plan has this id. Lifts the limit on removals.'
-      - 'C(slurm_policy_allow_restart): May slurmctld be stopped and started, to apply ledger entries?'
+      - 'C(slurm_policy_allow_restart): May slurmctld be stopped and started: for the ledger, and on a
+        backup whose hooks change?'
       - 'C(slurm_policy_stop_command): A shell command that stops slurmctld. By default, systemctl does.'
       - 'C(slurm_policy_start_command): A shell command that starts slurmctld, and returns. By default,
         systemctl does.'

@@ -32,7 +32,8 @@ argument_specs:
         on, such as those that are down.'
       - 'C(slurm_policy_edit_conf): Edit slurm.conf. If false, the run only verifies what your own template
         wrote.'
-      - 'C(slurm_policy_allow_restart): May slurmctld be stopped and started, to apply ledger entries?'
+      - 'C(slurm_policy_allow_restart): May slurmctld be stopped and started: for the ledger, and on a
+        backup whose hooks change?'
       - 'C(slurm_policy_stop_command): A shell command that stops slurmctld. By default, systemctl does.'
       - 'C(slurm_policy_start_command): A shell command that starts slurmctld, and returns. By default,
         systemctl does.'

@@ -144,7 +144,8 @@ def _command(options: argparse.Namespace, settings: Mapping[str, Any]) -> None:
     if options.command == "status":
         say(status(Reader().read(settings["qos"]), _policy(settings)))
     elif options.command == "protect":
-        protect(settings["qos"])
+        if settings["active"]:  # the unit also runs this as the feature is switched off, beside `release`
+            protect(settings["qos"])
     elif (options.qos or settings["qos"]) != settings["qos"]:
         release(options.qos)
     elif settings["active"]:

@@ -15,9 +15,9 @@ from ..._model.record import FeatureRecord
 from ..._plan.changes import Change
 from ..._programs.dispatch import HOOKS
 from ..._programs.host import GPU_SETTINGS, SCRATCH_SETTINGS
-from ..._slurm.conf import Line
-from ..._slurm.conf_edit import ConfEdit
+from ..._slurm.conf_edit import ConfEdit, moves_hook
 from ..._slurm.conf_generated import PLUGINS, clone_line, hook_value, is_hooked, is_loaded
+from ..._slurm.conf_syntax import Line
 from . import scratch
 from .node_limits import NodeLimits
 from .protected import Protected
@@ -112,7 +112,7 @@ class FeaturePlan:
     def _hook_changes(self) -> Iterator[Change]:
         conf = self.setup.reading.conf
         for key, on in self.setup.work.hooks.items():
-            if ConfEdit(conf, {}, {key: on}).changed:
+            if moves_hook(conf, key, on):
                 value, site = hook_value(conf, key), ", ".join(self.setup.site(key))
                 ours = {"value": value or site, **({"also_runs": site} if site and key in HOOKS else {})}
                 before = None if not is_hooked(conf, key) else {"value": "other lines too"} if on and value else ours

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import Any
 
-from ..._host.controller import NO_SYSTEMD, has_systemd
+from ..._host.controller import NO_SYSTEMD
 from ..._model.errors import PolicyError, Problem
 from ..._model.features import node_qos
 from ..._model.objects import QOS, Key, State
@@ -14,6 +14,7 @@ from ..._model.tres import amounts
 from ..._plan.protected import EXEMPT, MODE, declare_qos, missing_settings, warnings_of
 from ..._programs.host import GPU_SETTINGS, Trouble, load
 from ..._slurm.conf_generated import PREP, RECONFIGURE_RESTARTS_SINCE
+from ..._slurm.processes import has_systemd
 from .setup import Setup
 
 _HOOK = "PrologSlurmctld"

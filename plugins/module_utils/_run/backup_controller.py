@@ -1,0 +1,32 @@
+"""The module backup_controller."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .._model.errors import SlurmError
+from .._model.options import BACKUP_SETTINGS, setting_options
+from .._model.settings import Settings
+from .._slurm.conf import local_settings
+from .._slurm.daemon import Daemon
+from .._slurm.runner import Runner
+from .ansible_io import finish, module_with
+
+
+def backup_controller_main() -> None:
+    state = {"type": "str", "required": True, "choices": ["started", "stopped", "restarted"]}
+    module = module_with({"state": state, **setting_options(BACKUP_SETTINGS)})
+    settings, wanted = Settings.of(module.params), module.params["state"]
+
+    def work() -> dict[str, Any]:
+        config = local_settings(settings.bin_dir)
+        if not config:
+            raise SlurmError("This controller's slurm.conf cannot be found. Set SLURM_CONF in the play's environment.")
+        runner = Runner(settings.bin_dir, settings.command_timeout)
+        daemon = Daemon(runner, settings, config)
+        changed = (wanted == "started") != bool(daemon.pid)
+        if changed and not module.check_mode:
+            {"started": daemon.start, "stopped": daemon.stop, "restarted": daemon.restart}[wanted]()
+        return {"changed": changed}
+
+    finish(module, work)
