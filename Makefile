@@ -23,7 +23,7 @@ integration: roots
 	$(PYTEST) -n $(JOBS) --dist worksteal tests/integration
 
 test-long: roots
-	ALL_VERSIONS=1 SEEDS=10 STRIDE=1 FUZZ_ROUNDS=5000 $(PYTEST) -n $(JOBS) --dist worksteal
+	VERSIONS='22.05 24.11' SEEDS=10 STRIDE=1 FUZZ_ROUNDS=5000 $(PYTEST) -n $(JOBS) --dist worksteal
 
 test-law: roots
 	SEEDS=10 ROUNDS=25 $(PYTEST) -n $(JOBS) tests/integration/test_law.py -k test_a_b_a

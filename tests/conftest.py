@@ -1,17 +1,17 @@
 import os
 
 import pytest
-from slurm_sandbox import SUITES
+from slurm_sandbox import VERSIONS
 from support.cluster import Cluster
 from support.playbooks import Site
 
 
 def pytest_generate_tests(metafunc):
-    """A test that is about Ansible, files or the kernel runs on one version unless ALL_VERSIONS is set."""
+    """A test that is about Ansible, files or the kernel runs on one version, unless VERSIONS names those to use."""
     chosen = any("version" in mark.args[0] for mark in metafunc.definition.iter_markers("parametrize"))
     if "version" in metafunc.fixturenames and not chosen:
-        one = metafunc.definition.get_closest_marker("one_version") and not os.environ.get("ALL_VERSIONS")
-        metafunc.parametrize("version", list(SUITES)[-1:] if one else list(SUITES))
+        usual = VERSIONS[-1:] if metafunc.definition.get_closest_marker("one_version") else VERSIONS
+        metafunc.parametrize("version", os.environ.get("VERSIONS", "").split() or usual)
 
 
 def pytest_collection_modifyitems(items):

@@ -1,7 +1,6 @@
 """The pause of slurmctld, and the journal: exactly once, whatever happens."""
 
 import itertools
-import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -135,11 +134,7 @@ def test_a_run_that_is_killed_at_any_step(cluster, between):
     cost, stays_down, was_down = cluster.usage()["alice"], between == "slurmctld stays down", 0
 
     def killed(entries, step):
-        given = json.loads(
-            cluster.engine_input({"ledger": entries}, RESTART, {"check_mode": False, "usage_only": True})
-        )
-        given["die_at"] = [step, stays_down]
-        return cluster.run(["python3", "/engine/driver.py"], stdin=json.dumps(given), check=False).returncode != 0
+        return cluster.is_killed(step, {"ledger": entries}, stays_down, {"usage_only": True}, **RESTART)
 
     for step in itertools.count(1):
         # Each round reverses the last round's entry and applies its own, in both files.

@@ -90,8 +90,7 @@ def test_a_run_that_is_killed_after_any_command_is_completed_or_reverted(cluster
             exit 0
         esac"""
         cluster.write("/spy/done", "")
-        given = cluster.engine_input(B, cluster.spy(hook), {"check_mode": False})
-        assert cluster.run(["python3", "/engine/driver.py"], stdin=given, check=False).returncode != 0
+        assert cluster.attempt(B, **cluster.spy(hook)) is None
         cluster.apply(B if then == "forwards" else A)
         assert cluster.policy() == states[then], commands[:survivors]
         cluster.apply(A)
@@ -104,8 +103,7 @@ def test_a_default_account_that_is_lost_in_a_killed_run_comes_back(cluster):
     cluster.sacctmgr("add user alice account=physics partition=gpu1")
     policy = {"accounts": {"physics": {"users": {"alice": {"partitions": {"*": {"state": "absent"}, "gpu1": {}}}}}}}
     hook = '[ "$2" != delete ] || { /usr/bin/sacctmgr "$@"; kill -9 $PPID; exit; }'
-    given = cluster.engine_input(policy, cluster.spy(hook), {"check_mode": False})
-    assert cluster.run(["python3", "/engine/driver.py"], stdin=given, check=False).returncode != 0
+    assert cluster.attempt(policy, **cluster.spy(hook)) is None
     assert cluster.show("user alice format=DefaultAccount") != ["physics"]
     cluster.converge(policy)
     assert (cluster.show("user alice format=DefaultAccount"), len(cluster.show("account"))) == (["physics"], 3)
@@ -115,15 +113,14 @@ def test_a_default_account_that_is_lost_in_a_killed_run_comes_back(cluster):
 def test_a_lock_keeps_two_runs_apart(cluster):
     cluster.apply({})
     hook = '[ "$1" != -i ] || { touch /tmp/inside; while [ ! -e /tmp/go ]; do sleep 0.05; done; }'
-    given = cluster.engine_input(A, cluster.spy(hook), {"check_mode": False})
     with ThreadPoolExecutor() as pool:
-        first = pool.submit(cluster.run, ["python3", "/engine/driver.py"], stdin=given)
+        first = pool.submit(cluster.apply, A, **cluster.spy(hook))
         cluster.wait("the first run to write", "test -e /tmp/inside")
         refusals = [cluster.attempt(A, check=check, lock_timeout=0) for check in (True, False)]
         second = pool.submit(cluster.apply, A)
         cluster.run("touch /tmp/go")
     assert ["Another run has held" in result["msg"] for result in refusals] == [True, True]
-    assert (json.loads(first.result().stdout)["changed"], second.result()["changed"]) == (True, False)
+    assert (first.result()["changed"], second.result()["changed"]) == (True, False)
 
 
 @pytest.mark.one_version

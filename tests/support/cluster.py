@@ -4,7 +4,9 @@ import json
 import os
 import re
 import shlex
+import socket
 import subprocess
+import threading
 from pathlib import Path
 
 from slurm_sandbox import Sandbox, SandboxError
@@ -56,18 +58,41 @@ _SPIED = ("sacctmgr", "scontrol", "squeue", "sshare", "sbatch", "sacct")
 class Cluster(Sandbox):
     def start_up(self, version, **options):
         self.version = version
-        self.up(version, **options)
-        return self.add_engine()
+        self._engine_lock = threading.Lock()
+        return self.up(version, **options)
 
-    def add_engine(self):
-        sources = ["-C", ROOT / "plugins", "module_utils", "-C", ROOT / "tests/support", "driver.py"]
-        archive = subprocess.run(["tar", "-c", "--exclude=__pycache__", *sources], capture_output=True, check=True)
-        self.run("mkdir /engine && tar -x -C /engine", stdin=archive.stdout)
-        return self
+    def wait(self, what, test, timeout=90):
+        try:
+            super().wait(what, test, timeout)
+        except SandboxError as error:
+            state = "timeout 5 squeue -t all -o '%i %T %R'; ps -ef --forest; tail -n 25 /var/log/slurm/*.log /tmp/out.*"
+            raise SandboxError(f"{error}\n{self.run(state, check=False).stdout}") from None
 
     # The engine
 
-    def engine_input(self, policy, settings, request):
+    def add_engine(self):
+        """Copy it to /engine and start it there, unless that is done. Gives its socket."""
+        path = f"/proc/{self._pid('ctl')}/root/engine/socket"
+        with self._engine_lock:
+            if not os.path.exists(path):
+                sources = ["-C", ROOT / "plugins", "module_utils", "-C", ROOT / "tests/support", "driver.py"]
+                archive = subprocess.check_output(["tar", "-c", "--exclude=__pycache__", *sources])
+                self.run("mkdir /engine && tar -x -C /engine && python3 -SB /engine/driver.py", stdin=archive)
+        return path
+
+    def engine(self, given):
+        """The result of one process, or None if that was killed."""
+        with socket.socket(socket.AF_UNIX) as connection:
+            connection.settimeout(300)
+            connection.connect(self.add_engine())
+            connection.sendall(json.dumps(given).encode())
+            connection.shutdown(socket.SHUT_WR)
+            with connection.makefile() as file:
+                output = file.read()
+        assert output[:1] in ("", "{"), output
+        return json.loads(output or "null")
+
+    def _engine_input(self, policy, settings, request):
         variables = {
             f"slurm_policy_{name}": value for name, value in {"cluster": "phoebe", **settings, **policy}.items()
         }
@@ -75,19 +100,18 @@ class Cluster(Sandbox):
         assert not inputs.problems
         if "ledger" in policy:
             request = {"ledger": {**inputs.policy, **inputs.settings}, **request}
-        return json.dumps({"policy": inputs.policy, "settings": inputs.settings, "request": request})
+        return {"policy": inputs.policy, "settings": inputs.settings, "request": request}
 
     def attempt(self, policy, check=False, request=(), **settings):
         """The engine's result, whether it failed or not. `policy` has the variables without their prefix."""
-        given = self.engine_input(policy, settings, {"check_mode": check, **dict(request)})
-        return json.loads(self.run(["python3", "-S", "/engine/driver.py"], stdin=given).stdout)
+        return self.engine(self._engine_input(policy, settings, {"check_mode": check, **dict(request)}))
 
-    def is_killed(self, step, policy):
+    def is_killed(self, step, policy, with_watchdog=True, request=(), **settings):
         """Apply, and die just before the nth write. False if the run has fewer."""
-        given = {**json.loads(self.engine_input(policy, {}, {"check_mode": False})), "die_at": [step, True]}
-        done = self.run(["python3", "/engine/driver.py"], stdin=json.dumps(given), check=False)
-        assert done.returncode in (-9, 137) or not json.loads(done.stdout)["failed"], done.stdout
-        return done.returncode != 0
+        given = self._engine_input(policy, settings, {"check_mode": False, **dict(request)})
+        result = self.engine({**given, "die_at": [step, with_watchdog]})
+        assert result is None or not result["failed"], result["msg"]
+        return result is None
 
     def apply(self, policy, **settings):
         result = self.attempt(policy, **settings)
@@ -126,8 +150,7 @@ class Cluster(Sandbox):
         return result
 
     def info(self, **settings):
-        given = json.dumps({"policy": None, "settings": settings})
-        return json.loads(self.run(["python3", "/engine/driver.py"], stdin=given).stdout)
+        return self.engine({"policy": None, "settings": settings})
 
     # Watching and disturbing it
 

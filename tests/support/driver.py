@@ -1,9 +1,13 @@
-"""Runs the engine inside a sandbox, as the modules do, without the seconds that Ansible takes to start."""
+"""Runs the engine inside a sandbox, as the modules do, without the seconds that Ansible takes to start.
+
+It imports the engine once, and forks a process for each request on its socket.
+"""
 
 import json
 import os
 import re
 import signal
+import socket
 import sys
 
 from module_utils._model.declared import parse
@@ -42,12 +46,37 @@ def die_at(step, with_watchdog):
     sys.addaudithook(hook)
 
 
-given = json.load(sys.stdin)
-settings = Settings.of(given["settings"])
-if "die_at" in given:
-    die_at(*given["die_at"])
-if given["policy"] is None:
-    result = describe(settings)
-else:
-    result = converge(Request(settings, lambda keep_case: parse(given["policy"], keep_case), **given["request"]))
-json.dump(result, sys.stdout)
+def answer(connection):
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    for stream in range(3):
+        os.dup2(connection.fileno(), stream)
+    connection.close()
+    given = json.load(sys.stdin)
+    settings = Settings.of(given["settings"])
+    if "die_at" in given:
+        die_at(*given["die_at"])
+    if given["policy"] is None:
+        result = describe(settings)
+    else:
+        result = converge(Request(settings, lambda keep_case: parse(given["policy"], keep_case), **given["request"]))
+    print(json.dumps(result), flush=True)
+
+
+def serve():
+    """Returns in each request's own process. The first process ends as soon as the socket listens."""
+    with socket.create_server("/engine/socket", family=socket.AF_UNIX) as server:
+        if os.fork():
+            sys.exit()
+        os.setsid()
+        signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+        for stream in range(3):
+            os.dup2(os.open(os.devnull, os.O_RDWR), stream)
+        while True:
+            connection, _ = server.accept()
+            if not os.fork():
+                return connection
+            connection.close()
+
+
+answer(serve())
+os._exit(0)

@@ -16,8 +16,10 @@ NEWEST_PYTHON = os.environ.get("NEWEST_PYTHON", "3.13")
 IMPORT_ALL = """
 import importlib, pkgutil, module_utils
 for found in pkgutil.walk_packages(module_utils.__path__, "module_utils."):
-    if not found.name.endswith(("module", "ansible_io")):
+    try:
         importlib.import_module(found.name)
+    except ModuleNotFoundError as error:
+        assert error.name == "ansible", error
 """
 
 
@@ -51,6 +53,7 @@ def test_the_main_job(start, tmp_path, core, old_host):
     )
     cluster = start(settings=PREEMPTION, separate_conf=True)
     host = add_python(cluster, python("3.9")) if old_host else "/usr/bin/python3"
+    cluster.add_engine()
     cluster.run(["env", "PYTHONPATH=/engine", host, "-c", IMPORT_ALL])
     site = Site(tmp_path / "site", cluster.inventory.read_text().replace("/usr/bin/python3", host))
     site.env["PATH"] = f"{venv}/bin:{site.env['PATH']}"

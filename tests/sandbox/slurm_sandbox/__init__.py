@@ -2,6 +2,6 @@
 
 from .cluster import Sandbox
 from .host import SandboxError
-from .roots import SUITES
+from .roots import VERSIONS
 
-__all__ = ["SUITES", "Sandbox", "SandboxError"]
+__all__ = ["VERSIONS", "Sandbox", "SandboxError"]

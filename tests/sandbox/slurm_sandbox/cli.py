@@ -11,7 +11,7 @@ from . import config
 from .cluster import Sandbox, state_dir
 from .guest import Guest
 from .host import SandboxError, require_root
-from .roots import SUITES, cached_root
+from .roots import SUITES, VERSIONS, cached_root
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -74,7 +74,7 @@ def _act(args: argparse.Namespace) -> None:
             if Sandbox(folder.name).running():
                 print(folder.name)
     else:
-        for version in SUITES:
+        for version in VERSIONS:
             cached_root(version)
 
 

@@ -28,6 +28,8 @@ def state_dir() -> Path:
 class Sandbox:
     """A cluster of three hosts: ctl (MariaDB, munge, slurmdbd, slurmctld), gpu1 and gpu2."""
 
+    poll_seconds = 0.1
+
     def __init__(self, name: str) -> None:
         require_root()
         if not re.fullmatch(r"\w[\w.-]*", name):
@@ -140,7 +142,7 @@ class Sandbox:
 
     def wait(self, what: str, test: str, timeout: float = 90) -> None:
         """Wait until a shell line succeeds on the controller."""
-        wait_for(what, lambda: self.run(test, check=False).returncode == 0, timeout)
+        wait_for(what, lambda: self.run(test, check=False).returncode == 0, timeout, self.poll_seconds)
 
     def logs(self) -> str:
         return self.run("tail -n 15 /tmp/*.out; journalctl -qn 30", check=False).stdout

@@ -9,6 +9,7 @@ import contextlib
 import json
 import marshal
 import os
+import random
 import shlex
 import signal
 import subprocess
@@ -33,7 +34,8 @@ _SETTINGS = (
     "AuthInfo=cred_expire=60",
 )
 # Each system call in the guest waits for this machine's scheduler, so beside other work it needs to come first.
-_START = 'echo -15 >/proc/$$/autogroup; cat /proc/$$/stat >"$0"; exec nice -n -15 "$@"'
+# It is also several times faster on one CPU, where no other has to be woken.
+_START = 'echo -15 >/proc/$$/autogroup; cat /proc/$$/stat >"$0"; exec nice -n -15 taskset -c "$@"'
 _INIT = """#!/bin/sh
 export PATH=/usr/sbin:/usr/bin:/sbin:/bin SLURM_SANDBOX_STATE=/run/sandbox PYTHONPATH={package}
 mount -t proc proc /proc; mount -t sysfs sysfs /sys; mount -t tmpfs run /run
@@ -48,6 +50,8 @@ exec {python} -IS {relay} {folder} "$1" root sh -c "$2"
 
 
 class Guest(Sandbox):
+    poll_seconds = 0.5  # or asking would take most of its one CPU
+
     def is_guest(self) -> bool:
         return (self.folder / "console").exists()
 
@@ -68,9 +72,10 @@ class Guest(Sandbox):
         self.inventory.write_text(config.inventory(config.DIRECT.format(ssh=folder / "ssh"), "/usr/bin/python3"))
         argv = ["linux.uml", "mem=2G", "rootfstype=hostfs", "rw", f"init={folder}/init", "con=null", "con0=null,fd:1"]
         argv += [f"uml_dir={folder}", *(f"ubd{index}={disk}" for index, disk in enumerate(disks))]
+        cpu = random.choice(sorted(os.sched_getaffinity(0)))
         with (folder / "console").open("w") as console:
             subprocess.run(
-                ["setsid", "--fork", "sh", "-c", _START, folder / "ctl.stat", *argv],
+                ["setsid", "--fork", "sh", "-c", _START, folder / "ctl.stat", str(cpu), *argv],
                 env={**os.environ, "TMPDIR": str(folder)},
                 stdin=subprocess.DEVNULL,
                 stdout=console,

@@ -52,9 +52,9 @@ def check(argv: list[str]) -> str:
     return done.stdout
 
 
-def wait_for(what: str, reached: Callable[[], object], timeout: float = 90) -> None:
+def wait_for(what: str, reached: Callable[[], object], timeout: float = 90, pause: float = 0.1) -> None:
     deadline = time.monotonic() + timeout
     while not reached():
         if time.monotonic() > deadline:
             raise SandboxError(f"waited {timeout:.0f} s in vain for {what}")
-        time.sleep(0.1)
+        time.sleep(pause)
