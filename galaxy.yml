@@ -29,3 +29,4 @@ build_ignore:
   - tests/support
   - tests/integration
   - tests/unit
+  - tests/versions

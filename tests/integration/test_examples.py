@@ -3,7 +3,7 @@
 import pytest
 import yaml
 from support.checkout import repository
-from support.cluster import CONF, RESTART
+from support.cluster import CONF, RESTART, ROOT
 from support.examples import PAGES, blocks, of_module
 from support.gpus import PREEMPTION
 from support.playbooks import Site
@@ -70,3 +70,28 @@ def test_the_modules(cluster, site):
     results = site.tasks(yaml.safe_dump([{**task, "register": f"r{n}"} for n, task in enumerate(tasks)]))
     assert [result.get("msg") or result["changed"] for result in results.values()] == [*[True] * 7, False, True]
     assert cluster.own("QOS", "physics", "alice", "gpu1") == "gpu1_max3"
+
+
+def test_the_sandboxs_page(tmp_path):
+    site = Site(tmp_path, "")
+    site.env["SLURM_SANDBOX_STATE"] = str(tmp_path / "sandboxes")
+    for name in ("docs", "tests"):
+        (tmp_path / name).symlink_to(ROOT / name)
+    try:
+        assert site.run(["sh", "-ec", blocks("docs/sandbox.md", "sh")[0]]).split()[-1] in ("gpu1", "gpu2")
+        assert site.run(["tests/sandbox/slurm-sandbox", "list"]) == ""
+    finally:
+        site.run(["tests/sandbox/slurm-sandbox", "down"])
+
+
+def test_beside_a_role_that_templates_slurm_conf(cluster, site):
+    head, keyword, rest = cluster.read(CONF).partition("PartitionName")
+    (site.folder / "slurm.conf.j2").write_text(f"{head}Include policy.conf\n")
+    (site.folder / "policy.conf.j2").write_text(keyword + rest)
+    tasks = [*yaml.safe_load(blocks("docs/partitions.md", "yaml")[0]), {"template": f"src=slurm.conf.j2 dest={CONF}"}]
+    plays = [{"hosts": "ctl", "tasks": tasks}, *yaml.safe_load(blocks("roles/policy/README.md", "yaml")[0])]
+    (site.folder / "site.yml").write_text(yaml.safe_dump(plays))
+    site.env["ANSIBLE_GATHERING"] = "explicit"
+    site.declare_policy({"partitions": {"gpu1": {"deny_qos": ["normal"]}}})
+    site.play("site.yml")
+    assert ("changed: [" in site.play("site.yml"), cluster.partition("gpu1")["DenyQos"]) == (False, "normal")

@@ -4,7 +4,8 @@ import itertools
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from support.cluster import RESTART, STATE, notices
+from support.cluster import RESTART, STATE, SYSTEMD, notices
+from support.examples import blocks
 
 SAVED = "/var/spool/slurmctld"
 FILES = f"find {SAVED} -name '*usage*' -o -name 'journal*' | xargs -r stat -c '%n %y'"
@@ -63,18 +64,18 @@ def test_an_edit_is_an_error_and_closed_entries_may_be_dropped(cluster):
     assert alice(cluster) == 120
 
 
-def test_the_files_keep_their_owner_and_the_backup_restores_them(cluster):
-    cluster.settled([charge("first", 40)])
+def test_the_files_keep_their_owner_and_the_manuals_commands_restore_them(start):
+    cluster = start(systemd=True)
+    cluster.sacctmgr("add account physics", "add user alice account=physics")
+    cluster.settled([charge("first", 40)], **SYSTEMD)
     owners = f"stat -c '%U %G %a' {SAVED}/assoc_usage {SAVED}/qos_usage"
-    before = cluster.run(owners).stdout
-    start = f"{owners} >/tmp/owners; {RESTART['start_command']}"
-    backup = cluster.settled([charge("first", 40), charge()], start_command=start)["ledger"]["backup"]
+    before, entries = cluster.run(owners).stdout, [charge("first", 40), charge()]
+    cluster.settled(entries, stop_command=None, start_command=f"{owners} >/tmp/owners; systemctl start slurmctld")
     assert (cluster.read("/tmp/owners"), alice(cluster)) == (before, 140)
-    cluster.stop("slurmctld")
-    cluster.run(f"cp -p {backup}/*_usage {SAVED}/ && cp -p {backup}/journal.json {STATE}/")
-    cluster.start("slurmctld")
+    cluster.run(["sh", "-ec", blocks("docs/ledger.md", "sh")[1]])
+    cluster.wait("slurmctld", "scontrol ping | grep -q UP")
     assert alice(cluster) == 40
-    cluster.settled([charge("first", 40), charge()])
+    cluster.settled(entries, **SYSTEMD)
     assert alice(cluster) == 140
 
 

@@ -1,4 +1,4 @@
-"""The ledger through real ansible-playbook: with the policy, with a backup controller, and proposing entries."""
+"""The ledger through real ansible-playbook: with the policy, and proposing entries."""
 
 import json
 
@@ -6,6 +6,7 @@ import jsonschema
 import pytest
 import yaml
 from support.cluster import RESTART, ROOT, notices
+from support.examples import blocks
 from support.playbooks import Site, failure
 
 SETTINGS = yaml.safe_dump({f"slurm_policy_{name}": value for name, value in {**RESTART, "cluster": "phoebe"}.items()})
@@ -90,7 +91,6 @@ def test_a_limit_lets_a_job_start_without_a_pause(start):
 @pytest.mark.one_version
 def test_proposing_twice_cannot_refund_twice(cluster, site):
     cluster.sacctmgr("add account physics", "add user alice,bob,carol account=physics")
-    since = cluster.run("date +%FT%T").stdout.strip()
     failed = cluster.submit("alice", "-w gpu1 -c 4 --no-requeue")
     cluster.await_job(failed, "RUNNING")
     slow = cluster.finished("bob", "-w gpu2 -c 4")
@@ -99,8 +99,10 @@ def test_proposing_twice_cannot_refund_twice(cluster, site):
     cluster.await_accounting(failed)
     site.declare(SETTINGS)
 
-    def proposed(*options):
-        site.play("propose_refunds", *options)
+    failures, on_nodes = blocks("docs/ledger.md", "sh")[0].split("\n", 1)
+
+    def proposed(command=failures):
+        site.run(["sh", "-ec", command])
         return [
             (entry["job"], entry["reason"])
             for entry in yaml.safe_load((site.folder / "proposed-refunds.yml").read_text())
@@ -109,8 +111,7 @@ def test_proposing_twice_cannot_refund_twice(cluster, site):
     assert proposed() == [(failed, "ended in NODE_FAIL")]
     site.declare(SETTINGS + "slurm_policy_ledger_files: [proposed-refunds.yml]")
     site.apply()
-    on_nodes = ("-e", f"slurm_policy_propose_nodes=gpu2 slurm_policy_propose_since={since}")
-    assert proposed(*on_nodes) == proposed() == [(failed, "ended in NODE_FAIL"), (slow, "ran on gpu2")]
+    assert proposed(on_nodes) == proposed() == [(failed, "ended in NODE_FAIL"), (slow, "ran on gpu2")]
     site.apply()
     usage = cluster.usage()
     assert (usage["alice"] < 0.05, usage["bob"] < 0.05, usage["carol"] > 7) == (True, True, True)

@@ -2,6 +2,7 @@
 
 import pytest
 from support.cluster import CONF, notices
+from support.examples import blocks
 from support.playbooks import Site
 
 INCLUDE = "/etc/slurm/partitions.inc"
@@ -172,7 +173,7 @@ def test_a_site_that_templates_slurm_conf(cluster, site):
     assert (cluster.read(CONF), sorted(cluster.show("qos format=Name"))) == (original, ["normal", "old", "q"])
 
     site.declare(f"slurm_policy_partitions: {policy['partitions']}")
-    keys = "{{ slurm_policy_partitions | hpc_policy.slurm.partition_keys('%s') }}"
+    keys = blocks("docs/partitions.md", "jinja")[0].split("] ")[1].strip().replace("'gpu'", "'%s'")
     template = original.replace("Default=YES", f"Default=YES {keys % 'gpu'}").replace(
         "Nodes=gpu1 ", f"Nodes=gpu1 {keys % 'gpu1'} "
     )

@@ -1,5 +1,6 @@
 """The commands of the example pipelines, in the order of a change's life."""
 
+import re
 import shutil
 import sys
 
@@ -7,6 +8,7 @@ import pytest
 import yaml
 from support.checkout import repository
 from support.cluster import ROOT
+from support.examples import blocks
 
 EXAMPLES = ROOT / "docs/examples/pipelines"
 
@@ -24,7 +26,8 @@ def test_a_change_from_the_push_to_the_nightly_check(cluster, site, tmp_path_fac
     shutil.rmtree(folder / ".collections")
     shutil.copytree(EXAMPLES / "ci", folder / "ci")
     (folder / ".venv").symlink_to(sys.prefix)
-    (folder / "requirements.yml").write_text(f"collections: [{{name: 'file://{source}', type: git}}]")
+    pinned = blocks("docs/pipelines.md", "yaml")[0].replace("COMMIT", "HEAD")
+    (folder / "requirements.yml").write_text(re.sub(r'https://[^"]*', f"file://{source}", pinned))
     site.env.update(GITHUB_OUTPUT="output", GITHUB_STEP_SUMMARY="summary", NUMBER="7")
 
     def job(name, fails=False):

@@ -3,11 +3,9 @@
 import itertools
 import json
 import shlex
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from slurm_sandbox.roots import cached_root
 from support.cluster import CONF, STATE, STRIDE
 
 A = {
@@ -186,26 +184,6 @@ def test_a_cluster_with_slurms_own_defaults_and_names_that_keep_their_case(start
     assert cluster.policy() == before
     entry = {"id": "c", "account": "root", "charge": {"raw_usage": 1}, "reason": "test"}
     assert "counts no usage" in cluster.settle([entry])["msg"]
-
-
-def test_the_sandbox_command(version):
-    command = ["tests/sandbox/slurm-sandbox"]
-    name = ["--name", f"command-{version}"]
-    try:
-        subprocess.run([*command, "up", *name, "--root", cached_root(version)], check=True)
-        nodes = subprocess.check_output(
-            [*command, "exec", *name, "--user", "alice", "sinfo", "-hNp", "gpu", "-o%N %G %t %v"], text=True
-        )
-        assert [line.rsplit(".", 1)[0] for line in nodes.splitlines()] == [
-            f"gpu{n} gpu:4 idle {version}" for n in (1, 2)
-        ]
-    finally:
-        subprocess.run([*command, "down", *name], check=True)
-    assert name[1] not in subprocess.check_output([*command, "list"], text=True)
-    as_nobody = subprocess.run(
-        [*command, "up"], env={"PATH": "/usr/bin:/bin"}, user=65534, capture_output=True, text=True, check=False
-    )
-    assert (as_nobody.returncode, "needs root" in as_nobody.stderr) == (1, True)
 
 
 @pytest.mark.one_version

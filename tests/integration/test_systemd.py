@@ -1,7 +1,7 @@
 """Slurm as most sites run it: from its own units, which from 23.11 on write no PID file."""
 
 import pytest
-from support.cluster import CONF, notices
+from support.cluster import CONF, SYSTEMD, notices
 from support.gpus import PREEMPTION, TOP, Lab, protected
 from support.playbooks import Site
 
@@ -16,16 +16,15 @@ def unit(cluster, name, *properties):
 def test_the_ledger_needs_no_commands_of_the_sites(start):
     cluster = start(systemd=True)
     cluster.sacctmgr("add account lab")
-    usual, entries = {"stop_command": None, "start_command": None}, [CHARGE]
     cluster.converge({"partitions": {"gpu1": {"deny_qos": ["normal"]}}})  # from 23.11 on, this replaces the process
     earlier = unit(cluster, "slurmctld", "InvocationID")
-    assert cluster.settled(entries, **usual)["ledger"]["restarted"]
+    assert cluster.settled([CHARGE], **SYSTEMD)["ledger"]["restarted"]
     assert (round(cluster.usage()["lab"]), unit(cluster, "slurmctld", "ActiveState")) == (100, ["active"])
     assert unit(cluster, "slurmctld", "InvocationID") != earlier
 
     assert "slurmctld is DOWN" in cluster.settle([], stop_command=None, start_command="false")["msg"]
     assert unit(cluster, "slurmctld", "ActiveState") == ["inactive"]
-    cluster.settled([], **usual)
+    cluster.settled([], **SYSTEMD)
     assert (round(cluster.usage()["lab"]), unit(cluster, "slurmctld", "ActiveState")) == (0, ["active"])
 
 
@@ -38,7 +37,7 @@ def test_another_clusters_slurmctld_on_the_host_is_not_taken_for_this_ones(start
     cluster.sacctmgr("add cluster other", "add account lab cluster=phoebe")
     cluster.run("systemd-run -u other --uid slurm -p Type=notify slurmctld --systemd -f /etc/slurm/other.conf")
     cluster.wait("the other cluster", "SLURM_CONF=/etc/slurm/other.conf scontrol ping | grep -q UP")
-    cluster.settled([CHARGE], stop_command=None, start_command=None)
+    cluster.settled([CHARGE], **SYSTEMD)
     assert (round(cluster.usage()["lab"]), unit(cluster, "other", "ActiveState")) == (100, ["active"])
 
 

@@ -31,6 +31,7 @@ RESTART = {
     "stop_command": "kill $(cat /run/slurm/slurmctld.pid)",
     "start_command": "setpriv --reuid=slurm --regid=slurm --init-groups setsid slurmctld -D >>/tmp/again.out 2>&1 &",
 }
+SYSTEMD = {"stop_command": None, "start_command": None}
 
 # Written out here, so that the judge does not depend on the field table.
 _LIMITS = "Priority,GrpJobs,GrpJobsAccrue,GrpSubmit,GrpTRES,GrpTRESMins,GrpTRESRunMins,GrpWall,MaxTRES,MaxTRESPerNode"

@@ -22,10 +22,10 @@ for target in sysinit basic network-online; do
 done
 printf '[Unit]\\nWants=systemd-journald.service\\n' >root/etc/systemd/system/sandbox.target
 echo ctl >root/etc/hostname
-mount --bind -o ro root/proc/sys root/proc/sys
+for path in root/proc/sys*; do mount --bind -o ro $path $path; done
 exec unshare --cgroup sh -ec '
 mount -t cgroup2 cgroup2 root/sys/fs/cgroup
-exec setpriv --bounding-set=-sys_module,-sys_time,-sys_rawio,-audit_control,-audit_read,-syslog \\
+exec setpriv --bounding-set=-sys_boot,-sys_module,-sys_time,-sys_rawio,-audit_control,-audit_read,-syslog \\
     chroot root env container=slurm-sandbox /lib/systemd/systemd --unit=sandbox.target >/dev/null 2>&1'
 """
 
