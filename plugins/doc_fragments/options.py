@@ -110,8 +110,9 @@ options:
     default: []
   skip_nodes:
     type: list
-    description: Globs of nodes that need not be reached to switch scratch quotas on, such as
-      those that are down.
+    description: Nodes that need not be reached to switch scratch quotas on, such as those that
+      are down. Each item is a list as Slurm writes it, such as V(gpu[07-12]), and may hold
+      V(*) and V(?).
     elements: str
     default: []
   edit_conf:

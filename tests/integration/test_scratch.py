@@ -58,7 +58,11 @@ def await_clean(guest):
 def refuses_without_prjquota(guest, site, original):
     guest.mount("gpu1", "noquota")
     guest.mount("gpu2", "pqnoenforce")
+    guest.write(CONF, original.replace("=/site/task", "=task"))
     said = failure(site.play("apply", fails=True))
+    assert "slurm.conf has TaskProlog=task, which could no longer be run" in said
+    assert guest.read(CONF) == original.replace("=/site/task", "=task")
+    guest.write(CONF, original)
     assert "on gpu1, /scratch is mounted without prjquota. Put prjquota into its options" in said
     assert "on gpu2, /scratch counts project quotas, but does not enforce them" in said
     assert (guest.read(CONF), guest.installed(), guest.installed("gpu2")) == (original, [], [])
@@ -70,6 +74,8 @@ def switches_on_as_previewed(guest, site, original):
         guest.mount(node, "prjquota")
         guest.run("xfs_quota -x -c 'limit -p bhard=7m 3000000000' /scratch", host=node)  # a project of the site's
     assert "gpu2 would lack the hooks" in failure(site.play("apply", "--limit", "ctl,gpu1", fails=True))
+    skipped = ("--limit", "ctl,gpu1", "-e", '{"slurm_policy_skip_nodes": ["gpu[2-12]"]}')
+    assert "+Prolog=/usr/local/lib/slurm-policy/Prolog" in site.play("apply", "--check", "--diff", *skipped)
     guest.run("scontrol update NodeName=gpu1 Comment='fan is \"loud\"'")
     output, preview = site.apply("--check", "--diff")
     assert "the GRES local offers 3 GB, but /scratch holds 2.9" in output

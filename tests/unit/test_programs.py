@@ -8,7 +8,7 @@ import pytest
 from support.cluster import ROOT
 
 from plugins.module_utils._host import lua, programs
-from plugins.module_utils._programs.notation import Table, gres_counts, hosts, job_lists
+from plugins.module_utils._programs.notation import Table, gres_counts, hosts, job_lists, not_among
 from plugins.module_utils._programs.queries import parse_allocation
 from plugins.module_utils._programs.scratch import tree
 from plugins.module_utils._programs.scratch.mailbox import Note, notes_in, with_note
@@ -151,3 +151,17 @@ def test_text_stays_text_in_lua():
     assert lua.literal({'a"]=os.exit()--\n\\ö': [1, True]}) == (
         '{["a\\034\\093\\061os.exit\\040\\041--\\010\\092\\195\\182"] = {1, true}}'
     )
+
+
+@pytest.mark.parametrize(
+    ("lists", "left"),
+    [
+        (["gpu[10-12]"], ["gpu1", "gpu2", "cpu07"]),
+        (["gpu[1-2],cpu[07]"], ["gpu11"]),
+        (["gpu?", "c*"], ["gpu11"]),
+        (["gpu[2-999999999999]", "cpu7"], ["gpu1", "cpu07"]),
+        ([], ["gpu1", "gpu2", "gpu11", "cpu07"]),
+    ],
+)
+def test_brackets_in_a_list_of_nodes_are_slurms_ranges(lists, left):
+    assert not_among(["gpu1", "gpu2", "gpu11", "cpu07"], lists) == left

@@ -6,9 +6,11 @@ import itertools
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from fnmatch import fnmatchcase
 
 NOTHING = ("", "N/A", "(null)", "None", "Unknown")
 _MOST_LIST = 3000  # scontrol reads a line of its input into 4096 bytes
+_MOST_RANGE = 64 * 1024  # as in Slurm
 _GRES = re.compile(r"([^:(,]+)(?::([^:(,]+))??(?::no_consume)?(?::([0-9]+)([KMGTP]?))?(?:\((?:CNT:([0-9]+))?.*)?")
 
 
@@ -24,7 +26,15 @@ def hosts(expression: str) -> list[str]:
 
 def _numbers(ranges: str) -> Iterator[str]:
     for first, last in re.findall(r"([0-9]{1,18})(?:-([0-9]{1,18}))?", ranges):
-        yield from (str(number).zfill(len(first)) for number in range(int(first), int(last or first) + 1))
+        numbers = range(int(first), int(last or first) + 1)[:_MOST_RANGE]
+        yield from (str(number).zfill(len(first)) for number in numbers)
+
+
+def not_among(nodes: Iterable[str], lists: Iterable[str]) -> list[str]:
+    """The nodes that none of the lists names. Beside Slurm's ranges, these may hold * and ?."""
+    named = {name for expression in lists for name in hosts(expression)}
+    globs = [name for name in named if "*" in name or "?" in name]
+    return [node for node in nodes if node not in named and not any(fnmatchcase(node, glob) for glob in globs)]
 
 
 def job_lists(ids: Iterable[str]) -> Iterator[str]:

@@ -28,8 +28,9 @@ argument_specs:
       - 'C(slurm_policy_plan_id): Apply only if the plan has this id. Lifts the limit on removals.'
       - 'C(slurm_policy_allow_qos_in_use): QOS that may be removed although jobs use them. Their pending
         jobs never start.'
-      - 'C(slurm_policy_skip_nodes): Globs of nodes that need not be reached to switch scratch quotas
-        on, such as those that are down.'
+      - 'C(slurm_policy_skip_nodes): Nodes that need not be reached to switch scratch quotas on, such
+        as those that are down. Each item is a list as Slurm writes it, such as `gpu[07-12]`, and may
+        hold `*` and `?`.'
       - 'C(slurm_policy_edit_conf): Edit slurm.conf. If false, the run only verifies what your own template
         wrote.'
       - 'C(slurm_policy_allow_restart): May slurmctld be stopped and started: for the ledger, and on a

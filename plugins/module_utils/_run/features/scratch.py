@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 from collections import defaultdict
 from collections.abc import Mapping
-from fnmatch import fnmatchcase
 from typing import Any
 
 from ..._model.cluster import Node
 from ..._model.errors import Problem, listed
 from ..._plan.guards import NODES, Refusal
 from ..._programs.host import SCRATCH_SETTINGS
+from ..._programs.notation import not_among
 from ..._slurm.conf_generated import NODE_HOOKS
 from .setup import Setup
 
@@ -41,12 +41,8 @@ def plan_scratch(setup: Setup, survey: Survey | None) -> None:
     """Without a survey, scratch quotas are off already, and only a node that missed that has anything to do."""
     groups = setup.declared.features.scratch
     hosts = _hosts_of(setup.nodes, survey) if survey is not None else {}
-    skipped = setup.cluster.settings.skip_nodes
-    unreached = [
-        node
-        for node in (setup.nodes if survey is not None else ())
-        if node not in hosts and not any(fnmatchcase(node, glob) for glob in skipped)
-    ]
+    missing = [node for node in setup.nodes if node not in hosts] if survey is not None else []
+    unreached = not_among(missing, setup.cluster.settings.skip_nodes)
     if groups:
         state = ON
         _preflight(setup, survey or {}, hosts, unreached)
