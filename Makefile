@@ -6,7 +6,7 @@ PYTEST := $(BIN)/pytest -q
 SANDBOX := tests/sandbox/slurm-sandbox
 WITH_VENV := PATH="$(CURDIR)/$(BIN):$$PATH"
 
-.PHONY: test lint unit ecosystem integration test-long test-law test-versions molecule actionlint bench demo docs build clean roots
+.PHONY: test lint unit ecosystem integration test-long test-law test-versions molecule actionlint bench demo rehearsal docs build clean roots
 
 test: lint roots
 	$(PYTEST) -n $(JOBS) --dist worksteal
@@ -45,7 +45,10 @@ bench: roots
 	$(PYTEST) -s tests/benchmarks
 
 demo: .venv/ready
-	$(WITH_VENV) docs/examples/phoebe/demo.sh $(SLURM)
+	$(WITH_VENV) tests/sandbox/rehearse $(SLURM) "$(CURDIR)/docs/examples/phoebe/demo.sh"
+
+rehearsal: .venv/ready
+	$(WITH_VENV) tests/sandbox/rehearse $(SLURM)
 
 docs: .venv/ready
 	$(BIN)/python -m docs.generate

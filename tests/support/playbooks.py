@@ -14,6 +14,17 @@ from .checkout import repository
 from .cluster import ROOT
 
 
+def environment(folder):
+    return {
+        **os.environ,
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+        "ANSIBLE_HOME": str(folder / ".ansible"),
+        "ANSIBLE_NOCOLOR": "1",
+        "ANSIBLE_CALLBACK_RESULT_FORMAT": "json",
+        "LC_ALL": "C.UTF-8",
+    }
+
+
 class Site:
     """A folder with an inventory, as a site keeps it in git."""
 
@@ -26,14 +37,9 @@ class Site:
         link.parent.mkdir(parents=True)
         link.symlink_to(ROOT)
         self.env = {
-            **os.environ,
-            "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+            **environment(folder),
             "ANSIBLE_COLLECTIONS_PATH": str(folder / ".collections"),
-            "ANSIBLE_HOME": str(folder / ".ansible"),
             "ANSIBLE_INVENTORY": "inventory",
-            "ANSIBLE_NOCOLOR": "1",
-            "ANSIBLE_CALLBACK_RESULT_FORMAT": "json",
-            "LC_ALL": "C.UTF-8",
         }
 
     def build(self):
