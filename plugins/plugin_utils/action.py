@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import json
 import os
 import re
@@ -33,6 +34,8 @@ class PolicyAction(ActionBase):  # type: ignore[misc]
         raise NotImplementedError
 
     def run(self, tmp: Any = None, task_vars: dict[str, Any] | None = None) -> Result:
+        # This is a fork for one task. Collecting what it inherited would copy those pages, again and again in vain.
+        gc.freeze()
         super().run(tmp, task_vars)
         self.variables = task_vars or {}
         try:

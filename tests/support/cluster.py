@@ -54,6 +54,7 @@ name=${0##*/}
 exec "/usr/bin/$name" "$@"
 """
 _SPIED = ("sacctmgr", "scontrol", "squeue", "sshare", "sbatch", "sacct")
+_COMPILED = {}  # for each version, the engine with its bytecode
 
 
 class Cluster(Sandbox):
@@ -77,8 +78,10 @@ class Cluster(Sandbox):
         with self._engine_lock:
             if not os.path.exists(path):
                 sources = ["-C", ROOT / "plugins", "module_utils", "-C", ROOT / "tests/support", "driver.py"]
-                archive = subprocess.check_output(["tar", "-c", "--exclude=__pycache__", *sources])
-                self.run("mkdir /engine && tar -x -C /engine && python3 -SB /engine/driver.py", stdin=archive)
+                known = _COMPILED.get(self.version)
+                archive = known or subprocess.check_output(["tar", "-c", "--exclude=__pycache__", *sources])
+                self.run("mkdir /engine && tar -x -C /engine && python3 -S /engine/driver.py", stdin=archive)
+                _COMPILED[self.version] = known or self.run("tar -c -C /engine module_utils driver.py").stdout
         return path
 
     def engine(self, given):

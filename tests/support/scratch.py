@@ -23,7 +23,7 @@ class GuestCluster(Cluster, Guest):
 def boot(version, site_hooks=True):
     guest = GuestCluster(f"guest-{os.getpid()}")
     try:
-        guest.up(version, settings=["MailProg=/site/mail"])
+        guest.start_up(version, settings=["MailProg=/site/mail"])
         files = "".join(f"cat >/site/{name} <<'END'\n#!/bin/sh\n{text}\nEND\n" for name, text in _HOOKS.items())
         guest.run(f"mkdir -p /site/prolog.d\n{files}chmod -R 755 /site")
         guest.write(CONF, conf := guest.read(CONF) + _LINES * site_hooks, "gpu2")

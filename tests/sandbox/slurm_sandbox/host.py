@@ -53,8 +53,10 @@ def check(argv: list[str]) -> str:
 
 
 def wait_for(what: str, reached: Callable[[], object], timeout: float = 90, pause: float = 0.1) -> None:
-    deadline = time.monotonic() + timeout
+    """A long wait asks less often, since asking takes CPU time from what is awaited."""
+    start = time.monotonic()
     while not reached():
-        if time.monotonic() > deadline:
+        waited = time.monotonic() - start
+        if waited > timeout:
             raise SandboxError(f"waited {timeout:.0f} s in vain for {what}")
-        time.sleep(pause)
+        time.sleep(max(pause, min(waited / 20, 0.5)))
