@@ -20,8 +20,9 @@ def test_a_root_of_ones_own(version):
         )
     finally:
         subprocess.run([COMMAND, "down", *name], check=True)
-    known = "" if version == "testing" else version
-    assert [line.startswith(f"gpu{n} gpu:4 idle {known}") for n, line in enumerate(nodes.splitlines(), 1)] == [True] * 2
+    assert [line.startswith(f"gpu{n} gpu:4 idle {version}") for n, line in enumerate(nodes.splitlines(), 1)] == [
+        True
+    ] * 2
     assert name[1] not in subprocess.check_output([COMMAND, "list"], text=True)
 
 

@@ -11,7 +11,7 @@ from . import config
 from .cluster import Sandbox, state_dir
 from .guest import Guest
 from .host import SandboxError, require_root
-from .roots import SUITES, VERSIONS, cached_root
+from .roots import VERSIONS, cached_root
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -22,7 +22,7 @@ def _parser() -> argparse.ArgumentParser:
 
     up = actions.add_parser("up", parents=[named], help="start a cluster and print the path of its Ansible inventory")
     source = up.add_mutually_exclusive_group()
-    source.add_argument("--slurm", default="24.11", choices=list(SUITES), help="default: %(default)s")
+    source.add_argument("--slurm", default="24.11", choices=VERSIONS, help="default: %(default)s")
     source.add_argument("--root", type=Path, help="any root file system with Slurm, munge, MariaDB and Python in it")
     up.add_argument("--cluster", default="phoebe", help="ClusterName (default: %(default)s)")
     up.add_argument("--set", action="append", default=[], metavar="LINE", help="add or replace a slurm.conf line")

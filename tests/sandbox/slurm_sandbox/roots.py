@@ -11,8 +11,8 @@ from pathlib import Path
 
 from .host import PATH, SandboxError, check, require
 
-VERSIONS = ("22.05", "24.11")
-SUITES = {"22.05": "bookworm", "24.11": "trixie", "testing": "testing"}
+SUITES = {"22.05": "bookworm", "24.11": "trixie"}
+VERSIONS = tuple(SUITES)
 PACKAGES = (
     "slurmctld,slurmd,slurmdbd,slurm-client,munge,mariadb-server,python3,procps,mount,sudo,xfsprogs,openssh-server,"
     "systemd"
