@@ -6,6 +6,8 @@ bare Python in the guest, and that ratio is applied to the same start outside.
 
 import re
 
+import pytest
+from slurm_sandbox.guest import VERSION
 from support.playbooks import Site
 from support.scratch import boot
 
@@ -23,9 +25,10 @@ def seconds(cluster, command, env=""):
     return (float(ended) - float(began)) / ROUNDS
 
 
+@pytest.mark.parametrize("version", [VERSION])
 def test_the_time_and_the_calls_for_one_job(version, cluster, tmp_path):
     outside = seconds(cluster, _BARE)
-    guest = boot(version, site_hooks=False)
+    guest = boot(site_hooks=False)
     try:
         site = Site(tmp_path / "site", guest.inventory.read_text())
         site.declare("slurm_policy_cluster: phoebe\nslurm_policy_scratch: {path: /scratch, sample_seconds: 600}")

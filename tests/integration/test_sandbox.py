@@ -5,6 +5,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+import pytest
 from slurm_sandbox.roots import cached_root
 from support.cluster import ROOT
 
@@ -24,6 +25,15 @@ def test_a_root_of_ones_own(version):
         True
     ] * 2
     assert name[1] not in subprocess.check_output([COMMAND, "list"], text=True)
+
+
+@pytest.mark.parametrize("source", [("--slurm", "22.05"), ("--root", "/srv/root")])
+def test_a_guest_takes_one_root_alone(source):
+    """With --ssh, no guest would start if this check were lost."""
+    done = subprocess.run(
+        [COMMAND, "up", "--name", "refused", "--xfs", "--ssh", *source], capture_output=True, check=False
+    )
+    assert (done.returncode, b"--xfs goes with --slurm 24.11 alone" in done.stderr) == (1, True)
 
 
 def test_it_needs_root():

@@ -20,8 +20,8 @@ SIZE = "df -BG --output=size $TMPDIR | tail -1 | xargs echo $SLURMD_NODENAME $SI
 
 
 @pytest.fixture
-def guest(version):
-    guest = boot(version)
+def guest():
+    guest = boot()
     yield guest
     guest.down()
 
@@ -182,7 +182,6 @@ def installs_on_an_images_host(guest, site):
     assert '"default_gb": 10' in guest.read("/etc/slurm-policy/nodes/DEFAULT.json", "gpu2")
 
 
-@pytest.mark.one_version
 def test_from_a_request_to_a_line_in_the_mail(guest, tmp_path):
     site, original = Site(tmp_path / "site", guest.inventory.read_text()), guest.read(CONF)
     site.declare(OFF + blocks("docs/scratch.md", "yaml")[0].replace("}", ", sample_seconds: 2}"))

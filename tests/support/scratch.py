@@ -2,7 +2,7 @@
 
 import os
 
-from slurm_sandbox.guest import Guest
+from slurm_sandbox.guest import VERSION, Guest
 
 from .cluster import CONF, Cluster
 
@@ -20,10 +20,10 @@ class GuestCluster(Cluster, Guest):
     pass
 
 
-def boot(version, site_hooks=True):
+def boot(site_hooks=True):
     guest = GuestCluster(f"guest-{os.getpid()}")
     try:
-        guest.start_up(version, settings=["MailProg=/site/mail"])
+        guest.start_up(VERSION, settings=["MailProg=/site/mail"])
         files = "".join(f"cat >/site/{name} <<'END'\n#!/bin/sh\n{text}\nEND\n" for name, text in _HOOKS.items())
         guest.run(f"mkdir -p /site/prolog.d\n{files}chmod -R 755 /site")
         guest.write(CONF, conf := guest.read(CONF) + _LINES * site_hooks, "gpu2")

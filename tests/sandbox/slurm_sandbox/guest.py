@@ -24,6 +24,7 @@ from . import config, relay
 from .cluster import Sandbox, subject
 from .host import SandboxError, check, require, wait_for
 
+VERSION = "24.11"
 _DISK_GB = 3
 _SETTINGS = (
     "GresTypes=gpu,local",
@@ -54,6 +55,14 @@ class Guest(Sandbox):
 
     def is_guest(self) -> bool:
         return (self.folder / "console").exists()
+
+    def up(self, version: str = VERSION, *, root: Path | None = None, **options: Any) -> Sandbox:
+        if root or version != VERSION:
+            raise SandboxError(
+                f"--xfs goes with --slurm {VERSION} alone. With another root in the guest, the machine itself has gone "
+                "down, for a reason that is not known. Leave out --xfs, or --slurm and --root."
+            )
+        return super().up(version, **options)
 
     def _boot(self, root: Path, options: config.Options) -> None:
         if options.ssh or options.systemd:
