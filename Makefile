@@ -6,10 +6,14 @@ PYTEST := $(BIN)/pytest -q
 SANDBOX := tests/sandbox/slurm-sandbox
 WITH_VENV := PATH="$(CURDIR)/$(BIN):$$PATH"
 
-.PHONY: test lint unit ecosystem integration test-long test-law test-versions molecule actionlint bench demo rehearsal docs build clean roots
+.PHONY: test test-newest lint unit ecosystem integration test-long test-law test-versions molecule actionlint bench demo rehearsal docs build clean roots
 
 test: lint roots
 	$(PYTEST) -n $(JOBS) --dist worksteal
+
+test-newest: .venv/ready
+	$(SANDBOX) build --slurm newest
+	VERSIONS=newest $(PYTEST) -n $(JOBS) --dist worksteal tests/integration -k newest
 
 lint: .venv/ready
 	$(BIN)/ruff check .
@@ -23,7 +27,7 @@ integration: roots
 	$(PYTEST) -n $(JOBS) --dist worksteal tests/integration
 
 test-long: roots
-	VERSIONS='22.05 24.11' SEEDS=10 STRIDE=1 FUZZ_ROUNDS=5000 $(PYTEST) -n $(JOBS) --dist worksteal
+	VERSIONS='22.05 24.11 newest' EVERY_VERSION=1 SEEDS=10 STRIDE=1 FUZZ_ROUNDS=5000 $(PYTEST) -n $(JOBS) --dist worksteal
 
 test-law: roots
 	SEEDS=10 ROUNDS=25 $(PYTEST) -n $(JOBS) tests/integration/test_law.py -k test_a_b_a

@@ -1,22 +1,39 @@
 import os
 
 import pytest
-from slurm_sandbox import VERSIONS
+from slurm_sandbox import STABLE, VERSIONS
 from support.cluster import Cluster
 from support.playbooks import Site
 
+USUAL = "24.11"
+CHOSEN = os.environ.get("VERSIONS", "").split() or STABLE
+
 
 def pytest_generate_tests(metafunc):
-    """A test that is about Ansible, files or the kernel runs on one version, unless VERSIONS names those to use."""
-    chosen = any("version" in mark.args[0] for mark in metafunc.definition.iter_markers("parametrize"))
-    if "version" in metafunc.fixturenames and not chosen:
-        usual = VERSIONS[-1:] if metafunc.definition.get_closest_marker("one_version") else VERSIONS
-        metafunc.parametrize("version", os.environ.get("VERSIONS", "").split() or usual)
+    """A test runs on every version of Slurm, unless a marker narrows that. pyproject.toml explains the markers."""
+    test = metafunc.definition
+    has_own = any("version" in mark.args[0] for mark in test.iter_markers("parametrize"))
+    if "version" not in metafunc.fixturenames or has_own:
+        return
+    versions = VERSIONS
+    if only_on := test.get_closest_marker("only_on"):
+        versions = only_on.args
+    if (usually_on := test.get_closest_marker("usually_on")) and not os.environ.get("EVERY_VERSION"):
+        versions = usually_on.args
+    if test.get_closest_marker("one_version") and not os.environ.get("EVERY_VERSION"):
+        versions = [USUAL]
+    metafunc.parametrize("version", versions)
 
 
-def pytest_collection_modifyitems(items):
-    """The longest test starts first, so that the others do not have to wait for it at the end."""
-    items.sort(key=lambda item: item.path.name != "test_scratch.py")
+def pytest_collection_modifyitems(config, items):
+    """Keep the tests of the chosen versions. The longest starts first, so that no other waits for it at the end."""
+
+    def is_chosen(item):
+        version = item.callspec.params.get("version") if hasattr(item, "callspec") else None
+        return version is None or version in CHOSEN
+
+    config.hook.pytest_deselected(items=[item for item in items if not is_chosen(item)])
+    items[:] = sorted(filter(is_chosen, items), key=lambda item: item.path.name != "test_scratch.py")
 
 
 @pytest.fixture

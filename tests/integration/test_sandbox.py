@@ -6,13 +6,14 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from slurm_sandbox.roots import cached_root
+from slurm_sandbox.roots import cached_root, release_of
 from support.cluster import ROOT
 
 COMMAND = ROOT / "tests/sandbox/slurm-sandbox"
 
 
 def test_a_root_of_ones_own(version):
+    release = release_of(cached_root(version))
     name = ["--name", f"command-{version}"]
     try:
         subprocess.run([COMMAND, "up", *name, "--root", cached_root(version)], check=True)
@@ -21,7 +22,7 @@ def test_a_root_of_ones_own(version):
         )
     finally:
         subprocess.run([COMMAND, "down", *name], check=True)
-    assert [line.startswith(f"gpu{n} gpu:4 idle {version}") for n, line in enumerate(nodes.splitlines(), 1)] == [
+    assert [line.startswith(f"gpu{n} gpu:4 idle {release}") for n, line in enumerate(nodes.splitlines(), 1)] == [
         True
     ] * 2
     assert name[1] not in subprocess.check_output([COMMAND, "list"], text=True)

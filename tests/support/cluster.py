@@ -11,6 +11,7 @@ from pathlib import Path
 
 from slurm_sandbox import Sandbox, SandboxError
 from slurm_sandbox.host import wait_for
+from slurm_sandbox.roots import cached_root, release_of
 
 from plugins.plugin_utils.inputs import Inputs
 
@@ -59,7 +60,7 @@ _COMPILED = {}  # for each version, the engine with its bytecode
 
 class Cluster(Sandbox):
     def start_up(self, version, **options):
-        self.version = version
+        self.version = release_of(cached_root(version)).rpartition(".")[0]  # for the newest too, such as 26.05
         self._engine_lock = threading.Lock()
         return self.up(version, **options)
 

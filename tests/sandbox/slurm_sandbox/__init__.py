@@ -2,6 +2,6 @@
 
 from .cluster import Sandbox
 from .host import SandboxError
-from .roots import VERSIONS
+from .roots import NEWEST, STABLE, VERSIONS
 
-__all__ = ["VERSIONS", "Sandbox", "SandboxError"]
+__all__ = ["NEWEST", "STABLE", "VERSIONS", "Sandbox", "SandboxError"]

@@ -11,7 +11,7 @@ from . import config
 from .cluster import Sandbox, state_dir
 from .guest import Guest
 from .host import SandboxError, require_root
-from .roots import VERSIONS, cached_root
+from .roots import NEWEST, STABLE, VERSIONS, cached_root, release_of
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -40,12 +40,17 @@ def _parser() -> argparse.ArgumentParser:
 
     actions.add_parser("down", parents=[named], help="remove a cluster and all that is in it")
     actions.add_parser("list", help="name the running sandboxes")
-    actions.add_parser("build", help="build the cached roots now, instead of at first use")
+    build = actions.add_parser("build", help="build cached roots now, instead of at first use")
+    build.add_argument("--slurm", action="append", choices=VERSIONS, help=f"default: {' and '.join(STABLE)}")
     return parser
 
 
 def _named(name: str) -> Sandbox:
     return Guest(name) if Guest(name).is_guest() else Sandbox(name)
+
+
+def _report(version: str) -> None:
+    print(f"--slurm {version} is Slurm {release_of(cached_root(version))}", file=sys.stderr)
 
 
 def _act(args: argparse.Namespace) -> None:
@@ -62,6 +67,8 @@ def _act(args: argparse.Namespace) -> None:
             systemd=args.systemd,
             quickack=not args.delayed_acks,
         )
+        if args.slurm == NEWEST:
+            _report(NEWEST)
         print(sandbox.inventory)
     elif args.action == "exec":
         command = args.command[1:] if args.command[:1] == ["--"] else args.command
@@ -74,8 +81,8 @@ def _act(args: argparse.Namespace) -> None:
             if Sandbox(folder.name).running():
                 print(folder.name)
     else:
-        for version in VERSIONS:
-            cached_root(version)
+        for version in args.slurm or STABLE:
+            _report(version)
 
 
 def main() -> int:

@@ -5,14 +5,18 @@ from __future__ import annotations
 import fcntl
 import hashlib
 import os
+import re
 import shutil
 import sys
+import time
 from pathlib import Path
 
 from .host import PATH, SandboxError, check, require
 
-SUITES = {"22.05": "bookworm", "24.11": "trixie"}
+NEWEST = "newest"
+SUITES = {"22.05": "bookworm", "24.11": "trixie", NEWEST: "testing"}
 VERSIONS = tuple(SUITES)
+STABLE = tuple(version for version in VERSIONS if version != NEWEST)
 PACKAGES = (
     "slurmctld,slurmd,slurmdbd,slurm-client,munge,mariadb-server,python3,procps,mount,sudo,xfsprogs,openssh-server,"
     "systemd"
@@ -23,17 +27,24 @@ _APT_SETTINGS = ("Acquire::http::Proxy", "Acquire::https::Proxy", "Acquire::Chec
 
 
 def cached_root(version: str) -> Path:
-    """The root for a Slurm version, built if the cache lacks it."""
+    """The root for a Slurm version, built if the cache lacks it. The newest is built anew each month."""
     if version not in SUITES:
         raise SandboxError(f"no root is known for Slurm {version}. Choose {' or '.join(SUITES)}, or use --root DIR.")
     cache = Path(os.environ.get("SLURM_SANDBOX_CACHE", "/var/cache/slurm-sandbox"))
     cache.mkdir(mode=0o700, parents=True, exist_ok=True)
-    root = cache / f"{SUITES[version]}-{hashlib.sha256(PACKAGES.encode()).hexdigest()[:8]}"
+    month = time.strftime("-%Y-%m") if version == NEWEST else ""
+    root = cache / f"{SUITES[version]}{month}-{hashlib.sha256(PACKAGES.encode()).hexdigest()[:8]}"
     with open(f"{root}.lock", "w", encoding="utf-8") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not root.exists():
             _build(SUITES[version], root)
     return root
+
+
+def release_of(root: Path) -> str:
+    """The Slurm in a cached root, such as 26.05.5."""
+    package = check(["dpkg-query", f"--admindir={root}/var/lib/dpkg", "--showformat=${Version}", "--show", "slurmctld"])
+    return re.split(r"[-+~]", package.rpartition(":")[2])[0]
 
 
 def check_root(root: Path) -> None:
