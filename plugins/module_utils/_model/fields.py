@@ -12,6 +12,7 @@ from .tres import Tres
 Version = tuple[int, int]
 LINEAGES_SINCE = (23, 11)
 OLDEST: Version = (22, 5)
+NEWEST_KNOWN: Version = (26, 5)  # the newest release whose source was read against what we parse and assume
 
 # Flag: the first version that has it.
 QOS_FLAGS: dict[str, Version] = {
