@@ -15,6 +15,15 @@ def table(command: str, columns: Sequence[str], *selection: str, timeout: float 
     return shape.rows(run([command, "--local", *shape.options, *selection], timeout))
 
 
+def release() -> tuple[int, int]:
+    """That of Slurm's commands, such as (24, 11). They can be upgraded under a program that keeps running."""
+    said = run(["squeue", "--version"])
+    match = re.search(r"([0-9]+)\.([0-9]+)", said)
+    if not match:
+        raise Trouble(f"squeue --version names no release: {said.strip()}")
+    return int(match[1]), int(match[2])
+
+
 class Allocation(NamedTuple):
     nodes: dict[str, dict[str, int]]  # for each node: its GRES by name, and mem
     array: str = ""

@@ -10,7 +10,7 @@ from functools import lru_cache
 
 from ..host import Trouble, run
 from ..notation import NOTHING, gres_counts, hosts
-from ..queries import read_allocation, table
+from ..queries import read_allocation, release, table
 from .model import GPU, Node, Pending, Place, Resources, Running, Snapshot
 
 _Row = Mapping[str, str]
@@ -21,6 +21,7 @@ _JOB_COLUMNS = (
     *("StartTime", "PreemptTime", "Partition", "NodeList", "ReqNodes", "Reservation", "Feature", "OverSubscribe"),
     *("MinMemory", "Dependency", "EligibleTime", "tres-alloc", *_ASKED),
 )
+_EXCLUSIVE_COLUMN_SINCE = (26, 5)
 _NODE_COLUMNS = (
     *("NodeList", "PartitionName", "Available", "StateComplete", "CPUsState", "Memory", "AllocMem", "Gres"),
     *("GresUsed", "features_act"),
@@ -92,7 +93,8 @@ class Reader:
         self._blocked: dict[str, tuple[float, int]] = {}  # when it was seen, and how many jobs its owner ran then
 
     def read(self, qos: str, details: bool = True) -> Snapshot:
-        rows = table("squeue", _JOB_COLUMNS, "--array", _STATES)
+        columns = (*_JOB_COLUMNS, "Exclusive") if release() >= _EXCLUSIVE_COLUMN_SINCE else _JOB_COLUMNS
+        rows = table("squeue", columns, "--array", _STATES)
         waiting = [row for row in rows if row["State"] == "PENDING"]
         contested = details and any(row["QOS"] == qos and "gres/gpu=" in row["tres-alloc"] for row in waiting)
         nodes = read_nodes()
@@ -180,13 +182,20 @@ def _is_unclear(row: _Row, nodes: Mapping[str, Node]) -> bool:
     return GPU in counts and (len(names) > 1 or (mixed and typed != counts[GPU]))
 
 
+def _is_exclusive(row: _Row) -> bool:
+    """Before 26.05, OverSubscribe=NO meant a job that takes whole nodes. Since then, ordinary jobs show that too."""
+    if "Exclusive" in row:
+        return row["Exclusive"] == "NODE"
+    return row["OverSubscribe"] == "NO"
+
+
 def _pending(row: _Row, excluded: str, blocked: bool) -> Pending:
     counts, dependent = _with_type(row), row["Dependency"] not in NOTHING
     nodes, later = (
         max(counts.get("node", 1), 1),
         row["EligibleTime"].isdecimal() and int(row["EligibleTime"]) > time.time(),
     )
-    whole = ("cpu", GPU) if row["OverSubscribe"] == "NO" else ()
+    whole = ("cpu", GPU) if _is_exclusive(row) else ()
     need = _each(counts, nodes)
     if row["MinMemory"] == "0":
         need.pop("mem", None)
