@@ -1,17 +1,15 @@
 """A sandbox inside a user-mode Linux guest, whose kernel has XFS quotas. Each node has its own disk at /scratch.
 
-The guest sees this machine's files, so commands reach it as files in a folder.
+The guest sees this machine's files and can write to its own folder, so commands reach it as files in that folder.
 """
 
 from __future__ import annotations
 
-import contextlib
 import json
 import marshal
 import os
 import random
 import shlex
-import signal
 import subprocess
 import sys
 import threading
@@ -20,12 +18,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from . import config, relay
+from . import config, confinement, relay
 from .cluster import Sandbox, subject
 from .host import SandboxError, check, require, wait_for
 
 VERSION = "24.11"
 _DISK_GB = 3
+_MEMORY_MB = 2048
+_TMPFS_MB = _MEMORY_MB + 16  # the kernel keeps the guest's memory in a file there
 _SETTINGS = (
     "GresTypes=gpu,local",
     *(f"NodeName=gpu{n} Port=682{n} CPUs=16 RealMemory=65536 Gres=gpu:4,local:{_DISK_GB}" for n in (1, 2)),
@@ -34,9 +34,6 @@ _SETTINGS = (
     "MessageTimeout=60",
     "AuthInfo=cred_expire=60",
 )
-# Each system call in the guest waits for this machine's scheduler, so beside other work it needs to come first.
-# It is also several times faster on one CPU, where no other has to be woken.
-_START = 'echo -15 >/proc/$$/autogroup; cat /proc/$$/stat >"$0"; exec nice -n -15 taskset -c "$@"'
 _INIT = """#!/bin/sh
 export PATH=/usr/sbin:/usr/bin:/sbin:/bin SLURM_SANDBOX_STATE=/run/sandbox PYTHONPATH={package}
 mount -t proc proc /proc; mount -t sysfs sysfs /sys; mount -t tmpfs run /run
@@ -79,19 +76,12 @@ class Guest(Sandbox):
             (folder / name).write_text(text.format(**{key: shlex.quote(str(word)) for key, word in words.items()}))
             (folder / name).chmod(0o700)
         self.inventory.write_text(config.inventory(config.DIRECT.format(ssh=folder / "ssh"), "/usr/bin/python3"))
-        argv = ["linux.uml", "mem=2G", "rootfstype=hostfs", "rw", f"init={folder}/init", "con=null", "con0=null,fd:1"]
-        argv += [f"uml_dir={folder}", *(f"ubd{index}={disk}" for index, disk in enumerate(disks))]
+        argv = ["linux.uml", f"mem={_MEMORY_MB}M", "rootfstype=hostfs", "rw", f"init={folder}/init"]
+        argv += ["con=null", "con0=null,fd:1", f"uml_dir={folder}"]
+        argv += [f"ubd{index}={disk}" for index, disk in enumerate(disks)]
+        # The guest is several times faster on one CPU, where no other has to be woken for each system call.
         cpu = random.choice(sorted(os.sched_getaffinity(0)))
-        with (folder / "console").open("w") as console:
-            subprocess.run(
-                ["setsid", "--fork", "sh", "-c", _START, folder / "ctl.stat", str(cpu), *argv],
-                env={**os.environ, "TMPDIR": str(folder)},
-                stdin=subprocess.DEVNULL,
-                stdout=console,
-                stderr=console,
-                check=True,
-            )
-        wait_for("the guest's kernel", self.running)
+        self.start_confined(["taskset", "-c", str(cpu), *argv])
         wait_for("the guest", lambda: (folder / "asked").exists() or not self.running(), 600)
         if not self.running():
             raise SandboxError(f"the guest has ended:\n{(folder / 'console').read_text()[-3000:]}")
@@ -99,6 +89,12 @@ class Guest(Sandbox):
         for index, node in enumerate(config.NODES):
             self.run(f"mkdir -p /scratch; mknod /dev/{node}-disk b 98 {16 * index}", host=node)
             self.mount(node, "prjquota")
+
+    def start_confined(self, argv: Sequence[str], tmpfs_mb: int = _TMPFS_MB) -> None:
+        """`down` kills the first process of the program's PID namespace, and the kernel then ends all the others."""
+        stat_file = self.folder / f"{config.CONTROLLER}.stat"
+        confinement.start(argv, self.folder, tmpfs_mb, stat_file, self.folder / "console")
+        wait_for("the guest's namespaces", lambda: stat_file.exists() and stat_file.stat().st_size)
 
     def mount(self, node: str, options: str) -> None:
         script = f"! mountpoint -q /scratch || umount /scratch; mount -o {options} /dev/{node}-disk /scratch"
@@ -109,13 +105,6 @@ class Guest(Sandbox):
 
     def logs(self) -> str:
         return (self.folder / "console").read_text()[-3000:]
-
-    def down(self) -> None:
-        """Its helper processes would keep the disks locked."""
-        if pid := self._pid(config.CONTROLLER):
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(pid, signal.SIGKILL)
-        super().down()
 
 
 def serve(folder: str, root: str, options: str) -> None:
