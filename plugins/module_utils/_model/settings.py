@@ -67,6 +67,14 @@ class Settings:
         default_factory=list,
         metadata=_about(_strings(), "QOS that may be removed although jobs use them. Their pending jobs never start."),
     )
+    newer_values: list[str] = field(
+        default_factory=list,
+        metadata=_about(
+            _strings(),
+            "Flags, preempt modes and admin levels of a Slurm that is newer than this collection. The export lists "
+            "them.",
+        ),
+    )
     skip_nodes: list[str] = field(
         default_factory=list,
         metadata=_about(
@@ -128,14 +136,19 @@ class Settings:
             {"type": "integer", "minimum": 1}, "Seconds to wait for slurmctld to come back after a reconfigure."
         ),
     )
+    # Not a setting: what a message puts before a setting's name. Empty where they are a module's options.
+    prefix: str = ""
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> Settings:
-        return cls(**{name: options[name] for name in SETTINGS if options.get(name) is not None})
+        given = {name: options[name] for name in SETTINGS if options.get(name) is not None}
+        return cls(**given, prefix=(options.get("internal") or {}).get("prefix", ""))
 
     def ignores(self, kind: str, name: str) -> bool:
         return any(fnmatchcase(lower(name), lower(glob)) for glob in self.ignore.get(kind, ()))
 
 
 # Name: its JSON Schema and its documentation.
-SETTINGS: dict[str, Mapping[str, Any]] = {setting.name: setting.metadata for setting in fields(Settings)}
+SETTINGS: dict[str, Mapping[str, Any]] = {
+    setting.name: setting.metadata for setting in fields(Settings) if setting.metadata
+}

@@ -32,7 +32,9 @@ def unique_name() -> str:
 
 
 class Store:
-    def __init__(self, folder: str, cluster: str) -> None:
+    def __init__(self, folder: str, cluster: str, prefix: str = "") -> None:
+        """`prefix` is that of the settings' names, for messages."""
+        self.prefix = prefix
         self.folder = folder
         self.cluster = cluster
         self._record = os.path.join(folder, "record.json")
@@ -46,13 +48,27 @@ class Store:
         except OSError as error:
             raise StoreError(
                 f"The state directory {self.folder} cannot be used: {error}. Make room in it, run as a user who may "
-                "write to it, or set state_dir."
+                f"write to it, or set {self.prefix}state_dir."
             ) from None
+
+    def require_writable(self) -> None:
+        """For a preview too, which would otherwise pass where the real run cannot even take the lock."""
+        folder = self.folder
+        while not os.path.exists(folder):
+            folder = os.path.dirname(folder)
+        if files.shuts_out_root(folder):
+            raise StoreError(
+                f"The state directory {self.folder} cannot be used: root may not write to {folder}, as on NFS with "
+                f"root_squash. Nothing was changed. Set {self.prefix}state_dir to a folder on the controller's own "
+                "disk, such as /var/lib/slurm-policy-state, or export the share to the controllers with no_root_squash."
+            )
 
     @contextmanager
     def locked(self, timeout: int, write: bool, token: str = "") -> Iterator[tuple[int, ...]]:
         """Keep out other runs, or with `write` off only those that write. Gives the lock's descriptor, if any."""
         path = os.path.join(self.folder, "lock")
+        if write:
+            self.require_writable()
         with self.io():
             if write:
                 os.makedirs(self.folder, mode=0o700, exist_ok=True)
@@ -65,7 +81,9 @@ class Store:
             return
         try:
             if not any(self._acquire(descriptor, write, token) for __ in attempts(timeout)):
-                raise StoreError(f"Another run has held {path} for {timeout} s. Run again, or raise lock_timeout.")
+                raise StoreError(
+                    f"Another run has held {path} for {timeout} s. Run again, or raise {self.prefix}lock_timeout."
+                )
             yield (descriptor,)
         finally:
             os.close(descriptor)
@@ -134,7 +152,7 @@ class Store:
         except (KeyError, TypeError, AttributeError, ValueError) as error:
             raise self.damaged(path, error) from None
         if cluster != self.cluster:
-            raise StoreError(f"{path} is of cluster {cluster}. Give each cluster its own state_dir.")
+            raise StoreError(f"{path} is of cluster {cluster}. Give each cluster its own {self.prefix}state_dir.")
         return stored
 
     def load(self) -> Record:

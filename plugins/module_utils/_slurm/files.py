@@ -5,8 +5,30 @@ from __future__ import annotations
 import contextlib
 import glob
 import os
+import pwd
 import stat
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+
+
+def shuts_out_root(folder: str) -> bool:
+    """Whether this process is root's and yet may not write there, as on NFS with root_squash."""
+    return os.geteuid() == 0 and not os.access(folder, os.W_OK | os.X_OK)
+
+
+@contextlib.contextmanager
+def access_to(folder: str, owner: int) -> Iterator[None]:
+    """Act as the user `owner`, if the folder shuts out root."""
+    if not shuts_out_root(folder):
+        yield
+        return
+    group = os.getegid()
+    os.setegid(pwd.getpwuid(owner).pw_gid)
+    os.seteuid(owner)
+    try:
+        yield
+    finally:
+        os.seteuid(0)
+        os.setegid(group)
 
 
 def sync_folder(folder: str) -> None:
