@@ -267,13 +267,35 @@ def test_a_further_wckey_does_not_become_the_default(cluster):
         assert cluster.show("user alice format=DefaultWCKey") == ["k2"]
 
 
-@pytest.mark.parametrize("name", ["gpu1", "x_1", "x%"])
-def test_an_account_takes_no_namesake_along(cluster, name):
+def test_an_account_takes_no_namesake_along(cluster):
     kept = {"a": {"users": ["alice"]}, "xy1": {"users": {"alice": {"partitions": ["gpu1"]}}}}
-    cluster.converge({"accounts": {**kept, name: {}}})
-    cluster.converge({"accounts": kept})
-    assert cluster.show("assoc account=xy1 user=alice format=Partition") == ["gpu1"]
-    assert name not in cluster.show("assoc format=Account")
+    for name in ("gpu1", "x_1", "x%"):
+        cluster.apply({"accounts": {**kept, name: {}}})
+        cluster.converge({"accounts": kept})
+        assert cluster.show("assoc account=xy1 user=alice format=Partition") == ["gpu1"]
+        assert name not in cluster.show("assoc format=Account")
+
+
+@pytest.mark.usually_on("24.11", "newest")
+def test_a_user_takes_no_namesake_along(cluster):
+    """slurmdbd reads the _ in user_1 as any character."""
+    cluster.sacctmgr("add account a,b", "add user user11 account=a,b", "add user user_1,other_1 account=a")
+    cluster.sacctmgr("add user user_1 account=a,b partition=gpu1", "modify user user_1 set DefaultAccount=a")
+    cluster.sacctmgr("modify user user_1 set AdminLevel=operator", "add user user_1 wckey=k")
+    cluster.sacctmgr("add coordinator account=b names=user_1")
+    before = cluster.policy()
+    cluster.converge({"users": {"user_1": {"state": "absent"}, "other_1": {"state": "absent"}}})
+    left = ["a|", "a|user11", "b|", "b|user11"]
+    assert sorted(cluster.show("assoc account=a,b format=Account,User")) == left
+    row = [] if cluster.version == "22.05" else ["user_1|None|"]
+    assert cluster.show("user user_1,other_1 WithCoord format=User,AdminLevel,Coordinators") == row
+    assert cluster.show("wckey user=user_1") == []
+    back = {
+        "a": {"users": {"user_1": {"partitions": ["*", "gpu1"]}, "other_1": {}}},
+        "b": {"users": {"user_1": {"partitions": ["gpu1"]}}},
+    }
+    cluster.converge({"accounts": back})
+    assert cluster.policy() == before
 
 
 @pytest.mark.parametrize("by_hand", [False, True])

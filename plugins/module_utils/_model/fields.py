@@ -11,6 +11,9 @@ from .tres import Tres
 
 Version = tuple[int, int]
 LINEAGES_SINCE = (23, 11)
+ACCOUNT_FLAGS_SINCE = (24, 5)
+QOS_WITH_JOBS_STAYS_SINCE = (25, 5)  # slurmdbd refuses to delete it
+TRIMS_TEXT_SINCE = (25, 5)  # sacctmgr drops the white space around a description
 OLDEST: Version = (22, 5)
 NEWEST_KNOWN: Version = (26, 5)  # the newest release whose source was read against what we parse and assume
 

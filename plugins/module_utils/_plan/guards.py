@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from .._model.cluster import Job, Live
 from .._model.errors import counted, listed
+from .._model.fields import OLDEST, QOS_WITH_JOBS_STAYS_SINCE, Version, release
 from .._model.names import lower
 from .._model.objects import ACCOUNT, ASSOCIATION, QOS, USER, Key, State, references
 from .._model.settings import Settings
@@ -65,10 +66,16 @@ def inventory_refusals(unparsed: Sequence[str]) -> Iterator[Refusal]:
 
 
 def job_refusals(
-    removed: Collection[Key], live: Live, jobs: Sequence[Job], settings: Settings, prefix: str
+    removed: Collection[Key],
+    live: Live,
+    jobs: Sequence[Job],
+    settings: Settings,
+    prefix: str,
+    version: Version = OLDEST,
 ) -> Iterator[Refusal]:
     by_id = {number: key for key, number in live.ids.items() if key in removed}
-    allowed = {lower(name) for name in settings.allow_qos_in_use}
+    can_override = version < QOS_WITH_JOBS_STAYS_SINCE
+    allowed = {lower(name) for name in settings.allow_qos_in_use} if can_override else set()
     users: defaultdict[Key, list[str]] = defaultdict(list)
     for job in jobs:
         account = Key(ACCOUNT, job.account)
@@ -79,7 +86,13 @@ def job_refusals(
                 users[Key(QOS, name)].append(job.id)
     for key, ids in sorted(users.items()):
         has = f"{key} would be removed, but it has {counted(len(ids), 'job')}: {listed(ids, _MOST_JOB_IDS)}."
-        if key.kind == QOS:
+        if key.kind == QOS and not can_override:
+            why = f"Slurm {release(version)} does not allow that, so {prefix}allow_qos_in_use cannot help."
+            todo = (
+                "Wait for them to end, or cancel them. To stop new ones until then, set grp_submit_jobs: 0 on the QOS."
+            )
+            yield Refusal(QOS_IN_USE, f"{has} {why} {todo}")
+        elif key.kind == QOS:
             override = f"add {key.name} to {prefix}allow_qos_in_use; its pending jobs will then never start"
             yield Refusal(QOS_IN_USE, f"{has} Wait for them to end, or {override}.")
         else:

@@ -166,13 +166,15 @@ class _Walk:
                 patches[key] = {name: self.target.found[key].get(name, "") for name in ("admin_level", "wckeys")}
                 if self.state[key].get("default_wckey") not in items(patches[key]["wckeys"]):
                     patches[key]["default_wckey"] = min(items(patches[key]["wckeys"]), default="")
+            elif key in self.target.keep_rows:  # their row stays, and must give them no rights
+                patches[key] = {"admin_level": "", "wckeys": "", "default_wckey": ""}
         self._modify(patches)
         accounts = {key: self.goal[key] for key in self._of(ACCOUNT, self.goal)}
         self._modify({key: {"coordinators": values.get("coordinators", "")} for key, values in accounts.items()})
 
     def remove_associations(self) -> None:
         shared = [name for name, field in FIELDS[ACCOUNT].items() if field.shared]
-        found = {key: overlaid(self.target.found[key], {}) for key in sorted(self.target.keep_rows)}
+        found = {key: overlaid(self.target.found[key], {}) for key in self._of(ACCOUNT, self.target.keep_rows)}
         self._modify({key: {name: values.get(name, "") for name in shared} for key, values in found.items()})
         keys = [key for key in self._of(ASSOCIATION, self.target.removed) if Key(USER, key.user) in self.goal]
         marked = set(filter(self._is_marked, keys))
@@ -184,8 +186,9 @@ class _Walk:
             self._create({key: {} for key in spots if key not in self.state})
             self._modify({key: {"default_account": PARKING.name} for key in defaults})
             parked = sorted({*parked, *spots})
+        self._remove_users_but_not_rows()
         # sacctmgr drops a user's row with their last association, but not if it cannot make out their name.
-        users = self._of(USER, self.target.removed)
+        users = [key for key in self._of(USER, self.target.removed) if key not in self.target.keep_rows]
         self._delete([key for key in users if not _USUAL_NAME.fullmatch(key.name) and key not in self.live.elsewhere])
         # Slurm refuses a command that deletes associations with and without the mark, even of users who go.
         leaving = [key for key in self._of(ASSOCIATION, self.state) if Key(USER, key.user) not in self.goal]
@@ -197,6 +200,11 @@ class _Walk:
         self._modify(defaults)
         self._delete(parked)
         self._delete([key for key in users if key in self.state], keep_rows=True)
+
+    def _remove_users_but_not_rows(self) -> None:
+        going = [key for key in self._of(ASSOCIATION, self.state) if Key(USER, key.user) in self.target.keep_rows]
+        self._delete([key for key in going if key not in self.live.defaults], keep_rows=True)
+        self._delete([key for key in going if key in self.live.defaults], keep_rows=True)
 
     def remove_accounts(self) -> None:
         levels: defaultdict[tuple[int, bool], list[Key]] = defaultdict(list)

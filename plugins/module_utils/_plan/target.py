@@ -53,7 +53,7 @@ class Target:
     removed: Mapping[Key, str]  # with the reason
     released: frozenset[Key]  # no longer declared, but stays
     handed: Mapping[Key, str]  # created here, and now named by this other owner alone
-    keep_rows: frozenset[Key]  # accounts whose row in slurmdbd outlasts their removal
+    keep_rows: frozenset[Key]  # accounts and users whose row in slurmdbd must outlast their removal
     notes: Mapping[Key, list[str]]
     warnings: list[Problem]
 
@@ -106,9 +106,12 @@ class _Builder:
     def _rows_to_keep(self, objects: State) -> frozenset[Key]:
         accounts = {key for key in self.removed if key.kind == ACCOUNT}
         kept = {key for key in accounts if key in self.live.elsewhere or self._entry(key).keep_row}
-        unsafe = overreaching(accounts - kept, self.live, objects)
+        users = {key for key in self.removed if key.kind == USER}
+        unsafe = overreaching((accounts - kept) | users, self.live, objects)
         for key in unsafe:
-            self.notes[key].append("its name stays in `sacctmgr show account`: deleting that would take others along")
+            if key not in self.live.elsewhere:
+                note = f"its name stays in `sacctmgr show {key.kind}`: deleting that would take others along"
+                self.notes[key].append(note)
         return frozenset({*kept, *unsafe})
 
     def _entry(self, key: Key) -> Entry:
@@ -197,7 +200,9 @@ class _Builder:
                 values[name] = "root" if name == "parent" else joined(set(items(values[name])) - {member})
                 if name not in self.declared.present.get(key, {}):
                     self._warn(key, f"{key} comes back without {other} in its {name}, because that is gone.")
-        if key in self.live.dormant:
+        # The row that a removed user left behind was stripped of their rights, so it does not say what they had.
+        stripped = key.kind == USER and remembered is not None and key not in self.live.elsewhere
+        if key in self.live.dormant and not stripped:
             shared = [name for name, field in FIELDS[key.kind].items() if field.shared]
             values.update({**dict.fromkeys(shared, ""), **self.live.dormant[key]})
         return overlaid(values, {})

@@ -145,9 +145,27 @@ class Commands:
 
     def _delete(self, step: Delete) -> Iterator[Command]:
         kind = step.keys[0].kind
-        everywhere = kind == QOS or (kind != ASSOCIATION and not step.keep_rows)
-        for where in self._select(step.keys, [] if everywhere else [self._cluster]):
+        if kind == ASSOCIATION and step.keep_rows:
+            yield from self._delete_through_accounts(step.keys)
+            return
+        scope = []
+        if kind == ASSOCIATION or step.keep_rows:
+            scope.append(self._cluster)
+        if kind == ACCOUNT and step.keep_rows:
+            # From 25.11, only a condition on the partition keeps slurmdbd from reading _ and % as wildcards.
+            scope.append("partition=")
+        for where in self._select(step.keys, scope):
             yield _sacctmgr("delete", *where)
+
+    def _delete_through_accounts(self, associations: Sequence[Key]) -> Iterator[Command]:
+        """Unlike `delete user`, `delete account` leaves the row of a user whose last association it deletes."""
+        partitions: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
+        for key in sorted(associations):
+            partitions[key.name, key.user].append(_word("partition", key.partition))
+        for (account, user), words in partitions.items():
+            yield _sacctmgr(
+                "delete", ACCOUNT, "where", _word("name", account), _word("user", user), self._cluster, *words
+            )
 
     def _select(self, keys: Sequence[Key], extra: list[str]) -> Iterator[list[str]]:
         """The entity and conditions of as few commands as select exactly these objects, which are of one kind."""
