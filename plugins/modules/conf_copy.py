@@ -33,6 +33,10 @@ files:
   returned: when the host has its own copy
   type: list
   elements: str
+old_conf:
+  description: What M(hpc_policy.slurm.conf_restore) needs to undo the edit. Empty if there was none.
+  returned: when the host has its own copy
+  type: str
 """
 
 from ..module_utils._run.conf_copy import conf_copy_main

@@ -102,6 +102,10 @@ commands_left_out:
   description: The same for RV(commands).
   returned: when a run with more than 20 fails
   type: int
+restored:
+  description: Whether slurm.conf (C(conf)) and job_submit.lua (C(script)) are as they were before the run.
+  returned: when a run fails at the edit of slurm.conf, or slurmctld does not load it
+  type: dict
 snapshot:
   description: The file on the controller that holds the policy as it was before this run.
   returned: when the run wrote

@@ -4,6 +4,7 @@ import pytest
 from support.cluster import CONF, notices
 from support.examples import blocks
 from support.playbooks import Site
+from support.reconfigure import DENY
 
 INCLUDE = "/etc/slurm/partitions.inc"
 ODD = (
@@ -14,7 +15,6 @@ ODD = (
     "PartitionName=two Nodes=gpu2 DenyQos=a DenyQos=b,a\n"
     "PartitionName=three Nodes=gpu2"
 )
-DENY = {"qos": {"q": {}}, "partitions": {"gpu": {"deny_qos": ["q"]}}}
 
 
 def test_an_include_is_edited_in_place_and_restored_byte_for_byte(cluster):
@@ -36,6 +36,7 @@ def test_an_include_is_edited_in_place_and_restored_byte_for_byte(cluster):
     )
 
 
+@pytest.mark.usually_on("24.11", "newest")
 def test_a_rule_outlasts_a_restart_and_a_hand_edit_outlasts_the_revert(cluster):
     original = cluster.read(CONF)
     cluster.converge(DENY)
@@ -60,6 +61,7 @@ def test_the_file_wins_although_keep_part_info_is_set(start):
     assert [row.replace("DenyQos= ", "AllowQos=ALL ") for row in cluster.policy()] == before
 
 
+@pytest.mark.usually_on("24.11", "newest")
 def test_a_live_only_change_to_a_declared_rule_is_undone(cluster):
     cluster.converge(DENY)
     cluster.run("scontrol update PartitionName=gpu DenyQos=normal")
@@ -86,37 +88,45 @@ def test_the_plan_says_what_else_a_reconfigure_does(cluster):
     assert "extra" not in cluster.run("sinfo -a").stdout
 
 
-@pytest.mark.parametrize(
-    ("line", "message"),
-    [
-        ("PartitionName=gpu Nodes=gpu1", "both define partition gpu"),
-        ("PartitionName=new Nodes=gpu1 QOS=missing", "the missing QOS missing"),
-        ("PartitionName=new Nodes=gpu1 DenyQos=", "slurm"),
-    ],
-    ids=["a second line", "a missing QOS", "a parse error"],
-)
-def test_a_file_that_would_stop_slurmctld_is_not_loaded(cluster, line, message):
-    original = cluster.read(CONF)
-    cluster.write(CONF, f"{original}{line}\n")
-    result = cluster.attempt(DENY)
-    assert (result["failed"], result["changed"], cluster.read(CONF)) == (True, False, f"{original}{line}\n")
-    assert message in result["msg"]
-    cluster.write(CONF, original)
-    assert (cluster.show("qos format=Name"), "UP" in cluster.run("scontrol ping").stdout) == (["normal"], True)
-
-
+@pytest.mark.one_version
 def test_a_qos_from_the_default_line_cannot_be_cleared(start):
     cluster = start(settings=["PartitionName=DEFAULT QOS=normal", "PartitionName=one Nodes=gpu1"])
     assert "Move QOS= from the DEFAULT line" in cluster.refused({"partitions": {"one": {"qos": "unset"}}})
 
 
-def test_a_controller_that_does_not_come_back_fails_the_run(cluster):
-    hook = '[ "$1" != reconfigure ] || { while pkill -9 -f ^slurmctld; do sleep 0.05; done; exit 0; }'
-    result = cluster.attempt(DENY, reconfigure_timeout=1, **cluster.spy(hook))
-    assert "slurmctld has not come back" in result["msg"]
-    cluster.start("slurmctld")
+@pytest.mark.usually_on("24.11", "newest")
+def test_a_denial_that_slurm_would_ignore_is_refused(start):
+    cluster = start(settings=["PartitionName=gpu1 Nodes=gpu1 AllowQos=normal"])
+    cluster.sacctmgr("add qos q1,q2")
+    cluster.reconfigure(original := cluster.read(CONF).replace("AllowQos=normal", "AllowQos=q1,q2"))
+    for edit_conf in (True, False):
+        said = cluster.refused({"partitions": {"gpu1": {"deny_qos": ["q1"]}}}, edit_conf=edit_conf)
+        assert "partitions.gpu1.deny_qos: partition gpu1 would have both AllowQos=q1,q2 and DenyQos=q1" in said
+        assert "Write `allow_qos: [q2]` with `deny_qos: unset`, or `allow_qos: unset` with your deny_qos." in said
+    assert "would have both" in cluster.refused({"partitions": {"gpu2": {"allow_qos": ["q1"], "deny_qos": ["q2"]}}})
+    for cure, shown in (
+        ({"allow_qos": ["q2"], "deny_qos": "unset"}, "q2"),
+        ({"allow_qos": "unset", "deny_qos": ["q1"]}, ""),
+    ):
+        cluster.converge({"partitions": {"gpu1": cure}})
+        assert (cluster.partition("gpu1").get("AllowQos", ""), cluster.run("squeue").stderr) == (shown, "")
     cluster.converge({})
-    assert (cluster.show("qos format=Name"), "DenyQos" in cluster.read(CONF)) == (["normal"], False)
+
+    # A line that was found like this can be declared as it is, changed, and had back.
+    cluster.reconfigure(both := original.replace("AllowQos=q1,q2", "AllowQos=q1,q2 DenyQos=q1"))
+    as_found = {"allow_qos": ["q1", "q2"], "deny_qos": ["q1"]}
+    for rules in (as_found, {"deny_qos": "unset"}, as_found, {"allow_qos": ["q2"]}, {}):
+        cluster.converge({"partitions": {"gpu1": rules}})
+    assert cluster.read(CONF) == both
+
+
+@pytest.mark.one_version
+def test_an_empty_denial_beside_allow_qos_is_refused(start):
+    cluster = start(settings=["PartitionName=DEFAULT DenyQos=normal", "PartitionName=one Nodes=gpu1"])
+    said = cluster.refused({"partitions": {"one": {"allow_qos": ["normal"], "deny_qos": "unset"}}})
+    assert "Move DenyQos= from the PartitionName=DEFAULT line" in said
+    cluster.write(CONF, cluster.read(CONF).replace("=one ", '=one AllowQos=normal DenyQos="" '))
+    assert "Both AllowQos and DenyQos" in cluster.run("squeue").stderr
 
 
 @pytest.mark.one_version
@@ -184,15 +194,3 @@ def test_a_site_that_templates_slurm_conf(cluster, site):
     assert "Default=YES DenyQos=normal,q QOS=q " in templated
     assert cluster.converge(policy, edit_conf=False)["commands"] == ["sacctmgr -i delete qos where name=old"]
     assert cluster.read(CONF) == templated
-
-
-@pytest.mark.parametrize("version", ["22.05"])
-def test_a_qos_that_slurmctld_has_not_heard_of_never_reaches_slurm_conf(start):
-    """Here slurmctld does not listen on the address that slurmdbd has for it, as behind a firewall."""
-    cluster = start(settings=["CommunicationParameters=NoCtldInAddrAny", "AccountingStorageHost=localhost"])
-    original, policy = cluster.read(CONF), {"qos": {"q": {}}, "partitions": {"gpu1": {"qos": "q"}}}
-    assert "slurmdbd has not told slurmctld of QOS q" in cluster.attempt(policy, reconfigure_timeout=1)["msg"]
-    assert cluster.read(CONF) == original
-    cluster.restart()
-    cluster.converge(policy)
-    assert cluster.partition("gpu1")["QoS"] == "q"

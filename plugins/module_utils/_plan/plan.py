@@ -13,6 +13,7 @@ from .._model.record import Entries, Record
 from .._model.settings import Settings
 from .changes import Change, changes_of
 from .checks import problems_of
+from .held_back import flags_held_back
 from .intents import confirmed, intended
 from .order import Ordered, ordered
 from .ownership import Ownership
@@ -61,7 +62,7 @@ def make_plan(
         raise InvalidPolicy(problems)
     applied_exclusive = record.exclusive.get(owner or "") == sorted(settings.exclusive)
     changes = changes_of(live, target, ownership, applied_exclusive)
-    order = ordered(live, target, facts, late)
+    order = ordered(live, target, facts, [*late, *flags_held_back(live.objects, target.objects)])
     during = after = record
     if owner:
         exclusive = settings.exclusive if scope is None else record.exclusive.get(owner, [])

@@ -14,12 +14,12 @@ from .._model.record import Record
 from .._model.steps import Expected
 from .._plan.guards import job_refusals, newcomers
 from .._slurm.accounting import read_accounting
-from .._slurm.conf_edit import Replacements, install
-from .._slurm.controller import RECONFIGURE, await_partitions
+from .._slurm.conf_edit import Replacements, install_all_or_none
 from .._slurm.queue import read_jobs
 from .._slurm.reconfigure import await_qos
 from .._slurm.runner import Command, shortened
 from .cluster import Cluster
+from .conf_load import ConfLoader, OldFiles, Restored
 from .features.node_limits import NOT_YET
 from .features.setup import Work
 from .features.work import Worker
@@ -32,6 +32,7 @@ _DONE = {
     REMOVALS: "Additions, changes and slurm.conf are done. Some associations and accounts may have been removed.",
     QOS_REMOVALS: "All is done but for removing QOS and files, and noting that in the record.",
 }
+_CONF_AS_IT_WAS = "Additions and changes are made. slurm.conf has none of them, and nothing was removed."
 _LINES_TO_A_COMMAND = 50  # `sacctmgr load` does about as many in the time of one other command
 
 
@@ -58,6 +59,7 @@ class Remainder:
     batches: Mapping[str, Batch]  # of the stages that are not done
     record: Record
     conf: Replacements
+    old: OldFiles
     work: Work
     needed_qos: Sequence[str]  # that slurmctld must know before slurm.conf changes
     not_templated: str = ""  # what the site's own template lacks; the run stops with this in place of the edit
@@ -77,9 +79,8 @@ class Remainder:
     def from_json(cls, data: Mapping[str, Any]) -> Remainder:
         own = data["remainder"]
         batches = {stage: Batch.from_json(batch) for stage, batch in own["batches"].items()}
-        return cls(
-            **{**own, "batches": batches, "record": Record.from_json(own["record"]), "work": Work(**own["work"])}
-        )
+        parts = {"record": Record.from_json(own["record"]), "work": Work(**own["work"])}
+        return cls(**{**own, **parts, "batches": batches, "old": OldFiles.from_json(own["old"])})
 
 
 class Applier:
@@ -90,12 +91,17 @@ class Applier:
         self._warnings = warnings
         self._stage = ""
         self.sent: list[Command] = []
+        # After a failure: whether these are as they were, so that the other hosts must put theirs back too.
+        self.has_old_conf = self.has_old_script = False
 
     @property
     def state_of_things(self) -> str:
         """For the message of a run that fails. Empty unless it was at work."""
         todo = "To complete it, run again. To undo it, run with the earlier inventory."
-        return f"The run has stopped halfway. {_DONE[self._stage]} {todo}" if self._stage else ""
+        if not self._stage:
+            return ""
+        done = _CONF_AS_IT_WAS if self.has_old_conf else _DONE[self._stage]
+        return f"The run has stopped halfway. {done} {todo}"
 
     def carry_out(self, remainder: Remainder, deadline: float) -> tuple[Remainder, bool] | None:
         """Give what is left if the run pauses, and whether that is for other hosts. It does after `deadline`."""
@@ -154,31 +160,25 @@ class Applier:
         return state
 
     def _edit_conf(self, remainder: Remainder, batch: Batch, worker: Worker) -> Remainder:
-        worker.before_edit()
         record = remainder.record
+        self.has_old_conf = not remainder.not_templated
+        worker.before_edit()
         if record.features.retired_at == NOT_YET:
             record = replace(record, features=record.features._replace(retired_at=int(time.time())))
         if remainder.not_templated:
             raise SlurmError(remainder.not_templated)
-        install(remainder.conf)
-        self._reconfigure(batch)
+        install_all_or_none(remainder.conf, remainder.old.conf)
+        self.has_old_conf = False
+        if batch.commands:
+            partitions = {key: values or {} for key, values in batch.expected.items()}
+            loader = ConfLoader(self._cluster, self._prefix, self.sent.append)
+            try:
+                loader.load(batch.commands, partitions, worker.unloaded, remainder.old)
+            except Restored:
+                self.has_old_conf = self.has_old_script = True
+                raise
         worker.after_reload(bool(batch.commands))
         return replace(remainder, record=record)
-
-    def _reconfigure(self, batch: Batch) -> None:
-        timeout = self._cluster.settings.reconfigure_timeout
-        for command in batch.commands:
-            self.sent.append(command)
-            try:
-                self._runner.run(command)
-            except SlurmError as error:
-                raise SlurmError(
-                    f"slurmctld did not take the new slurm.conf. See its log, and that it runs. {error}"
-                ) from None
-            if command.argv == RECONFIGURE.argv and len(batch.commands) > 1:
-                await_partitions(self._runner, {}, timeout)
-        if batch.commands:
-            await_partitions(self._runner, {key: values or {} for key, values in batch.expected.items()}, timeout)
 
 
 def _faults(state: State, expected: Expected) -> Iterator[str]:

@@ -11,10 +11,11 @@ from typing import Any
 from .._model.options import HOST_SETTINGS, setting_options
 from .._model.settings import Settings
 from .._slurm.conf import local_settings
-from .._slurm.conf_edit import copy_edit, install, moves_hook
+from .._slurm.conf_edit import copy_edit, install_all_or_none, moves_hook
 from .._slurm.processes import slurmds
 from .._slurm.runner import Runner
 from .ansible_io import finish, module_with
+from .packing import packed
 
 
 def conf_copy_main() -> None:
@@ -31,7 +32,7 @@ def _copy(source: Mapping[str, Any], settings: Settings, check_mode: bool) -> di
     if edit.changed:
         edit.check(Runner(settings.bin_dir, settings.command_timeout))
     if edit.changed and not check_mode:
-        install(edit.replacements)
+        install_all_or_none(edit.replacements, edit.reversal)
         for pid in slurmds(local_settings(settings.bin_dir)) if reloads else ():
             with contextlib.suppress(OSError):
                 os.kill(pid, signal.SIGHUP)
@@ -41,5 +42,6 @@ def _copy(source: Mapping[str, Any], settings: Settings, check_mode: bool) -> di
         "files": list(edit.changed),
         "diff": list(edit.diff()),
         "reloads": reloads,
+        "old_conf": packed(edit.reversal) if edit.changed and not check_mode else "",
         "warnings": differs if edit.digest != source["digest"] else [],
     }

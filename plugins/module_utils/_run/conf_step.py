@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
-from .._model.errors import InvalidPolicy, Problem, listed
-from .._model.objects import PARTITION
+from .._model.errors import Problem, listed
+from .._model.objects import PARTITION, QOS
 from .._plan.plan import Plan
 from .._slurm.conf_edit import ConfEdit, partition_lines
 from .._slurm.controller import RECONFIGURE, live_updates
 from .._slurm.history import restart_warnings
-from .._slurm.reconfigure import fatal_references, needed_qos, side_effects
+from .._slurm.reconfigure import needed_qos, side_effects
 from .apply import Batch
+from .conf_checks import hidden_denials, load_faults, new_faults, refuse
 from .features.plan import FeaturePlan
 
 
@@ -23,11 +25,20 @@ class ConfStep:
         planned = {one.key: one.after for one in plan.changes if one.key.kind == PARTITION and one.writes}
         wanted = {key: plan.target.objects[key] for key in planned}
         texts, self.originals = partition_lines(conf, wanted if cluster.settings.edit_conf else {}, setup.record.lines)
+        needed = texts if cluster.settings.edit_conf else partition_lines(conf, wanted, {})[0]  # by the site's template
         self.edit = ConfEdit(conf, texts, setup.work.hooks, setup.clones)
         self.changes = features.conf_changes(self.edit)
         self.batch, self.not_templated = Batch([], wanted), ""
         self.needed_qos: list[str] = []
-        if not wanted and not self.changes:
+        declared, reading, objects = setup.declared, setup.reading, plan.target.objects
+        entries = setup.record.settled(reading.live.objects).owners.get(cluster.settings.owner, {})
+        refuse(hidden_denials(replace(self.edit, texts=needed), entries), declared)
+        differs = bool(wanted or self.changes)
+        if differs and cluster.settings.edit_conf:
+            refuse(load_faults(cluster, reading, self.edit, objects, restart=False), declared)
+        elif any(change.key.kind in (QOS, PARTITION) for change in plan.changes):
+            refuse(new_faults(cluster, reading, replace(self.edit, texts=needed), objects), declared)
+        if not differs:
             return
         if not cluster.settings.edit_conf:
             self.not_templated = self._lacking([*wanted, *(change.key for change in self.changes)])
@@ -35,9 +46,6 @@ class ConfStep:
             self.edit = ConfEdit(conf, {})
             return
         facts = cluster.facts
-        fatal = [Problem((), message) for message in fatal_references(plan.target.objects, facts)]
-        if fatal:
-            raise InvalidPolicy(fatal)
         self.needed_qos = needed_qos(plan.target.objects, facts)
         self.edit.check(cluster.runner)
         effects = (

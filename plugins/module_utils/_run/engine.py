@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from .._host.old_script import OldScript
 from .._ledger.entries import METHODS
 from .._model.declared import Declared
 from .._model.errors import InvalidPolicy, PolicyError, Problem, counted
@@ -24,16 +25,19 @@ from .._plan.impact import impact_of
 from .._plan.lint import lint
 from .._plan.plan import Plan, make_plan
 from .._slurm.commands import Commands
+from .._slurm.conf_edit import ConfEdit
 from .._slurm.queue import read_jobs, read_usage
 from . import probing, unix
 from .apply import STAGES, Applier, Batch, Remainder
 from .cluster import Cluster, Reading
+from .conf_checks import load_faults, refuse
+from .conf_load import OldFiles
 from .conf_step import ConfStep
 from .features.plan import FeaturePlan
 from .features.setup import Setup
 from .features.work import preview
-from .hosts import packed
 from .ledger import LedgerRun
+from .packing import packed
 
 _LARGE_EFFORT = 100
 
@@ -103,6 +107,8 @@ class _Run:
             finally:
                 if self.applier.sent:
                     self.result["commands"] = [str(command) for command in self.applier.sent]
+                if self.applier.has_old_conf:
+                    self.result["restored"] = {"conf": True, "script": self.applier.has_old_script}
             if declared.probes and not request.check_mode and self.result.keys().isdisjoint(("paused", "survey")):
                 self._probe(declared, state or self.cluster.read().live.objects)
 
@@ -139,6 +145,13 @@ class _Run:
             ledger.preview()
             self.warnings += ledger.warnings
 
+    def _check_restart(
+        self, ledger: LedgerRun | None, declared: Declared, reading: Reading, edit: ConfEdit, objects: State
+    ) -> None:
+        """The ledger must not stop a slurmctld that could not start again."""
+        if ledger and ledger.report["restarts"]:
+            refuse(load_faults(self.cluster, reading, edit, objects, restart=True), declared)
+
     def _move_usage(self, declared: Declared) -> None:
         reading, check_mode = self.cluster.read(), self.request.check_mode
         ledger = self._expand(declared, reading)
@@ -146,6 +159,8 @@ class _Run:
             return
         # In a preview, the policy's own changes have not been made yet.
         self._preview_ledger(ledger, declared, {**(declared.present if check_mode else {}), **reading.live.objects})
+        if not check_mode or not declared.present:  # else the policy's own preview has checked it
+            self._check_restart(ledger, declared, reading, ConfEdit(reading.conf, {}), reading.live.objects)
         plan_id = PlanId("", ledger.plan.digest)
         self._describe(plan_id, [], ledger, list(ledger.diff()), 0)
         self._refuse(plan_id, [], ledger, [])
@@ -173,6 +188,7 @@ class _Run:
         self.warnings += [*plan.warnings, *setup.warnings, *(self._lint(declared, plan) if scope is None else ())]
 
         step = ConfStep(plan, features, self.warnings)
+        self._check_restart(ledger, declared, reading, step.edit, plan.target.objects)
         changes = [*plan.changes, *step.changes, *features.file_changes()]
         commands = Commands(facts.cluster, reading.live.objects)
         additions, late, removals, qos_removals = (
@@ -182,8 +198,9 @@ class _Run:
         batches = dict(zip(STAGES, (additions, step.batch, late, removals, qos_removals)))
         # With a survey, this host may be a node too, and get files as one.
         waits = bool(step.changes or step.batch.expected) and (request.pause or request.survey is not None)
+        old = OldFiles(step.edit.reversal, OldScript.beside(reading.conf.path) if features.is_active else None)
         remainder = Remainder(
-            batches, after, step.edit.replacements, setup.work, step.needed_qos, step.not_templated, waits
+            batches, after, step.edit.replacements, old, setup.work, step.needed_qos, step.not_templated, waits
         )
         early, middle, last, moved = preview(setup.work, setup.jobs if setup.clones or setup.work.going else ())
         plan_id = PlanId(digest(facts.cluster, changes, features.goal()), ledger.plan.digest if ledger else "")
@@ -218,7 +235,7 @@ class _Run:
     def _for_hosts(self, features: FeaturePlan, step: ConfStep) -> dict[str, Any]:
         setup, facts = features.setup, self.cluster.facts
         spec: dict[str, Any] = {"conf": setup.reading.conf.path, "cluster": facts.cluster, "version": facts.version}
-        spec["allow_restart"] = self.settings.allow_restart
+        spec.update(allow_restart=self.settings.allow_restart, plugin_dir=facts.config.get("plugindir", ""))
         parts = {"hooks": setup.work.hooks, "controller": setup.work.files, "nodes": setup.for_nodes}
         return {
             "conf": step.for_copies(features.is_active),

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import base64
-import json
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -11,6 +9,7 @@ from typing import Any
 from .._host.controller import ControllerFiles
 from .._host.file_set import settings_files
 from .._host.node import NodeFiles, survey
+from .._host.old_script import OldScript
 from .._host.standby import BEHIND, Standby
 from .._model.errors import InvalidPolicy, PolicyError, Problem, SlurmError
 from .._model.features import scratch_problems
@@ -20,19 +19,16 @@ from .._programs.host import ANY_NODE
 from .._programs.scratch.mail import usual_text
 from .._programs.scratch.records import settings_of
 from .._slurm.conf import Conf, local_conf
-from .._slurm.conf_generated import NODE_HOOKS, is_hooked, site_values
+from .._slurm.conf_faults import missing_plugin
+from .._slurm.conf_generated import NODE_HOOKS, PLUGINS, is_hooked, site_values
 from .._slurm.controller import client_version
 from .._slurm.runner import Runner
 from .features.scratch import OFF, ON
+from .packing import packed, unpacked
 
 SURVEY, INSTALL, REMOVE = STAGES = ("survey", "install", "remove")
 
 Result = dict[str, Any]
-
-
-def packed(data: Mapping[str, Any]) -> str:
-    """Ansible passes this on to each host without walking through it, and finds no template in it."""
-    return base64.b64encode(json.dumps(data).encode()).decode()
 
 
 def _settings_of(host: str, groups: Sequence[Mapping[str, Any]]) -> Mapping[str, Any] | None:
@@ -60,7 +56,7 @@ def _result(changes: Sequence[Change]) -> Result:
 
 
 def follow(stage: str, source: str, host: str, backup: bool, settings: Settings, check_mode: bool) -> Result:
-    spec, runner = json.loads(base64.b64decode(source)), Runner(settings.bin_dir, settings.command_timeout)
+    spec, runner = unpacked(source), Runner(settings.bin_dir, settings.command_timeout)
     if stage == SURVEY:
         return {"changed": False, "survey": survey(_settings_of(host, spec["groups"]), runner)}
     conf = Conf.load(spec["conf"], spec["cluster"]) if os.path.exists(spec["conf"]) else None
@@ -69,6 +65,9 @@ def follow(stage: str, source: str, host: str, backup: bool, settings: Settings,
         sets.append(_node_files({**spec, **spec["nodes"]}, host, conf, runner))
     changes = [change for files in sets for change in files.changes()]
     if stage == INSTALL:
+        if backup and spec["hooks"].get(PLUGINS) and (lack := missing_plugin("lua", spec["plugin_dir"])):
+            raise PolicyError(lack)
+        old_script = packed(OldScript.beside(spec["conf"])._asdict()) if backup else ""
         standby = Standby(conf, spec["hooks"], changes) if backup and conf else None
         behind = bool(standby and standby.is_behind)
         if not check_mode:
@@ -81,6 +80,7 @@ def follow(stage: str, source: str, host: str, backup: bool, settings: Settings,
             **_result([*changes, *(standby.changes() if standby and restarts else ())]),
             "removes": not check_mode and any(files.removes for files in sets),
             "restarts": restarts,
+            "old_script": old_script,
             "warnings": [BEHIND] if behind and not restarts else [],
         }
     named = [key for key, on in spec["hooks"].items() if conf and not on and is_hooked(conf, key)]

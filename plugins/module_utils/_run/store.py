@@ -19,7 +19,7 @@ from .._slurm import files
 from .._slurm.waiting import attempts
 
 SNAPSHOT_FORMAT = 1
-_PAUSE_FORMAT = 1
+_PAUSE_FORMAT = 2  # only the run that wrote it reads more than `until`, which format 1 has too
 # How long a paused run keeps others out, should it never come back.
 _PAUSE_SECONDS = 60
 

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import hashlib
 import os
+import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -58,15 +60,15 @@ class ConfEdit:
             yield {"before_header": path, "after_header": path, "before": "".join(before), "after": "".join(after)}
 
     def check(self, runner: Runner) -> None:
-        """Have Slurm parse the result, without writing it anywhere. A bad file would stop slurmctld."""
+        """Have Slurm parse a temporary copy of the result. A bad file would stop slurmctld."""
         for path in self.changed:
             if not os.access(os.path.dirname(path), os.W_OK):
                 raise SlurmError(f"{path} cannot be replaced by this user. Run as root, or set edit_conf to false.")
-        with open(os.memfd_create("slurm.conf"), "wb") as file:
-            file.write(_bytes(self.conf.flattened(self.changed)))
-            file.flush()
-            place = {"SLURM_CONF": f"/proc/self/fd/{file.fileno()}"}
-            output = runner.attempt(Command(["scontrol", "show", "hostnames", "a"]), place, pass_fds=(file.fileno(),))
+        try:
+            with _beside_the_others(self.conf.path, self.conf.flattened(self.changed)) as trial:
+                output = runner.attempt(Command(["scontrol", "show", "hostnames", "a"]), {"SLURM_CONF": trial})
+        except OSError as error:
+            raise SlurmError(f"No temporary copy of slurm.conf could be made, to check it: {error}") from None
         if output.code:
             raise SlurmError(f"Slurm would not accept {self.conf.path} after the edit. It said: {output.text}")
 
@@ -75,6 +77,15 @@ class ConfEdit:
         conf = self.conf
         return {
             path: (_digest(conf.as_saved(path, conf.files[path])), conf.as_saved(path, new))
+            for path, new in self.changed.items()
+        }
+
+    @property
+    def reversal(self) -> Replacements:
+        """What undoes `replacements`."""
+        conf = self.conf
+        return {
+            path: (_digest(conf.as_saved(path, new)), conf.as_saved(path, conf.files[path]))
             for path, new in self.changed.items()
         }
 
@@ -95,6 +106,18 @@ class ConfEdit:
         }
 
 
+@contextmanager
+def _beside_the_others(path: str, text: str) -> Iterator[str]:
+    """The path of a trial slurm.conf. Slurm looks beside that for certificates and keys, so it gets links to them."""
+    folder, own = os.path.split(os.path.abspath(path))
+    with tempfile.TemporaryDirectory(prefix="slurm-policy-") as trial:
+        for name in set(os.listdir(folder)) - {own}:
+            os.symlink(os.path.join(folder, name), os.path.join(trial, name))
+        with open(os.path.join(trial, own), "wb") as file:
+            file.write(_bytes(text))
+        yield file.name
+
+
 def moves_hook(conf: Conf, key: str, on: bool) -> bool:
     return bool(ConfEdit(conf, {}, {key: on}).changed)
 
@@ -107,9 +130,19 @@ def install(replacements: Replacements) -> None:
             raise SlurmError(f"Somebody changed {path} during this run. Run again.")
     for path, (__, new) in replacements.items():
         try:
-            files.replace(path, _bytes(new))
+            if present[path] != new:
+                files.replace(path, _bytes(new))
         except OSError as error:
             raise SlurmError(f"{path} could not be replaced, and is as it was: {error}") from None
+
+
+def install_all_or_none(replacements: Replacements, reversal: Replacements) -> None:
+    try:
+        install(replacements)
+    except SlurmError:
+        with suppress(SlurmError):
+            install(reversal)
+        raise
 
 
 def _digest(text: str) -> str:

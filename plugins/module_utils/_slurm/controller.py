@@ -90,11 +90,6 @@ def live_updates(name: str, values: Values) -> Iterator[Command]:
     yield Command(["scontrol", "update", f"PartitionName={name}", *words])
 
 
-def await_partitions(runner: Runner, expected: State, timeout: int) -> None:
-    """Wait until slurmctld answers with these values."""
-    await_controller(lambda: mismatches(running_state(read_partitions(runner)), expected), timeout)
-
-
 def await_controller(faults_now: Callable[[], list[str]], timeout: int) -> None:
     for __ in attempts(timeout):
         try:

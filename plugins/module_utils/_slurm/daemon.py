@@ -20,8 +20,9 @@ from .waiting import attempts
 _POLL_SECONDS = 0.02
 
 
-def controllers_up(runner: Runner) -> list[str]:
-    return re.findall(r" at (\S+) is UP", runner.attempt(Command(["scontrol", "ping"])).stdout)
+def controllers_up(runner: Runner, primary_only: bool = False) -> list[str]:
+    found = re.findall(r"\((\w+)\) at (\S+) is UP", runner.attempt(Command(["scontrol", "ping"])).stdout)
+    return [host for role, host in found if role == "primary" or not primary_only]
 
 
 class Daemon:
@@ -79,11 +80,14 @@ class Daemon:
                 f"slurmctld still runs {self._timeout} s after the command to stop it. Check stop_command."
             )
 
-    def start(self) -> None:
+    def start(self, has_failed: Callable[[], bool] = lambda: False) -> None:
+        """`has_failed` can end the wait early."""
         if not self.pid:
             self._run("start")
-        if not self._soon(lambda: self.pid and controllers_up(self._runner)):
+        if not self._soon(lambda: has_failed() or (self.pid and controllers_up(self._runner))):
             raise SlurmError(f"slurmctld does not answer {self._timeout} s after the command to start it.")
+        if has_failed():
+            raise SlurmError("It stopped as it started.")
 
     def restart(self) -> None:
         self.check()

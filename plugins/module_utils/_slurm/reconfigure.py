@@ -8,16 +8,13 @@ from .._model.cluster import Facts, visible
 from .._model.errors import BadValue, SlurmError, listed
 from .._model.features import is_node_qos
 from .._model.fields import FIELDS
-from .._model.objects import PARTITION, QOS, Key, State, references
+from .._model.objects import PARTITION, QOS, Key, State
 from .._model.values import Duration, items, joined
 from .conf import Conf
 from .conf_generated import RECONFIGURE_RESTARTS_SINCE
 from .controller import read_preempt_modes, running_state
 from .runner import Runner
 from .waiting import attempts
-
-# From this version on, slurmctld is taken not to start if AllowQos or DenyQos names a missing QOS, as 26.05 does not.
-_STRICT_LISTS_SINCE = (25, 5)
 
 
 def _list(text: str) -> str:
@@ -39,13 +36,6 @@ _COMPARED: dict[str, tuple[str, Callable[[str], str]]] = {
     "AllowAccounts": ("ALL", _list),
     "PriorityTier": ("", str),
 }
-
-
-def fatal_references(target: State, facts: Facts) -> Iterator[str]:
-    for key, values in target.items():
-        for name, __, other in references(key, values) if key.kind == PARTITION else ():
-            if other not in target and (name == "qos" or facts.version >= _STRICT_LISTS_SINCE):
-                yield f"slurm.conf gives {key} the missing {other}, so a reconfigure would stop slurmctld. Mend that."
 
 
 def needed_qos(target: State, facts: Facts) -> list[str]:

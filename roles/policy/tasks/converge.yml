@@ -19,9 +19,22 @@
   ansible.builtin.include_tasks: follow.yml
   when: policy_hosts.conf | default({}) | length > 0 or policy_hosts.files | default('') | length > 0
 
-- name: Finish on the first controller
-  ansible.builtin.include_tasks: finish.yml
-  when: policy_is_first | bool
+- name: Finish, or have every host keep its old files
+  block:
+    - name: Finish on the first controller
+      ansible.builtin.include_tasks: finish.yml
+      when: policy_is_first | bool
+
+  always:
+    - name: Put the old files back, as the first controller has them
+      hpc_policy.slurm.conf_restore:
+        conf: "{{ policy_copy.old_conf | default(omit) }}"
+        script: "{{ policy_files.old_script | default(omit) if policy_restored.script else omit }}"
+      vars:
+        policy_restored: "{{ hostvars[policy_controllers[0]].policy_resumed.restored | default({}) }}"
+      when:
+        - policy_copy.old_conf | default('') | length > 0 or policy_files.old_script | default('') | length > 0
+        - policy_restored | length > 0
 
 - name: Restart the backup controllers whose hooks have changed
   hpc_policy.slurm.backup_controller:

@@ -101,7 +101,10 @@ class Worker:
             [f"QOS {name} has PreemptMode=within"] if "within" in read_preempt_modes(self._runner).get(name, "") else []
         )
 
-    def _unloaded(self) -> list[str]:
+    def unloaded(self) -> list[str]:
+        """What the features have put into slurm.conf, and slurmctld does not show."""
+        if not self._work.hooks:
+            return []
         work, facts = self._work, replace(self._cluster.facts, config=read_config(self._runner))
         partitions = read_partitions(self._runner)
         return [
@@ -118,7 +121,6 @@ class Worker:
 
     def after_reload(self, reloaded: bool) -> None:
         if reloaded and self._work.hooks:
-            await_controller(self._unloaded, self._timeout)
             late = await_restarts(self._runner, self._started, min(self._timeout, _NODE_SECONDS))
             if late:
                 self._warn(f"slurmd on {listed(late)} has not been seen to load slurm.conf. Restart it there.")

@@ -1,0 +1,59 @@
+"""What slurmctld logs from some moment on, to quote why it failed."""
+
+from __future__ import annotations
+
+import os
+import re
+import time
+from collections.abc import Mapping
+
+from .._model.errors import SlurmError
+from .runner import Command, Runner, shortened
+
+# Where a plugin does not load, Slurm 22.05 reports a good reconfigure. It then takes no jobs, and cannot start again.
+_FAILURE = re.compile(r"fatal: |error: .*cannot create (job_submit|prep) context")
+_MOST_BYTES = 2**20
+_MOST_ERRORS = 4
+_JOURNAL_SECONDS = 10
+
+
+class ControllerLog:
+    """SlurmctldLogFile, or without one the journal. A log that cannot be read is an empty one."""
+
+    def __init__(self, config: Mapping[str, str]) -> None:
+        path = config.get("slurmctldlogfile", "")
+        self._path = path if os.path.isfile(path) else ""
+        self._offset = os.path.getsize(path) if self._path else 0
+        self._since = time.time()
+        self.place = self._path or "the journal"
+
+    def _text(self) -> str:
+        try:
+            return self._from_file() if self._path else self._from_journal()
+        except (OSError, SlurmError):
+            return ""
+
+    def _from_file(self) -> str:
+        with open(self._path, "rb") as file:
+            size = os.fstat(file.fileno()).st_size
+            was_rotated = size < self._offset
+            file.seek(max(0 if was_rotated else self._offset, size - _MOST_BYTES))
+            return file.read().decode(errors="replace")
+
+    def _from_journal(self) -> str:
+        names = ["--identifier=slurmctld", "--identifier=slurmctld-wlm"]
+        command = Command(["journalctl", "--quiet", "--output=cat", f"--since=@{self._since:.6f}", *names])
+        return Runner(None, _JOURNAL_SECONDS).attempt(command).stdout
+
+    def _complaints(self) -> list[str]:
+        return re.findall(r"\b(?:error|fatal): .*", self._text())
+
+    def has_failure(self) -> bool:
+        return any(map(_FAILURE.match, self._complaints()))
+
+    def reason(self) -> str:
+        """For a message: the first failure and the errors just before it, or else the last errors."""
+        lines = self._complaints()
+        end = next((index + 1 for index, line in enumerate(lines) if _FAILURE.match(line)), len(lines))
+        quoted = "\n".join(f"  {line}" for line in lines[:end][-_MOST_ERRORS - 1 :])
+        return f"It wrote to {self.place}:\n{shortened(quoted)}" if quoted else f"It gave no reason in {self.place}."
