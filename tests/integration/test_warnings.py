@@ -1,6 +1,6 @@
 """Policy that would do nothing, judged by the settings that a real slurmctld reports."""
 
-from support.cluster import notices
+from support.cluster import CONF, notices
 
 POLICY = {
     "qos": {
@@ -36,6 +36,8 @@ def test_settings_that_make_policy_idle(start):
 def test_policy_that_defeats_itself(start):
     cluster = start(settings=RIGHT)
     assert notices(cluster.preview(POLICY)) == ""
+    cluster.sacctmgr("add qos q")  # a run would refuse to write both keys
+    cluster.reconfigure(cluster.read(CONF).replace("Default=YES", "Default=YES AllowQos=q DenyQos=q"))
     policy = {
         "qos": {"q": {"max_tres_per_job": {"cpu": 8}}, "p": {"max_tres_per_job": {"cpu": 2}, "flags": ["DenyOnLimit"]}},
         "accounts": {"physics": {"users": {"alcie": {}, "bob": {"partitions": ["gpu_imt"]}}}},

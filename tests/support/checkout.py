@@ -5,6 +5,7 @@ import subprocess
 
 from .cluster import ROOT
 
+FIRST_RELEASE = "6278b78"
 _NOT_SOURCE = (".git", ".venv", ".build", ".ansible", ".*_cache", "__pycache__", "*.tar.gz", "output")
 
 
@@ -13,4 +14,12 @@ def repository(folder):
     shutil.copytree(ROOT, folder, ignore=shutil.ignore_patterns(*_NOT_SOURCE))
     identity = "-c user.name=test -c user.email=test"
     subprocess.run(f"git init -q && git add . && git {identity} commit -qm Test", shell=True, cwd=folder, check=True)
+    return folder
+
+
+def released(folder):
+    """The first release, from the repository's history. A shallow clone needs `git fetch --unshallow` for this."""
+    archive = subprocess.check_output(["git", "-C", ROOT, "archive", FIRST_RELEASE])
+    folder.mkdir()
+    subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
     return folder

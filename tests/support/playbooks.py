@@ -33,14 +33,18 @@ class Site:
         self.variables = folder / "inventory/group_vars/all"
         self.variables.mkdir(parents=True)
         (folder / "inventory/hosts").write_text(hosts)
-        link = folder / ".collections/ansible_collections/hpc_policy/slurm"
-        link.parent.mkdir(parents=True)
-        link.symlink_to(ROOT)
+        self.use(ROOT)
         self.env = {
             **environment(folder),
             "ANSIBLE_COLLECTIONS_PATH": str(folder / ".collections"),
             "ANSIBLE_INVENTORY": "inventory",
         }
+
+    def use(self, checkout):
+        link = self.folder / ".collections/ansible_collections/hpc_policy/slurm"
+        link.parent.mkdir(parents=True, exist_ok=True)
+        link.unlink(missing_ok=True)
+        link.symlink_to(checkout)
 
     def build(self):
         self.run(["ansible-galaxy", "collection", "build", repository(self.folder / ".source")])

@@ -171,7 +171,7 @@ class Applier:
         self.has_old_conf = False
         if batch.commands:
             partitions = {key: values or {} for key, values in batch.expected.items()}
-            loader = ConfLoader(self._cluster, self._prefix, self.sent.append)
+            loader = ConfLoader(self._cluster, self.sent.append)
             try:
                 loader.load(batch.commands, partitions, worker.unloaded, remainder.old)
             except Restored:

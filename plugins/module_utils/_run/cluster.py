@@ -43,7 +43,7 @@ class Cluster:
             message = f"this host belongs to cluster {self.facts.cluster}, not {settings.cluster}. Check the inventory."
             raise InvalidPolicy([Problem(("cluster",), message)])
         location = self.facts.config["statesavelocation"]
-        self.store = Store(_state_dir(settings, location), self.facts.cluster)
+        self.store = Store(_state_dir(settings, location), self.facts.cluster, settings.prefix)
         self.books = Books(self.store, location)
 
     def _outlast_pause(self, write: bool) -> None:
@@ -53,7 +53,7 @@ class Cluster:
         if not config or daemon.pid:
             return
         location = config.get("statesavelocation", "/var/spool")
-        store = Store(_state_dir(self.settings, location), lower(config.get("clustername", "")))
+        store = Store(_state_dir(self.settings, location), lower(config.get("clustername", "")), self.settings.prefix)
         books = Books(store, location)
         if not books.stored().paused:
             return

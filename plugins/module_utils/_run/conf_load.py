@@ -40,8 +40,8 @@ class Restored(SlurmError):
 
 
 class ConfLoader:
-    def __init__(self, cluster: Cluster, prefix: str, note: Callable[[Command], None]) -> None:
-        self._cluster, self._runner, self._prefix, self._note = cluster, cluster.runner, prefix, note
+    def __init__(self, cluster: Cluster, note: Callable[[Command], None]) -> None:
+        self._cluster, self._runner, self._note = cluster, cluster.runner, note
         self._daemon = Daemon(cluster.runner, cluster.settings, cluster.facts.config)
 
     def load(
@@ -90,8 +90,11 @@ class ConfLoader:
         return "slurmctld runs on as before."
 
     def _start(self) -> str:
-        if not self._cluster.settings.allow_restart:
-            return f"slurmctld is DOWN: start it now. With {self._prefix}allow_restart, the run would have done that."
+        settings = self._cluster.settings
+        if not settings.allow_restart:
+            return (
+                f"slurmctld is DOWN: start it now. With {settings.prefix}allow_restart, the run would have done that."
+            )
         log = ControllerLog(self._cluster.facts.config)
         try:
             self._daemon.start(has_failed=log.has_failure)

@@ -89,6 +89,7 @@ class _Run:
     def go(self) -> None:
         request = self.request
         self.cluster = Cluster(self.settings, write=not request.check_mode)
+        self.cluster.store.require_writable()
         self.applier = Applier(self.cluster, request.prefix, self.warnings)
         declared = request.declare(self.cluster.facts.keep_user_case)
         if request.usage_only:

@@ -29,6 +29,7 @@ class Daemon:
     def __init__(self, runner: Runner, settings: Settings, config: Mapping[str, str]) -> None:
         self._runner = runner
         self._config = config
+        self._prefix = settings.prefix
         self._timeout = settings.restart_timeout
         self._commands = {"stop": settings.stop_command, "start": settings.start_command}
 
@@ -44,7 +45,9 @@ class Daemon:
                 "Make it the one in control."
             )
         if not all(self._commands.values()) and not processes.has_systemd():
-            raise SlurmError("This host does not run systemd. Set stop_command and start_command.")
+            raise SlurmError(
+                f"This host does not run systemd. Set {self._prefix}stop_command and {self._prefix}start_command."
+            )
 
     def _soon(self, reached: Callable[[], object]) -> bool:
         return any(reached() for __ in attempts(self._timeout, _POLL_SECONDS))
@@ -77,7 +80,7 @@ class Daemon:
         self._run("stop")
         if not self._soon(lambda: not processes.started(pid, "slurmctld")):
             raise SlurmError(
-                f"slurmctld still runs {self._timeout} s after the command to stop it. Check stop_command."
+                f"slurmctld still runs {self._timeout} s after it was told to stop. Check {self._prefix}stop_command."
             )
 
     def start(self, has_failed: Callable[[], bool] = lambda: False) -> None:
