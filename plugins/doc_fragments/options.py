@@ -108,6 +108,12 @@ options:
     description: QOS that may be removed although jobs use them. Their pending jobs never start.
     elements: str
     default: []
+  newer_values:
+    type: list
+    description: Flags, preempt modes and admin levels of a Slurm that is newer than this collection.
+      The export lists them.
+    elements: str
+    default: []
   skip_nodes:
     type: list
     description: Nodes that need not be reached to switch scratch quotas on, such as those that

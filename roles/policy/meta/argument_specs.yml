@@ -28,6 +28,8 @@ argument_specs:
       - 'C(slurm_policy_plan_id): Apply only if the plan has this id. Lifts the limit on removals.'
       - 'C(slurm_policy_allow_qos_in_use): QOS that may be removed although jobs use them. Their pending
         jobs never start.'
+      - 'C(slurm_policy_newer_values): Flags, preempt modes and admin levels of a Slurm that is newer
+        than this collection. The export lists them.'
       - 'C(slurm_policy_skip_nodes): Nodes that need not be reached to switch scratch quotas on, such
         as those that are down. Each item is a list as Slurm writes it, such as `gpu[07-12]`, and may
         hold `*` and `?`.'
