@@ -35,6 +35,7 @@ def before(cluster):
 
 @pytest.mark.parametrize("signal", ["KILL", "STOP"])
 @pytest.mark.parametrize("daemon", ["slurmdbd", "mariadbd"])
+@pytest.mark.one_version
 def test_accounting_stops_or_hangs(cluster, before, daemon, signal):
     began = time.monotonic()
     result = cluster.attempt(B, command_timeout=4, **cluster.spy(once("'-i add user'*", f"pkill -{signal} {daemon}")))
@@ -95,6 +96,7 @@ def test_slurm_conf_is_edited_during_the_run(cluster, before):
     ],
     ids=["a member", "a child", "an association", "a list"],
 )
+@pytest.mark.one_version
 def test_what_is_added_by_hand_during_the_run_is_not_removed_with_its_base(cluster, before, edit, needs):
     result = cluster.attempt({**B, "partitions": {}}, **cluster.spy(once("'-i add'*", f"/usr/bin/sacctmgr -i {edit}")))
     assert f"Somebody changed Slurm during this run: {needs}" in result["msg"]

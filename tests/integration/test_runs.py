@@ -32,6 +32,7 @@ def writes(log):
     return [argv for argv in log if argv[1] in ("-i", "reconfigure", "update") or argv[0] == "sbatch"]
 
 
+@pytest.mark.usually_on("24.11", "newest")
 def test_check_mode_writes_nothing_and_lists_what_the_real_run_executes(cluster):
     probes = [{"user": "root", "expect": "accepted"}]
     for policy in (A, B, {}):
@@ -44,6 +45,7 @@ def test_check_mode_writes_nothing_and_lists_what_the_real_run_executes(cluster)
         assert [shlex.join(argv) for argv in writes(cluster.spied())] == preview["commands"]
 
 
+@pytest.mark.usually_on("24.11", "newest")
 def test_the_listed_commands_do_the_same_in_a_shell(start):
     ours, theirs = start(), start()
     accounts = {f"a{n}": {"description": f"$(no) `{n}`", "users": {f"u{n}": {"max_jobs": n}}} for n in range(25)}
@@ -162,6 +164,7 @@ def test_a_full_state_directory_stops_the_run_before_it_writes(cluster):
 
 
 @pytest.mark.parametrize("daemon", ["slurmdbd", "mariadbd", "slurmctld"])
+@pytest.mark.usually_on("24.11", "newest")
 def test_a_daemon_that_is_down_is_an_error_and_never_an_empty_cluster(cluster, daemon):
     cluster.apply(A)
     cluster.stop(daemon)

@@ -90,7 +90,7 @@ def upgrade_and_revert(cluster, folder, settings, more_policy, options, script):
     assert cluster.job(waiting, "%P").startswith("gpu@")
     cluster.cancel(running[1], waiting)
 
-    site.declare_policy(settings)
+    site.declare_policy({**settings, "qos": {"old": {}}})  # only the old record knows its priority
     site.play("apply")
     assert (cluster.policy(), usage(cluster)) == (found, usage_found)
     assert [cluster.installed(host) for host in ("ctl", "gpu1", "gpu2")] == [[]] * 3
