@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
-from ..module_utils._model.errors import BadValue, Path, Problem, dotted, suggestion
+from ..module_utils._model.errors import BadValue, Path, Problem, counted, dotted, suggestion
 from ..module_utils._model.export import PREFIX
 from . import schema
 from .ledger_files import ledger_paths, read_ledger_file
@@ -25,6 +25,7 @@ class Inputs:
         self.policy: dict[str, Any] = {}
         self.settings: dict[str, Any] = {}
         self.problems: list[Problem] = []
+        self.warnings: list[Problem] = []
         self.has_gaps = False  # a whole section or setting is unusable, so the cluster's objections would mislead
         self._variables = variables
         self._sources: dict[str, Source] = {}
@@ -59,6 +60,10 @@ class Inputs:
         simplifier = Simplifier(self._variables, render)
         data = {name: simplifier.plain(value, (name,), self._sources[name]) for name, value in given.items()}
         self.problems += simplifier.problems
+        if simplifier.doubts:
+            first, *others = simplifier.doubts
+            more = f" The same goes for {counted(len(others), 'other time')}." if others else ""
+            self.warnings.append(Problem(first.path, first.message + more))
         self.has_gaps |= any(len(problem.path) == 1 for problem in simplifier.problems)
         return {name: value for name, value in data.items() if value is not LEFT_OUT}
 

@@ -17,6 +17,7 @@ from .source import Source
 
 LEFT_OUT = object()
 
+_HOUR, _QUARTER_HOUR = 3600, 900
 _MOMENTS = ("at", "start", "ledger_closed_before", "propose_since", "propose_until")
 _DURATIONS = {
     "time": Duration(),
@@ -37,6 +38,7 @@ class Simplifier:
         self._variables = variables
         self._render = render
         self.problems: list[Problem] = []
+        self.doubts: list[Problem] = []  # times that are taken as typed, though YAML may have changed them
 
     def plain(self, value: Any, path: Path, source: Source, rendered: bool = False) -> Any:
         try:
@@ -58,7 +60,9 @@ class Simplifier:
         if value is None or value is LEFT_OUT or isinstance(value, bool):
             return value
         if isinstance(value, (int, float)):
-            return _number(value, path, source)
+            number = _number(value, path, source)
+            self._check_time(number, path, source)
+            return number
         if isinstance(value, Mapping):
             return self._mapping(value, path, source, rendered)
         if "Encrypted" in type(value).__name__:
@@ -70,6 +74,25 @@ class Simplifier:
             return value.isoformat()
         kind = "a date" if isinstance(value, date) else f"a {type(value).__name__}"
         raise BadValue(f"YAML read {source.typed or value} as {kind}. Put it in quotes.")
+
+    def _check_time(self, value: float, path: Path, source: Source) -> None:
+        """YAML reads an unquoted 12:00:00 as 43200. Without the line, as in AWX, only the number hints at that."""
+        duration = _DURATIONS.get(str(path[-1]).lower())
+        # YAML's number is the time in seconds, so a field that counts seconds gets the same either way.
+        if duration is None or duration.bare == 1 or not isinstance(value, int) or value < 60:
+            return
+        if source.typed and source.typed.replace("_", "") == str(value):
+            return
+        if value >= _HOUR and value % _QUARTER_HOUR == 0:
+            raise BadValue(
+                f"{value} is how YAML reads an unquoted {clock(value)}, but Slurm reads it as {value} minutes. "
+                f'Put in quotes the one that you mean: "{clock(value)}" or "{value}".'
+            )
+        message = (
+            f"{value} is taken as {value} minutes, but it is also how YAML reads an unquoted "
+            f'{clock(value).removeprefix("00:").removeprefix("0")}. To be sure, put it in quotes: "{value}".'
+        )
+        self.doubts.append(Problem(path, message))
 
     def _mapping(self, value: Mapping[Any, Any], path: Path, source: Source, rendered: bool) -> dict[str, Any]:
         for key, line in source.repeated_keys():
@@ -99,10 +122,4 @@ def _number(value: float, path: Path, source: Source) -> float:
         raise BadValue(f'YAML read {typed} as the number {value}. Quote it: "{typed}".')
     if not math.isfinite(value):
         raise BadValue(f"{value} is not a number that Slurm can store. For no limit, write `unset`.")
-    duration = _DURATIONS.get(str(path[-1]).lower())
-    if duration and isinstance(value, int) and value >= 60 and not (typed and typed.replace("_", "") == str(value)):
-        raise BadValue(
-            f"{value} is how YAML reads an unquoted {clock(value)}, but Slurm reads it as {value} {duration.unit}. "
-            f'Put in quotes the one that you mean: "{clock(value)}" or "{value}".'
-        )
     return int(value) if isinstance(value, int) else float(value)

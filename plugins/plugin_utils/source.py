@@ -65,8 +65,12 @@ class Source:
 
     @classmethod
     def of_variable(cls, variables: Mapping[str, Any], name: str) -> Source:
+        value = variables[name]
+        origin = _origin(value)
         # A number or a boolean may carry no origin. The key's is then right unless several files define the variable.
-        origin = _origin(variables[name]) or _origin(next(key for key in variables if key == name))
+        # A map whose keys carry none either is from no file, such as an extra var that overrides a file's variable.
+        if origin is None and not (isinstance(value, Mapping) and not any(map(_origin, value))):
+            origin = _origin(next(key for key in variables if key == name))
         if origin is None:
             return cls()
         file, line = origin
