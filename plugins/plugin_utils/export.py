@@ -53,6 +53,8 @@ def as_files(info: Mapping[str, Any]) -> dict[str, str]:
     for name in ("cluster", *SECTIONS):
         notes = [f"# Not exported: {' '.join(note.split())}" for note in info["unexpressed"] if name == "cluster"]
         files[f"{name}.yml"] = HEADER + "\n".join([*notes, *_block(PREFIX + name, info[name], 0), ""])
+    if info["newer_values"]:
+        files["cluster.yml"] += "\n".join([*_block(f"{PREFIX}newer_values", info["newer_values"], 0), ""])
     return files
 
 

@@ -71,6 +71,7 @@ ROWS = {
         "description": ("Description", *TEXT),
         "organization": ("Organization", *TEXT),
         "coordinators": ("Coordinators", (["bob", "Alice"], "alice,bob"), (["bob"], "bob"), ""),
+        "flags": ("Flags", (["usersarecoords"], "UsersAreCoords"), ([], "None"), "None"),
         "parent": ("ParentName", ("one", "one"), ("two", "two"), None),
     },
     "user": {
@@ -114,14 +115,17 @@ def printed(cluster, kind, name, column):
         return cluster.own(column, "one", name)
     if column == "WCKey":
         return ",".join(sorted(cluster.show(f"wckey user={name} format=WCKey")))
-    if kind == "account" and column not in ("Description", "Organization", "Coordinators"):
+    if kind == "account" and column not in ("Description", "Organization", "Coordinators", "Flags"):
         return cluster.own(column, name)
     return cluster.show(f"{kind} {'WithCoord' if kind == 'account' else ''} name={name} format={column}")[0]
 
 
 @pytest.mark.parametrize("kind", ROWS)
 def test_set_change_clear_and_roll_back(cluster, kind):
-    rows = {name: row for name, row in ROWS[kind].items() if name != "comment" or cluster.version != "22.05"}
+    lacking = (
+        [("association", "comment"), ("account", "comment"), ("account", "flags")] if cluster.version == "22.05" else []
+    )
+    rows = {name: row for name, row in ROWS[kind].items() if (kind, name) not in lacking}
     cluster.sacctmgr("add qos x", "modify account root set qos=normal,x", "add account one,two")
     cluster.sacctmgr("add user alice,bob account=one")
 

@@ -49,6 +49,9 @@ def test_jobs_keep_their_qos(cluster):
     job = cluster.submit("alice", "-q q --array=1-2 --hold")
     without = {"accounts": {"physics": {"users": ["alice", "bob", "carol"]}}}
     assert f"QOS q would be removed, but it has 1 job: {job}_[1-2]." in cluster.refused(without)
+    if cluster.version not in ("22.05", "24.11"):
+        assert "allow_qos_in_use cannot help" in cluster.refused(without, allow_qos_in_use=["Q"])
+        cluster.cancel(job)
     cluster.converge(without, allow_qos_in_use=["Q"])
     assert cluster.show("qos q") == []
 

@@ -44,6 +44,15 @@ def test_pipes_and_line_ends_in_descriptions(cluster):
     assert "\n".join(cluster.show("account a format=Description,Organization")) == f"{text}||"
 
 
+@pytest.mark.usually_on("24.11", "newest")
+def test_white_space_around_a_description(cluster):
+    """From 25.05, sacctmgr drops it. YAML's block styles end a text with a line end."""
+    cluster.converge({"qos": {"q": {"description": " two\nlines\n"}}, "accounts": {"a": {"organization": "x\t"}}})
+    kept = cluster.version in ("22.05", "24.11")
+    assert cluster.show("qos q format=Description") == ([" two", "lines", ""] if kept else ["two", "lines"])
+    assert cluster.show("account a format=Organization") == ["x\t" if kept else "x"]
+
+
 def test_a_description_that_imitates_a_row_is_never_read_as_one(cluster):
     cluster.run(["sacctmgr", "-i", "add", "account", "a", 'Description="x|a|x|o|a|o\nroot||y|root|y|o|root|o\na||x"'])
     result = cluster.attempt({"accounts": {"root": {"description": "default root account"}}}, check=True)

@@ -63,6 +63,23 @@ def test_a_file_that_changes_during_the_run_is_not_overwritten(tmp_path):
     assert path.read_text() == "PartitionName=p State=DOWN\n"
 
 
+@pytest.mark.parametrize(("version", "expected"), [((22, 5), "near"), ((23, 2), "top"), ((26, 5), "top")])
+def test_a_nested_relative_include(tmp_path, version, expected):
+    (tmp_path / "sub").mkdir()
+    files = {
+        "slurm.conf": "Include sub/outer.conf\nInclude sub/*.conf\n",
+        "sub/outer.conf": "Include inner.conf\n",
+        "sub/inner.conf": "PartitionName=near\n",
+        "inner.conf": "PartitionName=top\n",
+    }
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    path = str(tmp_path / "slurm.conf")
+    assert list(Conf.load(path, "c", version).partitions) == [expected]
+    (tmp_path / ("inner.conf" if expected == "near" else "sub/inner.conf")).unlink()
+    assert list(Conf.load(path, "c").partitions) == [expected]
+
+
 def test_the_filter():
     partitions = {"gpu": {"DenyQos": ["B", "a"], "qos": "unset"}}
     assert [partition_keys(partitions, name) for name in ("gpu", "other")] == ["DenyQos=a,b", ""]

@@ -10,7 +10,7 @@ from plugins.module_utils._model.cluster import Facts, Live, visible
 from plugins.module_utils._model.declared import parse
 from plugins.module_utils._model.errors import InvalidPolicy
 from plugins.module_utils._model.export import as_policy
-from plugins.module_utils._model.objects import NEVER_REMOVED, Key, initial
+from plugins.module_utils._model.objects import BUILT_IN, Key, initial
 from plugins.module_utils._model.record import Record
 from plugins.module_utils._model.settings import Settings
 from plugins.module_utils._plan.defaults import handed_over
@@ -18,7 +18,7 @@ from plugins.module_utils._plan.plan import make_plan
 
 FACTS = Facts("phoebe", (24, 11), tres=frozenset({"cpu", "mem", "gres/gpu"}))
 FRESH = {
-    **{key: initial(key) for key in NEVER_REMOVED},
+    **{key: initial(key) for key in BUILT_IN},
     Key("user", "root"): {"admin_level": "administrator", "default_account": "root"},
     **{Key("partition", name): {} for name in PARTITIONS},
 }

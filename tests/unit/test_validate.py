@@ -8,6 +8,10 @@ import yaml
 from support.cluster import ROOT
 from support.playbooks import Site, failure
 
+from plugins.module_utils._model.declared import parse
+from plugins.module_utils._plan.checks import offline_problems
+from plugins.plugin_utils.inputs import Inputs
+
 SCHEMA = json.loads((ROOT / "docs/schemas/inventory.schema.json").read_text())
 
 
@@ -83,6 +87,48 @@ def test_a_number_without_a_source_line_is_offered_both_readings(site):
     (line,) = errors(site, "-e", '{"slurm_policy_cluster": "c", "slurm_policy_qos": {"q": {"max_wall": 86400}}}')
     assert line.startswith("slurm_policy_qos.q.max_wall: ")
     assert '"1-00:00:00" or "86400"' in line
+
+
+@pytest.mark.parametrize("source", ["script", "json", "extra vars"])
+def test_an_inventory_without_a_yaml_source(site, source):
+    """AWX hands over its inventory as a script, and its other variables as extra vars."""
+    qos = {"q": {"max_wall": 120, "grp_wall": 10080, "grace_time": 3600, "preempt_exempt_time": 5}}
+    variables = {"slurm_policy_cluster": "phoebe", "slurm_policy_qos": qos}
+    options = []
+    if source == "script":
+        script = site.folder / "inventory/awx"
+        script.write_text(f"#!/bin/sh\necho '{json.dumps({'all': {'vars': variables}, '_meta': {'hostvars': {}}})}'\n")
+        script.chmod(0o755)
+    elif source == "json":
+        (site.folder / "inventory/awx.json").write_text(json.dumps({"all": {"vars": variables}}))
+    else:
+        # What these lines show must not be held against the values that override them.
+        site.declare("slurm_policy_qos: {q: {max_wall: 12:00:00}, q: {max_wall: 12:00:00}}")
+        options = ["-e", json.dumps(variables)]
+    assert "valid, with 1 object" in site.play("validate", "-v", *options)
+
+
+def test_times_that_yaml_may_have_changed_get_one_warning():
+    qos = {"q": {"max_wall": 120, "grp_wall": 10080, "grace_time": 3600}, "p": {"max_wall": "120", "grp_wall": 59}}
+    inputs = Inputs.from_variables({"slurm_policy_qos": qos}, str)
+    assert (inputs.problems, inputs.policy) == ([], {"qos": qos})
+    assert list(map(inputs.located, inputs.warnings)) == [
+        "slurm_policy_qos.q.max_wall: 120 is taken as 120 minutes, but it is also how YAML reads an unquoted 2:00. "
+        'To be sure, put it in quotes: "120". The same goes for 1 other time.'
+    ]
+
+
+def test_a_word_that_is_not_known_is_a_typo_unless_newer_values_lists_it():
+    policy = {
+        "qos": {"q": {"flags": ["DenyOnLimits", "Fresh"], "preempt_mode": "gently,requeue"}},
+        "accounts": {"a": {"flags": ["NoUsersAreCoords"]}},
+        "users": {"alice": {"admin_level": "auditor"}},
+    }
+    declared = parse(policy, False)
+    assert len(offline_problems(declared)) == 5
+    typo, switch = map(str, offline_problems(declared, ["Fresh", "gently", "auditor"]))
+    assert typo.startswith("qos.q.flags: 'DenyOnLimits' is not a QOS flag. Did you mean DenyOnLimit?")
+    assert "leave it out of the list" in switch
 
 
 @pytest.mark.parametrize("name", ["before", "after"])

@@ -30,6 +30,8 @@ QOS = {name: field.type for name, field in FIELDS["qos"].items()}
         ("usage_factor", [1, "1.0", "unset"], ""),
         ("flags", [["nodecay", "DenyOnLimit"], "DENYONLIMIT, NoDecay"], "DenyOnLimit,NoDecay"),
         ("preempt_mode", ["off", "cluster", "unset"], ""),
+        ("preempt_mode", ["Requeue, PRIORITY", ["priority", "requeue"]], "priority,requeue"),
+        ("preempt_mode", ["cancel,priority,within"], "within,priority,cancel"),
         ("description", ['Größe "A"', "größe 'a'"], "größe `a`"),
         ("grp_jobs", [0, "0", "000", 0.0], "0"),
     ],
@@ -50,7 +52,7 @@ def test_spellings_of_one_value(field, spellings, canonical):
         ("usage_factor", [-0.5, "0,5", "nan", 1e-7, 1e12, "999999999e9", "1e09"]),
         ("flags", [["DenyOnLimits"], [None], {"NoDecay": True}]),
         ("preempt", [["+a"], [7], ["a,b"], "a,,b"]),
-        ("preempt_mode", ["cancel,requeue", "gang,within", "kill"]),
+        ("preempt_mode", ["cancel,requeue", "gang,within", "gang,priority", "off,cancel", "kill", 5]),
         ("description", [7, ["a"], "a\0b"]),
     ],
 )

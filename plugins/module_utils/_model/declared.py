@@ -18,6 +18,7 @@ from .objects import ACCOUNT, ASSOCIATION, NEVER_REMOVED, PARKING, PARTITION, QO
 from .probes import REQUEST_OPTIONS, Probe
 from .tres import amount
 from .values import UNSET, Duration, items, joined
+from .vocabulary import Vocabulary
 
 # Section of the input: the kind of object in it.
 SECTIONS = {"qos": QOS, "accounts": ACCOUNT, "users": USER, "partitions": PARTITION}
@@ -174,7 +175,10 @@ class _Parser:
                     raise BadValue("unknown key.")
                 if column.name in parsed:
                     raise BadValue(f"this is the same field as {parsed[column.name][1][-1]}. Remove one.")
-                value = column.type.parse(given)
+                if isinstance(column.type, Vocabulary):
+                    value = column.type.parse_with_unknown(given)  # the planner tells a typo from a newer Slurm's word
+                else:
+                    value = column.type.parse(given)
                 if column.refers == USER and not self._keep_user_case:
                     value = joined(items(lower(value)))
                 self._check_field(key, column.name, value, given, at)

@@ -7,10 +7,12 @@ from typing import Any
 
 from .declared import SECTIONS
 from .features import is_node_qos
+from .fields import unknown_words
 from .objects import (
     ACCOUNT,
     ASSOCIATION,
-    NEVER_REMOVED,
+    BUILT_IN,
+    NORMAL,
     PARKING,
     QOS,
     USER,
@@ -31,7 +33,15 @@ def looks_like_template(text: str) -> bool:
 
 
 def as_variables(cluster: str, state: State) -> dict[str, Any]:
-    return {PREFIX + name: value for name, value in {"cluster": cluster, **as_policy(state)}.items()}
+    variables: dict[str, Any] = {"cluster": cluster, **as_policy(state)}
+    if words := newer_values(state):
+        variables["newer_values"] = words
+    return {PREFIX + name: value for name, value in variables.items()}
+
+
+def newer_values(state: State) -> list[str]:
+    """The setting with which the flags, preempt modes and admin levels of this state pass without a cluster."""
+    return sorted({word for key, values in state.items() for __, word in unknown_words(key.kind, values)})
 
 
 def as_policy(
@@ -41,7 +51,8 @@ def as_policy(
 
     `whole` is the state that this one is a part of.
     """
-    accounts = accounts_by_user(whole or state)
+    whole = whole or state
+    accounts = accounts_by_user(whole)
     state = {
         key: {name: value for name, value in _own(key, values, accounts).items() if (key, name) not in held}
         for key, values in state.items()
@@ -49,7 +60,7 @@ def as_policy(
     }
     members: dict[str, dict[str, dict[str, Values]]] = {}
     for key in sorted(state):
-        if key.kind == ASSOCIATION and (state[key] or key not in NEVER_REMOVED):
+        if key.kind == ASSOCIATION and (state[key] or key not in BUILT_IN):
             members.setdefault(key.name, {}).setdefault(key.user, {})[key.partition or "*"] = state[key]
 
     policy: dict[str, dict[str, Any]] = {}
@@ -59,8 +70,10 @@ def as_policy(
             body = shown(kind, state[key])
             if kind == ACCOUNT and key.name in members:
                 body["users"] = _users(members[key.name])
-            if body or (key not in NEVER_REMOVED and section in ("qos", "accounts")):
+            if body or (key not in BUILT_IN and section in ("qos", "accounts")):
                 policy[section][key.name] = body
+    if NORMAL not in whole:
+        policy["qos"] = dict(sorted({**policy["qos"], NORMAL.name: {"state": "absent"}}.items()))
     return policy
 
 

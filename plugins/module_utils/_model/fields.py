@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 
 from . import values
 from .names import parse_name, parse_qos_name
 from .tres import Tres
+from .vocabulary import AccountFlags, AdminLevel, Flags, PreemptMode, Vocabulary
 
 Version = tuple[int, int]
 LINEAGES_SINCE = (23, 11)
@@ -31,6 +33,17 @@ QOS_FLAGS: dict[str, Version] = {
     "RequiresReservation": OLDEST,
     "UsageFactorSafe": OLDEST,
 }
+USERS_ARE_COORDS = "UsersAreCoords"
+_ACCOUNT_FLAGS: dict[str, Version] = {USERS_ARE_COORDS: ACCOUNT_FLAGS_SINCE}
+PREEMPT_MODES: dict[str, Version] = {
+    "cancel": OLDEST,
+    "requeue": OLDEST,
+    "suspend": OLDEST,
+    "gang": OLDEST,
+    "within": OLDEST,
+    "priority": (25, 5),
+}
+_ADMIN_LEVELS: dict[str, Version] = {"operator": OLDEST, "administrator": OLDEST}
 
 
 @dataclass(frozen=True)
@@ -44,6 +57,7 @@ class Field:
     refers: str = ""  # the kind of object that its value names
     shared: bool = False  # an account's or user's field that slurmdbd keeps once for all of its clusters
     merges_with: str = ""  # a field whose TRES Slurm 22.05 mixes into this one when this one is written
+    exclusive: bool = True  # false for a field that came after `exclusive`, which an upgrade must not wipe
 
     @property
     def spellings(self) -> list[str]:
@@ -64,7 +78,6 @@ _TIME = values.Duration()
 _TEXT = values.Text()
 _QOS_LIST = values.QosNames()
 _QOS_NAME = values.Name("a QOS", parse_qos_name)
-_ADMIN_LEVELS = {"none": "none", "operator": "operator", "administrator": "administrator", "admin": "administrator"}
 
 # fmt: off
 _LIMITS = (
@@ -88,7 +101,7 @@ _LIMITS = (
 _QOS = (
     Field("description", "Description", _TEXT, "What the QOS is for. A new QOS gets its name."),
     Field("priority", "Priority", values.Count(blank="0"), "The QOS factor of job priority."),
-    Field("flags", "Flags", values.Flags(QOS_FLAGS), "The exact set of flags. Relative needs Slurm 23.11."),
+    Field("flags", "Flags", Flags("a QOS flag", QOS_FLAGS), "The exact set of flags. Relative needs Slurm 23.11."),
     *_LIMITS,
     Field("max_jobs_per_user", "MaxJobsPerUser MaxJobsPU MaxJobs", _COUNT, "Most running jobs of one user."),
     Field("max_jobs_per_account", "MaxJobsPerAccount MaxJobsPA", _COUNT, "Most running jobs of one account."),
@@ -107,8 +120,9 @@ _QOS = (
     Field("max_tres_run_mins_per_account", "MaxTRESRunMinsPA MaxTRESRunMinsPerAccount", _TRES,
           "Most TRES minutes that one account's running jobs have left.", merges_with="max_tres_run_mins_per_user"),
     Field("min_tres_per_job", "MinTRESPerJob MinTRES", _TRES, "Fewest TRES for one job."),
-    Field("preempt", "Preempt", values.Preempted(), "The QOS whose jobs this one may preempt.", refers="qos"),
-    Field("preempt_mode", "PreemptMode", values.PreemptMode(), "What happens to this QOS's jobs when preempted."),
+    Field("preempt", "Preempt", _QOS_LIST, "The QOS whose jobs this one may preempt.", refers="qos"),
+    Field("preempt_mode", "PreemptMode", PreemptMode("a preempt mode", PREEMPT_MODES),
+          "What happens to this QOS's jobs when preempted. `priority` needs Slurm 25.05."),
     Field("preempt_exempt_time", "PreemptExemptTime", values.Duration(step=1),
           "How long a job runs before it may be preempted."),
     Field("grace_time", "GraceTime", values.Duration(bare=1, step=1, blank="00:00:00"),
@@ -143,13 +157,16 @@ _ACCOUNT = (
           "Whom the account belongs to. A new account gets its parent's name, or its own under root.", shared=True),
     Field("coordinators", "Coordinators", values.Names("user names", partial(parse_name, keep_case=True)),
           "The exact list of users who manage this account and those below it.", refers="user", shared=True),
+    Field("flags", "Flags", AccountFlags("an account flag", _ACCOUNT_FLAGS),
+          "The exact set of flags. With UsersAreCoords, each of the account's users is a coordinator of it.",
+          since=ACCOUNT_FLAGS_SINCE, shared=True, exclusive=False),
     *_ASSOCIATION,
 )
 
 _USER = (
     Field("default_account", "DefaultAccount", values.Name("an account"),
           "The account of jobs that ask for none. A new user gets their first by name.", refers="account"),
-    Field("admin_level", "AdminLevel", values.Choice(_ADMIN_LEVELS, blank="none"),
+    Field("admin_level", "AdminLevel", AdminLevel("an admin level", _ADMIN_LEVELS),
           "The user's rights in Slurm.", shared=True),
     Field("wckeys", "WCKeys", values.Names("WCKeys"), "The exact list of the user's workload keys."),
     Field("default_wckey", "DefaultWCKey", values.Name("a WCKey"),
@@ -181,6 +198,16 @@ _DELTA_FIELDS = (
     Field("qos_add", "", _QOS_LIST, "QOS that jobs may use beyond the parent's list. Not together with qos."),
     Field("qos_remove", "", _QOS_LIST, "QOS of the parent's list that jobs may not use. Not together with qos."),
 )
+
+
+def unknown_words(kind: str, given: Mapping[str, str]) -> list[tuple[str, str]]:
+    """The flags, preempt modes and admin levels among an object's values that are not listed here, with their field."""
+    found = []
+    for name, value in given.items():
+        vocabulary = FIELDS[kind][name].type
+        if isinstance(vocabulary, Vocabulary):
+            found += [(name, word) for word in vocabulary.unknown(value)]
+    return found
 
 
 def declarable(kind: str) -> list[Field]:

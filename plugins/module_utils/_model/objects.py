@@ -50,7 +50,9 @@ State = Mapping[Key, Values]
 
 ROOT = Key(ACCOUNT, "root")
 NORMAL = Key(QOS, "normal")
-NEVER_REMOVED = frozenset({ROOT, NORMAL, Key(ASSOCIATION, "root", "root"), Key(USER, "root")})
+NEVER_REMOVED = frozenset({ROOT, Key(ASSOCIATION, "root", "root"), Key(USER, "root")})
+# What a new database has. Of these, only the QOS can be removed, and only by `state: absent`.
+BUILT_IN = NEVER_REMOVED | {NORMAL}
 
 # Holds a user's default for a moment, while an association of their real default account is removed.
 PARKING = Key(ACCOUNT, "slurm-policy-parking")

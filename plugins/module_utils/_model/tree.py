@@ -92,6 +92,14 @@ def ignored(state: State, settings: Settings) -> set[Key]:
     return found | {key for key in state if key.kind == USER and key.name not in visible}
 
 
+def users_by_account(state: Iterable[Key]) -> defaultdict[str, set[str]]:
+    users: defaultdict[str, set[str]] = defaultdict(set)
+    for key in state:
+        if key.kind == ASSOCIATION:
+            users[key.name].add(key.user)
+    return users
+
+
 def accounts_by_user(state: Iterable[Key]) -> dict[str, set[str]]:
     accounts: dict[str, set[str]] = {}
     for key in state:

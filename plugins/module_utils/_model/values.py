@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable
 from decimal import Decimal
 from typing import Any
 
-from .errors import BadValue, suggestion
+from .errors import BadValue
 from .names import lower, parse_name, parse_qos_name
 
 UNSET = "unset"
@@ -26,6 +26,11 @@ def items(value: str) -> list[str]:
 
 def joined(members: Iterable[str]) -> str:
     return ",".join(sorted(set(members)))
+
+
+def trimmed(text: str) -> str:
+    """Without the white space that C knows as such."""
+    return text.strip(" \t\n\v\f\r")
 
 
 class ValueType:
@@ -143,9 +148,9 @@ class Duration(ValueType):
     def __init__(self, bare: int = 60, step: int = 60, blank: str = UNSET) -> None:
         """`bare`: the seconds that a plain number counts in. `step`: the seconds to which Slurm rounds up."""
         self.bare = bare
-        self.unit = "minutes" if bare == 60 else "seconds"
+        unit = "minutes" if bare == 60 else "seconds"
         self.blank = blank
-        self.summary = f'A quoted time such as "1-12:00:00", or a number of {self.unit}.'
+        self.summary = f'A quoted time such as "1-12:00:00", or a number of {unit}.'
         self._step = step
 
     def _means_unset(self, value: object) -> bool:
@@ -162,23 +167,6 @@ class Duration(ValueType):
     def _write(self, value: str) -> str:
         # GraceTime, the one field that counts in seconds, takes nothing but a plain number.
         return str(seconds(value)) if self.bare == 1 else value
-
-
-class Choice(ValueType):
-    json_types = ("string", "integer")
-
-    def __init__(self, spellings: dict[str, str], blank: str) -> None:
-        self._spellings = spellings
-        self.blank = self.clear = blank
-        self.summary = f"One of {', '.join(f'`{name}`' for name in dict.fromkeys(spellings.values()))}."
-
-    def _parse(self, value: object) -> str:
-        if str(value).lower() not in self._spellings:
-            raise self._unfit(value)
-        return self._spellings[str(value).lower()]
-
-    def read(self, text: str) -> str:
-        return super().read(self._spellings.get(text.lower(), ""))
 
 
 class _Words(ValueType):
@@ -251,12 +239,6 @@ class QosNames(Names):
         return super().read(lower(text))
 
 
-class Preempted(QosNames):
-    def write(self, new: str, old: str) -> str:
-        # Taking something out of an empty list is the one way to have slurmdbd rebuild it with no member.
-        return new if new or old else "-normal"
-
-
 class AllowedQos(QosNames):
     """A partition's AllowQos, where ALL is the same as no list."""
 
@@ -265,32 +247,3 @@ class AllowedQos(QosNames):
 
     def read(self, text: str) -> str:
         return "" if text.lower() == "all" else super().read(text)
-
-
-class Flags(Names):
-    def __init__(self, known: Iterable[str]) -> None:
-        self._known = {flag.lower(): flag for flag in known}
-        super().__init__(f"flags out of {', '.join(self._known.values())}", self._flag)
-        self.clear = "-1"
-
-    def _means_unset(self, value: object) -> bool:
-        return ValueType._means_unset(self, value)
-
-    def _flag(self, value: object) -> str:
-        if str(value).lower() not in self._known:
-            hint = suggestion(str(value), self._known.values()) or f" Expected: {self.summary}"
-            raise BadValue(f"{value!r} is not a QOS flag.{hint}")
-        return self._known[str(value).lower()]
-
-
-class PreemptMode(ValueType):
-    summary = "One of `cluster`, `cancel`, `requeue` and `suspend`, alone or with one of `gang` and `within`."
-    json_types = ("array", "string", "integer")
-    blank = clear = "cluster"
-
-    def _parse(self, value: object) -> str:
-        words = {str(word).strip().lower() for word in (value if isinstance(value, list) else str(value).split(","))}
-        extras, modes = words & {"gang", "within"}, words - {"gang", "within"}
-        if len(extras) > 1 or len(modes) > 1 or not modes <= {"off", "cluster", "cancel", "requeue", "suspend"}:
-            raise self._unfit(value)
-        return ",".join([*extras, *modes - {"off", "cluster"}])

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from .._model.cluster import Facts, Live
 from .._model.declared import Declared
 from .._model.errors import Problem, listed, suggestion
 from .._model.features import is_node_qos
-from .._model.fields import FIELDS, OLDEST, QOS_FLAGS, release
+from .._model.fields import FIELDS, OLDEST, release
 from .._model.names import lower
 from .._model.objects import ACCOUNT, ASSOCIATION, PARTITION, QOS, ROOT, USER, Key, State, is_delta, references
 from .._model.tree import Access, accounts_by_user, all_access, ancestors
 from .._model.tres import Tres, amounts
 from .._model.values import items
+from .._model.vocabulary import Vocabulary
+from .newer import unknown_to_anyone
 from .target import DECLARED_ABSENT, DROPPED, UNDECLARED, Target
 
 # Until this version, sacctmgr drops a change that leaves an association without any QOS.
@@ -34,9 +36,13 @@ def problems_of(declared: Declared, live: Live, target: Target, facts: Facts) ->
     ]
 
 
-def offline_problems(declared: Declared) -> list[Problem]:
+def offline_problems(declared: Declared, newer_values: Collection[str] = ()) -> list[Problem]:
     """What is wrong on any cluster."""
-    problems = [*declared.problems, *_cycles(declared, declared.present, {})]
+    problems = [
+        *declared.problems,
+        *unknown_to_anyone(declared, newer_values),
+        *_cycles(declared, declared.present, {}),
+    ]
     for key, values in declared.present.items():
         for name, __, other in references(key, values):
             if other in declared.absent:
@@ -85,9 +91,11 @@ class _Checker:
                 field = FIELDS[key.kind][name]
                 if value and field.since > self.facts.version:
                     yield self._problem(key, name, f"{name} needs Slurm {release(field.since)}, {has}.")
-                for flag in items(value) if name == "flags" else ():
-                    if QOS_FLAGS.get(flag, OLDEST) > self.facts.version:
-                        yield self._problem(key, name, f"{flag} needs Slurm {release(QOS_FLAGS[flag])}, {has}.")
+                elif isinstance(field.type, Vocabulary):
+                    for word in items(value):
+                        since = field.type.since.get(word, OLDEST)
+                        if since > self.facts.version:
+                            yield self._problem(key, name, f"{word} needs Slurm {release(since)}, {has}.")
                 for tres in sorted(amounts(value).keys() - self.facts.tres) if isinstance(field.type, Tres) else ():
                     hint = (
                         suggestion(tres, self.facts.tres) or " Add it to AccountingStorageTRES and restart slurmctld."

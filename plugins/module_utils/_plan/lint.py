@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator
 from .._model.cluster import Facts, visible
 from .._model.declared import Declared
 from .._model.errors import Problem, listed, suggestion
+from .._model.fields import NEWEST_KNOWN, release
 from .._model.objects import ASSOCIATION, PARTITION, QOS, Key, State, Values
 from .._model.tres import amounts
 from .._model.values import items
@@ -30,10 +31,18 @@ def lint(declared: Declared, target: State, facts: Facts, without_login: Collect
     for key, values in declared.present.items():
         for name, cause in rules.causes(key, values):
             found[cause].setdefault(key, name)
-    return [
+    warnings = [
         Problem(declared.path(*next(iter(keys.items()))), f"{cause} This concerns {listed(keys, 5)}.")
         for cause, keys in found.items()
     ]
+    if facts.version > NEWEST_KNOWN:
+        message = (
+            f"Slurm {release(facts.version)} is newer than {release(NEWEST_KNOWN)}, the newest that this collection "
+            "knows. Each change is read back as usual, but fields that are new in Slurm are neither managed nor "
+            "restored with a removed object. Look for a newer hpc_policy.slurm."
+        )
+        warnings.append(Problem((), message))
+    return warnings
 
 
 def _is_limit(name: str) -> bool:

@@ -12,6 +12,7 @@ from .._model.fields import FIELDS, LINEAGES_SINCE
 from .._model.objects import (
     ACCOUNT,
     ASSOCIATION,
+    NORMAL,
     PARKING,
     QOS,
     ROOT,
@@ -36,7 +37,8 @@ _MERGES_NOTHING_SINCE = (24, 11)
 _USUAL_NAME = re.compile(r"[A-Za-z0-9_.@-]+")
 _NO_LIMIT = 2**40
 _ACCESS_FIELDS = frozenset({"qos", "default_qos", "parent"})
-_SET_AFTER_CREATION = ("preempt", "coordinators")
+# `add` gives an account's flags to its association but not to an old row, or the reverse. `load` knows none.
+_SET_AFTER_CREATION = {QOS: ("preempt",), ACCOUNT: ("coordinators", "flags"), ASSOCIATION: ()}
 
 
 @dataclass(frozen=True)
@@ -176,6 +178,8 @@ class _Walk:
         shared = [name for name, field in FIELDS[ACCOUNT].items() if field.shared]
         found = {key: overlaid(self.target.found[key], {}) for key in self._of(ACCOUNT, self.target.keep_rows)}
         self._modify({key: {name: values.get(name, "") for name in shared} for key, values in found.items()})
+        # A deleted row that has job history keeps its flags, and would come back with them.
+        self._modify({key: {"flags": ""} for key in self._of(ACCOUNT, self.target.removed) if key not in found})
         keys = [key for key in self._of(ASSOCIATION, self.target.removed) if Key(USER, key.user) in self.goal]
         marked = set(filter(self._is_marked, keys))
         defaults = {Key(USER, key.user): {"default_account": key.name} for key in sorted(marked)}
@@ -297,16 +301,19 @@ class _Walk:
         sent = {}
         for key, values in objects.items():
             usual = initial(key, values.get("parent", "root"))
+            if key == NORMAL:
+                usual["description"] = NORMAL.name  # sacctmgr does not give it the one that slurmdbd does
             row = self.live.dormant.get(key)  # adding an account to a cluster does not change its row
             skipped = {name for name, field in FIELDS[key.kind].items() if field.shared and row is not None}
             sent[key] = {
                 name: value
                 for name, value in values.items()
                 if name not in skipped
-                and name not in _SET_AFTER_CREATION
+                and name not in _SET_AFTER_CREATION[key.kind]
                 and (value != usual.get(name) or name == "parent")
             }
-            self._put(key, overlaid(usual, {**sent[key], **{name: (row or {}).get(name, "") for name in skipped}}))
+            from_row = {name: (row or {}).get(name, "") for name in skipped if name != "flags"}
+            self._put(key, overlaid(usual, {**sent[key], **from_row}))
             user = Key(USER, key.user)
             if key.kind == ASSOCIATION and user not in self.state:
                 self._put(user, overlaid(self.live.dormant.get(user, {}), {"default_account": key.name}))

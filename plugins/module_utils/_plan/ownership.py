@@ -10,7 +10,7 @@ from .._model.errors import Problem
 from .._model.objects import (
     ACCOUNT,
     ASSOCIATION,
-    NEVER_REMOVED,
+    BUILT_IN,
     PARTITION,
     QOS,
     USER,
@@ -62,7 +62,7 @@ class Ownership:
 
     def sweeps(self, key: Key) -> bool:
         """Whether `exclusive` removes this object if it is not declared."""
-        spared = key in self._needed or key in NEVER_REMOVED or key in self._live.elsewhere
+        spared = key in self._needed or key in BUILT_IN or key in self._live.elsewhere
         return self.is_exclusive(key) and key.kind != PARTITION and not spared
 
     def clears(self, key: Key) -> bool:
@@ -73,7 +73,7 @@ class Ownership:
             return False
         if key.kind == USER and key.name in self._members:
             return True
-        return key in self._declared.present or key in NEVER_REMOVED or key.kind == PARTITION
+        return key in self._declared.present or key in BUILT_IN or key.kind == PARTITION
 
     def holder(self, key: Key, field: str) -> str:
         """The other owner that holds a field, if there is one."""

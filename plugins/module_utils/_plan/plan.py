@@ -11,6 +11,8 @@ from .._model.errors import InvalidPolicy, Problem
 from .._model.objects import Key
 from .._model.record import Entries, Record
 from .._model.settings import Settings
+from . import newer
+from .as_stored import declared_as_stored, record_as_stored
 from .changes import Change, changes_of
 from .checks import problems_of
 from .held_back import flags_held_back
@@ -49,7 +51,8 @@ def make_plan(
     `owner` is None for a run that keeps no record. The fields in `late` are set once slurm.conf is loaded. With
     `scope`, no other objects change.
     """
-    record = record.settled(live.objects)
+    record = record_as_stored(record.settled(live.objects), live, facts)
+    declared = declared_as_stored(declared, facts)
     outside: Entries = {}
     if scope is not None:
         outside = {key: entry for key, entry in record.owners.get(owner or "", {}).items() if key not in scope}
@@ -58,6 +61,8 @@ def make_plan(
     ownership = Ownership(declared, live, record, settings, owner, scope)
     target = target_of(declared, live, ownership, settings)
     problems = [*declared.problems, *ownership.conflicts(), *problems_of(declared, live, target, facts)]
+    problems += newer.unknown_to_cluster(declared, live, record, facts, settings.newer_values)
+    problems += newer.unwritable(declared, live.objects, target.objects)
     if problems:
         raise InvalidPolicy(problems)
     applied_exclusive = record.exclusive.get(owner or "") == sorted(settings.exclusive)
@@ -68,4 +73,9 @@ def make_plan(
         exclusive = settings.exclusive if scope is None else record.exclusive.get(owner, [])
         after = confirmed(record, owner, replace(target, entries={**target.entries, **outside}), exclusive)
         during = intended(record, after, owner, live, target, changes, order)
-    return Plan(target, changes, order, during, after, [*declared.warnings, *dict.fromkeys(target.warnings)])
+    warnings = [
+        *declared.warnings,
+        *dict.fromkeys(target.warnings),
+        *newer.losses(declared, live.objects, target.objects),
+    ]
+    return Plan(target, changes, order, during, after, warnings)

@@ -9,11 +9,13 @@ from dataclasses import dataclass, replace
 from .._model.cluster import Live
 from .._model.declared import EVERY_PARTITION, Declared
 from .._model.errors import Problem
-from .._model.fields import FIELDS
+from .._model.fields import FIELDS, USERS_ARE_COORDS
 from .._model.objects import (
     ACCOUNT,
     ASSOCIATION,
+    BUILT_IN,
     NEVER_REMOVED,
+    NORMAL,
     PARKING,
     PARTITION,
     QOS,
@@ -29,7 +31,7 @@ from .._model.objects import (
 )
 from .._model.record import ABSENT, PRESENT, Claim, Entries, Entry, Reference
 from .._model.settings import Settings
-from .._model.tree import accounts_by_user
+from .._model.tree import accounts_by_user, users_by_account
 from .._model.values import items, joined
 from .defaults import handed_over
 from .lineage import overreaching
@@ -42,6 +44,10 @@ _DEFAULTS = ("default_account", "default_wckey")
 # A list that means "everything" or "the parent's" once it is empty.
 _WIDENS_WHEN_EMPTY = ("qos", "allow_qos")
 _NO_ENTRY = Entry()
+_WITHOUT_NORMAL = (
+    "slurmdbd creates the QOS normal again whenever it starts, unless slurmdbd.conf has a DefaultQOS. Until then, a "
+    "job must name its QOS if its association allows several and has no default_qos."
+)
 
 
 @dataclass(frozen=True)
@@ -83,6 +89,7 @@ class _Builder:
         for key in sorted(self.staying | self.removed.keys()):
             self.wanted[key] = self._wanted(key)
             self.found[key] = self._as_found(key) if key in self.live.objects else self._as_created(key)
+        self._spare_implied_coordinators()
         self._restore_references()
         self._hand_over_defaults()
         self._prune_references()
@@ -125,9 +132,14 @@ class _Builder:
             reason = "" if key.kind in (USER, PARTITION) else self._reason_to_remove(key)
             if reason:
                 self.removed[key] = reason
+                if key == NORMAL:
+                    self._warn(key, _WITHOUT_NORMAL)
             elif key.kind != USER:
                 self.staying.add(key)
         self.staying.update(key for key in self.declared.present if key.kind not in (USER, PARTITION))
+        # Inventories use `normal` without declaring it, so dropping its `state: absent` has to bring it back.
+        if self._entry(NORMAL).removed is not None and NORMAL not in self.declared.absent:
+            self.staying.add(NORMAL)
         self.staying.update([Key(USER, key.user) for key in self.staying if key.kind == ASSOCIATION])
         for key in self.live.objects:
             if key.kind == USER and key not in self.staying:
@@ -154,10 +166,13 @@ class _Builder:
             return given
         usual = initial(key, given.get("parent", "root"))
         present = self.live.objects[key] if key in self.live.objects else self._as_created(key)
+        if usual.get("qos") == NORMAL.name and NORMAL not in self.staying:
+            usual["qos"] = present.get("qos", "")  # root's usual list would name a QOS that is gone
         cleared = {
             name: usual.get(name, "")
             for name in {*present, *usual, *self._entry(key).claims}
             if name not in _DEFAULTS
+            and FIELDS[key.kind][name].exclusive
             and not (FIELDS[key.kind][name].shared and key in self.live.elsewhere)
             and (present.get(name, "") != usual.get(name, "") or name in self._entry(key).claims)
         }
@@ -206,6 +221,18 @@ class _Builder:
             shared = [name for name, field in FIELDS[key.kind].items() if field.shared]
             values.update({**dict.fromkeys(shared, ""), **self.live.dormant[key]})
         return overlaid(values, {})
+
+    def _spare_implied_coordinators(self) -> None:
+        """Do not name an account's users as coordinators where an undeclared UsersAreCoords makes them that.
+
+        Exports from before accounts had `flags` list them all, and naming them would outlast the flag.
+        """
+        members = users_by_account(self.staying)
+        for key, wanted in self.wanted.items():
+            found = self.found[key]
+            if "coordinators" in wanted and "flags" not in wanted and USERS_ARE_COORDS in items(found.get("flags", "")):
+                implied = members[key.name].difference(items(found.get("coordinators", "")))
+                self.wanted[key] = {**wanted, "coordinators": joined(set(items(wanted["coordinators"])) - implied)}
 
     def _restore_references(self) -> None:
         for key in sorted(self.staying):
@@ -276,7 +303,7 @@ class _Builder:
             # Bringing back what was there before this owner only undoes its removal.
             created = old.removed is None or old.created or (old.adopted and not self.settings.adopt)
             keep_row = key.kind == ACCOUNT and key in self.live.dormant and key not in self.live.elsewhere
-        removable = key.kind not in (USER, PARTITION) and key not in NEVER_REMOVED
+        removable = key.kind not in (USER, PARTITION) and key not in BUILT_IN
         adopted = removable and self.settings.adopt and not created
         return replace(entry, named=PRESENT, created=created and removable, adopted=adopted, keep_row=keep_row)
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from .._model.cluster import visible
 from .._model.errors import listed
-from .._model.export import as_policy
-from .._model.fields import release
+from .._model.export import as_policy, newer_values
+from .._model.fields import NEWEST_KNOWN, release
 from .._model.objects import PARTITION
 from .._model.settings import Settings
 from .._plan.exported import exported
@@ -29,11 +29,17 @@ def describe(settings: Settings) -> dict[str, Any]:
         unexpressed.append(
             f"Partitions on which slurmctld differs from slurm.conf, which is exported: {listed(differing)}."
         )
+    if cluster.facts.version > NEWEST_KNOWN:
+        unexpressed.append(
+            f"Any field that Slurm {release(cluster.facts.version)} has and {release(NEWEST_KNOWN)} lacks, "
+            "since this collection knows no newer release."
+        )
     state, held = exported(live.objects, record.settled(live.objects), settings)
     return {
         "cluster": cluster.facts.cluster,
         "slurm_version": release(cluster.facts.version),
         **as_policy(state, held, whole=live.objects),
+        "newer_values": newer_values(state),
         "unexpressed": unexpressed,
         "owners": sorted(record.owners),
     }

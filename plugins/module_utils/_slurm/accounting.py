@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -10,16 +9,26 @@ from functools import cache
 
 from .._model.cluster import Facts, Live
 from .._model.errors import SlurmError, counted, listed
-from .._model.fields import FIELDS, LINEAGES_SINCE, Field
+from .._model.fields import (
+    ACCOUNT_FLAGS_SINCE,
+    FIELDS,
+    LINEAGES_SINCE,
+    PREEMPT_MODES,
+    TRIMS_TEXT_SINCE,
+    USERS_ARE_COORDS,
+    Field,
+)
 from .._model.objects import ACCOUNT, ASSOCIATION, QOS, ROOT, USER, Key, overlaid, references
-from .._model.values import Text, items, joined
+from .._model.values import Text, items, joined, trimmed
+from .._model.vocabulary import NAMELESS, PreemptMode
+from .coordinators import Post, unnamed_posts
 from .runner import Runner, reading
-from .table import ask, show
+from .table import show
 
 _Row = Mapping[str, str]
 _Objects = dict[Key, dict[str, str]]
 _USER_FIELDS = (FIELDS[USER]["admin_level"], FIELDS[USER]["default_wckey"])
-_ACCOUNT_FIELDS = tuple(field for field in FIELDS[ACCOUNT].values() if field.shared)
+_FLAGS = FIELDS[ACCOUNT]["flags"]
 
 
 @reading("sacctmgr show")
@@ -53,18 +62,23 @@ class _Reader:
         self.lineage = ["Lineage"] * (facts.version >= LINEAGES_SINCE)
         self.lineages: dict[Key, str] = {}
         self.other_lineages: set[str] = set()
+        self.account_fields = [field for field in self._fields(ACCOUNT) if field.shared]
+        self.association_flags: dict[Key, list[str]] = {}
+        self.members: set[Post] = set()  # on every cluster
 
     def _tables(self) -> dict[str, list[dict[str, str]]]:
         """Side by side, since most of each call is spent waiting for slurmdbd."""
         # Ids repeat from one cluster to the next, and other clusters' limits are of no interest.
         here = f"cluster={self.facts.cluster}"
         places = ["ID", "Account", "User", "Partition", "ParentName", *self.lineage]
+        if self.facts.version >= ACCOUNT_FLAGS_SINCE:
+            places.append("Flags")
         asked: dict[str, tuple[list[str], list[str], Sequence[Field]]] = {
             ASSOCIATION: (["association", "WOPLimits", "WithRawQOS", here], places, self._fields(ASSOCIATION)),
             USER: (["user"], ["User"], _USER_FIELDS),
             "defaults": (["association", "OnlyDefaults", "WOPLimits", here], ["ID", "User"], ()),
             QOS: (["qos"], ["Name"], self._fields(QOS)),
-            ACCOUNT: (["account", "WithCoordinators"], ["Account"], _ACCOUNT_FIELDS),
+            ACCOUNT: (["account", "WithCoordinators"], ["Account"], self.account_fields),
             "wckeys": (["wckey", here], ["User", "WCKey"], ()),
             "clusters": (["cluster"], ["Cluster"], ()),
         }
@@ -100,7 +114,12 @@ class _Reader:
     def _show(self, what: list[str], names: list[str], fields: Iterable[Field]) -> list[dict[str, str]]:
         texts = [_column(field) for field in fields if isinstance(field.type, Text)]
         plain = [_column(field) for field in fields if not isinstance(field.type, Text)]
-        return show(self.runner, what, [*names, *plain], texts)
+        rows = show(self.runner, what, [*names, *plain], texts)
+        if self.facts.version >= TRIMS_TEXT_SINCE:
+            # A text from before the upgrade of Slurm may have white space around it, which could not be written again.
+            for row in rows:
+                row.update({column: trimmed(row[column]) for column in texts})
+        return rows
 
     def _fields(self, kind: str) -> list[Field]:
         return [field for field in FIELDS[kind].values() if field.since <= self.facts.version]
@@ -109,6 +128,22 @@ class _Reader:
         fields = self._fields(QOS)
         for row in self.tables[QOS]:
             self.objects[Key(QOS, row["Name"])] = _values(row, fields)
+        if self.facts.version >= PREEMPT_MODES["priority"]:
+            self._spell_out_preempt_modes()
+
+    def _spell_out_preempt_modes(self) -> None:
+        """Slurm stores within together with priority, but prints that as `within,unknown`. Its filter can tell."""
+        garbled = [key for key, values in self.objects.items() if values.get("preempt_mode") == f"within,{NAMELESS}"]
+        if not garbled:
+            return
+        having = {
+            word: {row["Name"] for row in show(self.runner, ["qos", "where", f"PreemptMode={word}"], ["Name"])}
+            for word in ("priority", *PreemptMode.ACTIONS)
+        }
+        for key in garbled:
+            words = [word for word, names in having.items() if key.name in names]
+            if "priority" in words:
+                self.objects[key]["preempt_mode"] = ",".join(["within", *words])
 
     def _associations(self) -> None:
         fields = self._fields(ASSOCIATION)
@@ -116,12 +151,15 @@ class _Reader:
             if row["User"]:
                 key, values = Key(ASSOCIATION, row["Account"], row["User"], row["Partition"]), _values(row, fields)
                 self.objects[Key(USER, key.user)] = {}
+                self.members.add((key.user, key.name))
             else:
                 key, values = (
                     Key(ACCOUNT, row["Account"]),
                     overlaid(_values(row, fields), {"parent": row["ParentName"]}),
                 )
             self.objects[key], self.ids[key] = values, row["ID"]
+            if flags := _canonical(_FLAGS, row.get("Flags", "")):
+                self.association_flags[key] = items(flags)
             if self.lineage:
                 self.lineages[key] = row["Lineage"]
         others = [row["Cluster"] for row in self.tables["clusters"] if row["Cluster"] != self.facts.cluster]
@@ -129,6 +167,7 @@ class _Reader:
         columns = ["Cluster", "Account", "User", "QOS", "DefaultQOS", *self.lineage]
         for row in show(self.runner, where, columns) if others else ():
             self.other_lineages.add(row.get("Lineage", ""))
+            self.members.add((row["User"], row["Account"]))
             used = [Key(QOS, name.lstrip("+-")) for name in items(row["QOS"]) + items(row["DefaultQOS"])]
             for key in (Key(USER, row["User"]) if row["User"] else Key(ACCOUNT, row["Account"]), *used):
                 self.elsewhere.setdefault(key, row["Cluster"])
@@ -151,28 +190,19 @@ class _Reader:
 
     def _accounts(self) -> None:
         for row in self.tables[ACCOUNT]:
-            self._row(Key(ACCOUNT, row["Account"])).update(_values(row, _ACCOUNT_FIELDS))
-        inherited = {
-            key: self._coordinators(key) & self._coordinators(Key(ACCOUNT, values["parent"]))
-            for key, values in self.objects.items()
-            if "coordinators" in values and "parent" in values
-        }
-        direct = self._direct_coordinators() if any(inherited.values()) else set()
-        own = {
-            key: joined(name for name in self._coordinators(key) if name not in names or (name, key.name) in direct)
-            for key, names in inherited.items()
-        }
-        for key, names in own.items():
-            self.objects[key] = overlaid(self.objects[key], {"coordinators": names})
-
-    def _coordinators(self, key: Key) -> set[str]:
-        return set(items(self.objects[key].get("coordinators", "")))
-
-    def _direct_coordinators(self) -> set[tuple[str, str]]:
-        """Users and accounts. Only the dump tells an account's own coordinators from those of an account above."""
-        dump = ask(self.runner, "dump", self.facts.cluster, "file=/dev/stdout")
-        lines = re.findall(r"^User - '([^'\n]*)'.*?:Coordinator='([^'\n]*)'", dump, re.M)
-        return {(user, account) for user, accounts in lines for account in items(accounts)}
+            self._row(Key(ACCOUNT, row["Account"])).update(_values(row, self.account_fields))
+        for key, values in self.objects.items():
+            if key.kind == ACCOUNT:
+                # The association's UsersAreCoords is the one that acts. The row's differs after some deletions.
+                flags = set(items(values.get("flags", ""))) - {USERS_ARE_COORDS}
+                flags |= {USERS_ARE_COORDS}.intersection(self.association_flags.get(key, ()))
+                self.objects[key] = overlaid(values, {"flags": joined(flags)})
+        rows = {key: values for key, values in {**self.dormant, **self.objects}.items() if key.kind == ACCOUNT}
+        unnamed = unnamed_posts(self.runner, self.facts, rows, self.objects, self.members)
+        for key, values in rows.items():
+            named = [user for user in items(values.pop("coordinators", "")) if (user, key.name) not in unnamed]
+            if named:
+                values["coordinators"] = joined(named)
 
     def _note_unexpressed(self) -> None:
         here = [key for key in self.dormant if key not in self.elsewhere]
@@ -184,6 +214,12 @@ class _Reader:
             ],
             "with WCKeys but no default one, which a rebuild gives them": [
                 key.name for key, values in users.items() if "wckeys" in values and "default_wckey" not in values
+            ],
+            "with a flag on their association that no field holds": [
+                f"{key} ({flag})"
+                for key, flags in self.association_flags.items()
+                for flag in flags
+                if flag not in items(self.objects[key].get("flags", ""))
             ],
             "with a coordinator who has no association on this cluster": [
                 str(key)

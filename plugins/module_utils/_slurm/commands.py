@@ -39,9 +39,9 @@ def _sacctmgr(*words: str, settings: _Settings = (), stdin: str = "") -> Command
     return Command(["sacctmgr", "-i", *words, *(_word(key, value) for key, value in settings)], stdin)
 
 
-def _settings(kind: str, patch: Values, before: Values) -> _Settings:
+def _settings(key: Key, patch: Values, before: Values) -> _Settings:
     settings = []
-    for name, field in FIELDS[kind].items():
+    for name, field in FIELDS[key.kind].items():
         if name not in patch:
             continue
         old, new = before.get(name, ""), patch[name]
@@ -49,6 +49,9 @@ def _settings(kind: str, patch: Values, before: Values) -> _Settings:
             old = ",".join(f"{tres}=0" for tres in [*amounts(old), *amounts(before.get(field.merges_with, ""))])
         if name == "qos" and is_delta(new):
             new = ",".join(member for member in items(new) if member not in items(old))
+        if name == "preempt" and not new and not old:
+            # Taking something out of an empty list is the one way to have slurmdbd rebuild it with no member.
+            new = f"-{key.name}"
         settings.append((field.key, field.type.write(new, old)))
     return tuple(settings)
 
@@ -82,7 +85,7 @@ class Commands:
                 (accounts.add if exist else accounts.discard)(key.name)
 
     def _create(self, objects: State) -> list[Command]:
-        settings = {key: _settings(key.kind, values, {}) for key, values in objects.items()}
+        settings = {key: _settings(key, values, {}) for key, values in objects.items()}
         commands = list(self._add(settings))
         if len(commands) <= _MOST_ADD_COMMANDS or next(iter(objects)).kind == QOS:
             return commands
@@ -127,7 +130,7 @@ class Commands:
                 del patch["default_wckey"]  # it goes with the last WCKey
             # sacctmgr sends a user's fields down different paths, so each has its own command.
             for part in [{name: patch[name]} for name in patch] if key.kind == USER else [patch] if patch else []:
-                groups[key.kind, _settings(key.kind, part, before)].append(key)
+                groups[key.kind, _settings(key, part, before)].append(key)
         yield from self._memberships(first)
         for (kind, settings), keys in groups.items():
             # Without `user=`, Slurm checks an account's users against the account's default QOS.
