@@ -4,7 +4,7 @@ import json
 
 import pytest
 import yaml
-from support.cluster import STATE, notices
+from support.cluster import CONF, STATE, notices
 
 from plugins.module_utils._model.declared import parse
 from plugins.module_utils._plan.checks import offline_problems
@@ -125,6 +125,17 @@ def test_a_cluster_without_the_qos_normal(cluster):
     assert cluster.show("qos normal format=Name") == ["normal"]
     cluster.converge(without)
     assert cluster.show("qos normal") == []
+
+
+def test_a_nested_include_is_found_where_slurm_finds_it(cluster):
+    cluster.run("mkdir /etc/slurm/sub")
+    cluster.write("/etc/slurm/sub/outer.conf", "Include inner.conf\n")
+    for folder in ("/etc/slurm", "/etc/slurm/sub"):
+        cluster.write(f"{folder}/inner.conf", "PartitionName=nested Nodes=gpu1\n")
+    cluster.reconfigure(cluster.read(CONF) + "Include sub/outer.conf\n")
+    result = cluster.converge({"partitions": {"nested": {"deny_qos": ["normal"]}}})
+    assert cluster.partition("nested")["DenyQos"] == "normal"
+    assert result["files"] == ["/etc/slurm/sub/inner.conf" if cluster.version == "22.05" else "/etc/slurm/inner.conf"]
 
 
 # Makes the sandbox's copy of the engine older than its Slurm, so that real daemons have words that it does not know.

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from .._model.cluster import Job, Live
 from .._model.errors import counted, listed
-from .._model.fields import OLDEST, QOS_WITH_JOBS_STAYS_SINCE, Version, release
+from .._model.fields import QOS_WITH_JOBS_STAYS_SINCE, Version, release
 from .._model.names import lower
 from .._model.objects import ACCOUNT, ASSOCIATION, QOS, USER, Key, State, references
 from .._model.settings import Settings
@@ -71,7 +71,7 @@ def job_refusals(
     jobs: Sequence[Job],
     settings: Settings,
     prefix: str,
-    version: Version = OLDEST,
+    version: Version,
 ) -> Iterator[Refusal]:
     by_id = {number: key for key, number in live.ids.items() if key in removed}
     can_override = version < QOS_WITH_JOBS_STAYS_SINCE

@@ -155,7 +155,7 @@ class Applier:
             raise SlurmError(f"Somebody changed Slurm during this run: {listed(found)}, which was to be removed.")
         going, settings = [key for key, values in expected.items() if values is None], self._cluster.settings
         jobs = read_jobs(self._runner) if self._stage == QOS_REMOVALS else []
-        for refusal in job_refusals(going, Live({}), jobs, settings, self._prefix):
+        for refusal in job_refusals(going, Live({}), jobs, settings, self._prefix, self._cluster.facts.version):
             raise SlurmError(refusal.message)
         return state
 

@@ -77,7 +77,7 @@ class Cluster:
 
     def read(self) -> Reading:
         live = read_accounting(self.runner, self.facts)
-        conf = Conf.load(self.facts.config["slurm_conf"], self.facts.cluster)
+        conf = Conf.load(self.facts.config["slurm_conf"], self.facts.cluster, self.facts.version)
         partitions = read_partitions(self.runner)
         live = replace(live, objects={**live.objects, **conf.state()}, running=running_state(partitions))
         return Reading(live, conf, partitions)

@@ -269,7 +269,9 @@ class _Run:
             own = {key for key in removed if not is_node_qos(key.name)}
             usage = read_usage(runner, own) if self.cluster.facts.counts_usage else {}
             impact += impact_of(live, plan.target, self.cluster.facts, jobs, usage)
-            refusals += job_refusals(removed, live, jobs, self.settings, self.request.prefix)
+            refusals += job_refusals(
+                removed, live, jobs, self.settings, self.request.prefix, self.cluster.facts.version
+            )
         self.result["impact"] = [item.to_json() for item in impact]
         self._refuse(plan_id, [change.key for change in plan.changes if change.is_removal], ledger, refusals)
 
