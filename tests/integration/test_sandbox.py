@@ -1,17 +1,22 @@
 """The slurm-sandbox command."""
 
+import os
 import shutil
 import subprocess
 import tempfile
 from pathlib import Path
 
 import pytest
+import yaml
+from slurm_sandbox.cluster import state_dir
 from slurm_sandbox.roots import cached_root, release_of
-from support.cluster import ROOT
+from support.cluster import RESTART, ROOT
+from support.examples import blocks
 
 COMMAND = ROOT / "tests/sandbox/slurm-sandbox"
 
 
+@pytest.mark.usually_on("24.11", "newest")
 def test_a_root_of_ones_own(version):
     release = release_of(cached_root(version))
     name = ["--name", f"command-{version}"]
@@ -26,6 +31,36 @@ def test_a_root_of_ones_own(version):
         True
     ] * 2
     assert name[1] not in subprocess.check_output([COMMAND, "list"], text=True)
+
+
+@pytest.mark.usually_on("24.11", "newest")
+@pytest.mark.parametrize(
+    ("line", "said"),
+    [
+        ("NoSuchKey=1", ["Slurm cannot read slurm.conf", "unrecognized key: NoSuchKey"]),
+        (
+            "PartitionName=more Nodes=gpu1 QOS=missing",
+            ["slurmctld did not start", "fatal: Partition more has an invalid"],
+        ),
+    ],
+    ids=["unparsed", "fatal"],
+)
+def test_a_bad_line_fails_with_slurms_own_error(version, line, said):
+    name = f"bad-{os.getpid()}"
+    up = [COMMAND, "up", "--name", name, "--slurm", version, "--set", line]
+    try:
+        done = subprocess.run(up, capture_output=True, text=True, check=False)
+        assert not (state_dir() / name).exists()
+    finally:
+        subprocess.run([COMMAND, "down", "--name", name], check=True)
+    assert done.returncode == 1
+    assert [words for words in said if words not in done.stderr] == [], done.stderr
+    assert "in vain" not in done.stderr
+
+
+def test_the_manual_has_the_restart_commands_that_the_tests_use():
+    (block,) = blocks("docs/sandbox.md", "yaml")
+    assert yaml.safe_load(block) == {f"slurm_policy_{name}": value for name, value in RESTART.items()}
 
 
 @pytest.mark.parametrize("source", [("--slurm", "22.05"), ("--root", "/srv/root")])

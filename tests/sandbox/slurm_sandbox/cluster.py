@@ -29,6 +29,7 @@ class Sandbox:
     """A cluster of three hosts: ctl (MariaDB, munge, slurmdbd, slurmctld), gpu1 and gpu2."""
 
     poll_seconds = 0.1
+    patience = 1  # a factor on the timeout of each wait
 
     def __init__(self, name: str) -> None:
         require_root()
@@ -68,9 +69,10 @@ class Sandbox:
             self.wait("systemd", systemd.READY)
         settings = [*options.settings, *["SlurmctldParameters=enable_configless"] * options.configless]
         self._configure(options.cluster, settings, options.gres)
+        self._require_valid_conf()
         self._let_ansible_in(options.ssh)
         self._start_accounting(options.cluster)
-        self.start("slurmctld")
+        self._start_first("slurmctld")
         self._start_nodes("empty" if options.configless else "copy" if options.separate_conf else "")
 
     def down(self) -> None:
@@ -121,6 +123,17 @@ class Sandbox:
 
     def start(self, daemon: str, host: str = config.CONTROLLER) -> None:
         """Start a daemon and wait until it answers."""
+        self.wait(f"{daemon} on {host}", self._launch(daemon, host))
+
+    def _start_first(self, daemon: str, host: str = config.CONTROLLER) -> None:
+        """A daemon that rejects its configuration is not waited for. Its output has no earlier start in it yet."""
+        answers, fatal = self._launch(daemon, host), f"grep -s fatal: /tmp/{daemon}-{host}.out"
+        self.wait(f"{daemon} on {host}", f"{fatal} || {answers}")
+        if reason := self.run(fatal, check=False).stdout.strip():
+            raise SandboxError(f"{daemon} did not start on {host}. Check the lines given with --set. It said: {reason}")
+
+    def _launch(self, daemon: str, host: str) -> str:
+        """Gives the shell line that succeeds once the daemon answers."""
         user, command = config.DAEMONS[daemon]
         if daemon in systemd.UNITS and host == config.CONTROLLER and systemd.has_cgroup(self.folder):
             self.run(["systemctl", "start", daemon])
@@ -133,7 +146,7 @@ class Sandbox:
             "slurmctld": "scontrol ping | grep -q UP",
             "slurmd": f"sinfo -h -n {host} -o %t | grep -qxE 'idle|mix|alloc'",
         }
-        self.wait(f"{daemon} on {host}", answers[daemon])
+        return answers[daemon]
 
     def stop(self, daemon: str) -> None:
         """Stop a daemon, on every host that runs it."""
@@ -142,7 +155,7 @@ class Sandbox:
 
     def wait(self, what: str, test: str, timeout: float = 90) -> None:
         """Wait until a shell line succeeds on the controller."""
-        wait_for(what, lambda: self.run(test, check=False).returncode == 0, timeout, self.poll_seconds)
+        wait_for(what, lambda: self.run(test, check=False).returncode == 0, timeout * self.patience, self.poll_seconds)
 
     def logs(self) -> str:
         return self.run("tail -n 15 /tmp/*.out; journalctl -qn 30", check=False).stdout
@@ -192,6 +205,11 @@ class Sandbox:
         self.write("/etc/slurm/cgroup.conf", config.CGROUP_CONF)
         self.run("chown slurm /etc/slurm/slurmdbd.conf; chmod 600 /etc/slurm/slurmdbd.conf")
 
+    def _require_valid_conf(self) -> None:
+        parsed = self.run("scontrol show hostnames gpu1", check=False)  # it needs no daemon
+        if parsed.returncode:
+            raise SandboxError(f"Slurm cannot read slurm.conf. Check the lines given with --set.\n{parsed.stderr}")
+
     def _let_ansible_in(self, real_ssh: bool) -> None:
         folder = self.folder
         scripts = {
@@ -221,7 +239,7 @@ class Sandbox:
         for node in config.NODES:
             script = ["sh", "-c", config.NODE, "node", str(self.folder), node, own_conf]
             self._hold(node, [*enter, "unshare", "--mount", "--uts", *script])
-            self.start("slurmd", node)
+            self._start_first("slurmd", node)
 
 
 def subject(line: str) -> str:

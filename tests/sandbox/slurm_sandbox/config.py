@@ -219,6 +219,12 @@ ansible_control_path_dir={folder}
 ansible_ssh_common_args='-F /dev/null -o ProxyCommand="{folder}/sshd %h" -o UserKnownHostsFile={folder}/known_hosts'"""
 
 
+def with_local_gres(gigabytes: int) -> list[str]:
+    """The lines of slurm.conf that give each node the GRES local."""
+    nodes = [f"NodeName=gpu{n} Port=682{n} CPUs=16 RealMemory=65536 Gres=gpu:4,local:{gigabytes}" for n in (1, 2)]
+    return ["GresTypes=gpu,local", *nodes]
+
+
 def inventory(connection: str, python: str) -> str:
     return f"""\
 [slurm_controller]

@@ -27,8 +27,7 @@ _DISK_GB = 3
 _MEMORY_MB = 2048
 _TMPFS_MB = _MEMORY_MB + 16  # the kernel keeps the guest's memory in a file there
 _SETTINGS = (
-    "GresTypes=gpu,local",
-    *(f"NodeName=gpu{n} Port=682{n} CPUs=16 RealMemory=65536 Gres=gpu:4,local:{_DISK_GB}" for n in (1, 2)),
+    *config.with_local_gres(_DISK_GB),
     # Every system call is slow here.
     "SchedulerParameters=batch_sched_delay=0,bf_interval=3",
     "MessageTimeout=60",
@@ -47,9 +46,14 @@ exec {python} -IS {relay} {folder} "$1" root sh -c "$2"
 """
 
 
-class Guest(Sandbox):
-    poll_seconds = 0.5  # or asking would take most of its one CPU
+class _Slow(Sandbox):
+    """Each system call in the guest waits for this machine's scheduler, so it is very slow beside other work."""
 
+    poll_seconds = 0.5  # or asking would take most of its one CPU
+    patience = 5
+
+
+class Guest(_Slow):
     def is_guest(self) -> bool:
         return (self.folder / "console").exists()
 
@@ -115,7 +119,7 @@ def serve(folder: str, root: str, options: str) -> None:
         done = subprocess.run(sandbox.argv(command, host, user), input=stdin, capture_output=True, check=False)
         relay.put(f"{folder}/{name}", (done.returncode, done.stdout, done.stderr))
 
-    sandbox = Sandbox("guest").up(root=Path(root), **json.loads(options))
+    sandbox = _Slow("guest").up(root=Path(root), **json.loads(options))
     os.mkdir(f"{folder}/asked")
     while True:
         for name in os.listdir(f"{folder}/asked"):
