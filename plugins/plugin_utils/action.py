@@ -13,12 +13,12 @@ from typing import Any
 from ansible.errors import AnsibleError
 from ansible.inventory.manager import IGNORED
 from ansible.module_utils.parsing.convert_bool import boolean
-from ansible.plugins.action import ActionBase
 
 from ..module_utils._ledger.entries import parse_ledger
 from ..module_utils._model.declared import parse
 from ..module_utils._model.errors import BadValue, PolicyError, Problem, counted, summary
 from ..module_utils._plan.checks import offline_problems
+from .host_python import ExplainsOldPython
 from .inputs import Inputs
 from .plain import LEFT_OUT
 from .source import Source
@@ -26,7 +26,7 @@ from .source import Source
 Result = dict[str, Any]
 
 
-class PolicyAction(ActionBase):  # type: ignore[misc]
+class PolicyAction(ExplainsOldPython):
     _supports_check_mode = True
 
     def act(self, options: dict[str, Any]) -> Result:

@@ -1,5 +1,6 @@
-"""The main job on the oldest and the newest ansible-core and one between, and the host code on Python 3.9."""
+"""The main job on the oldest and the newest ansible-core and one between, and the hosts' oldest Pythons."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -10,6 +11,7 @@ import pytest
 from support.cluster import ROOT
 from support.gpus import PREEMPTION
 from support.main_job import main_job
+from support.old_python import explanation, messages_by_module
 from support.playbooks import Site
 
 NEWEST_PYTHON = os.environ.get("NEWEST_PYTHON", "3.13")
@@ -41,16 +43,35 @@ def add_python(cluster, program):
     return "/opt/python/bin/python3"
 
 
+def with_ansible(venv, core):
+    subprocess.run([sys.executable if core else python(NEWEST_PYTHON), "-m", "venv", venv], check=True)
+    subprocess.run(
+        [venv / "bin/pip", "-q", "install", f"ansible-core{core}", "-r", ROOT / "requirements.txt"], check=True
+    )
+    return venv
+
+
+@pytest.mark.parametrize("core", ["==2.16.*", "==2.19.*", ""])
+def test_a_python_that_is_too_old(tmp_path, core):
+    """3.6 is RHEL 8's. Ansible is left to discover it, as it would there."""
+    venv = with_ansible(tmp_path / "venv", core)
+    for release, variable in (("3.6", "ansible_interpreter_python_fallback"), ("3.8", "ansible_python_interpreter")):
+        old = str(python(release))
+        site = Site(tmp_path / release, "ctl ansible_connection=local")
+        site.env["PATH"] = f"{venv}/bin:{site.env['PATH']}"
+        (site.folder / "inventory/host_vars").mkdir()
+        value = [old] if variable.endswith("fallback") else old
+        (site.folder / "inventory/host_vars/ctl.json").write_text(json.dumps({variable: value}))
+        messages = messages_by_module(site)
+        assert messages == dict.fromkeys(messages, explanation(old, release))
+
+
 @pytest.mark.parametrize(
     ("version", "core", "old_host"),
     [("22.05", "==2.16.*", True), ("24.11", "==2.16.*", False), ("22.05", "==2.18.*", False), ("24.11", "", False)],
 )
 def test_the_main_job(start, tmp_path, core, old_host):
-    venv = tmp_path / "venv"
-    subprocess.run([sys.executable if core else python(NEWEST_PYTHON), "-m", "venv", venv], check=True)
-    subprocess.run(
-        [venv / "bin/pip", "-q", "install", f"ansible-core{core}", "-r", ROOT / "requirements.txt"], check=True
-    )
+    venv = with_ansible(tmp_path / "venv", core)
     cluster = start(settings=PREEMPTION, separate_conf=True)
     host = add_python(cluster, python("3.9")) if old_host else "/usr/bin/python3"
     cluster.add_engine()
