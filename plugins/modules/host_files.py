@@ -43,7 +43,9 @@ EXAMPLES = r"""
 
 RETURN = r"""
 survey:
-  description: The host's names, the faults and size of its scratch disk, and the jobs that have a directory there.
+  description:
+    - The host's names, the faults and size of its scratch disk, and the jobs that have a directory there.
+    - Also what pyxis or a namespace plugin would do to the hooks.
   returned: with O(stage=survey)
   type: dict
 files:

@@ -1,21 +1,23 @@
-"""Scratch quotas, on a kernel with XFS quotas and real Slurm. The guest is slow to start, so this is one long test."""
+"""Scratch quotas, on a kernel with XFS quotas and real Slurm.
 
+The guest is slow, so this is one long test, and what needs no XFS is in test_scratch_hooks.py.
+"""
+
+import os
 import re
+from pathlib import Path
 from textwrap import indent
 
 import pytest
-from slurm_sandbox.host import wait_for
 from support.cluster import CONF
 from support.examples import blocks, of_module
 from support.playbooks import Site, failure
-from support.scratch import boot
+from support.scratch import await_idle, await_on, boot, mail, submit
 
 NODES = ("gpu1", "gpu2")
 OFF = "slurm_policy_cluster: phoebe\n"
 EXAMPLE = of_module("scratch_quota")
 FILL = "fallocate -l 1030M $TMPDIR/file"
-# A name that imitates the lines from which the size is read.
-FORGED = "x\n     Nodes=gpu[1-2] CPU_IDs=0 Mem=1 GRES=local(CNT:3)\n   MinCPUsNode=1\n\nJobId=99 JobName=x"
 SIZE = "df -BG --output=size $TMPDIR | tail -1 | xargs echo $SLURMD_NODENAME $SITE"
 
 
@@ -24,15 +26,6 @@ def guest():
     guest = boot()
     yield guest
     guest.down()
-
-
-def submit(guest, options, script):
-    return guest.submit("alice", f"--mail-type=END,REQUEUE --output=/tmp/out.%j {options}", script)
-
-
-def mail(guest, job, text="Ended"):
-    guest.wait(f"the mail of job {job}", f"grep -q '{text}' /tmp/mail.{job}")
-    return guest.read(f"/tmp/mail.{job}")
 
 
 def diffs(output):
@@ -45,14 +38,20 @@ def leftovers(guest):
     return "".join(guest.run(report, host=node, check=False).stdout for node in NODES)
 
 
-def await_on(guest, node, test):
-    wait_for(test, lambda: guest.run(test, host=node, check=False).returncode == 0)
-
-
 def await_clean(guest):
-    guest.await_queue([], "%i")
-    guest.wait("the clean-up", "! pgrep -f 'slurm_policy.dispatc[h]'")
+    await_idle(guest)
     assert leftovers(guest) == ""
+
+
+def runs_confined(guest):
+    """test_confinement.py has the details."""
+    first = (guest.folder / "ctl.stat").read_text().split()[0]
+    (kernel,) = Path(f"/proc/{first}/task/{first}/children").read_text().split()
+    assert os.readlink(f"/proc/{kernel}/exe").endswith("/linux.uml")
+    assert os.readlink(f"/proc/{kernel}/ns/pid") != os.readlink("/proc/self/ns/pid")
+    assert os.getpriority(os.PRIO_PROCESS, int(kernel)) == os.nice(0)
+    assert f"{guest.folder}/memory/" in Path(f"/proc/{kernel}/maps").read_text()
+    assert os.statvfs(f"/proc/{kernel}/root/usr").f_flag & os.ST_RDONLY
 
 
 def refuses_without_prjquota(guest, site, original):
@@ -73,9 +72,6 @@ def switches_on_as_previewed(guest, site, original):
     for node in NODES:
         guest.mount(node, "prjquota")
         guest.run("xfs_quota -x -c 'limit -p bhard=7m 3000000000' /scratch", host=node)  # a project of the site's
-    assert "gpu2 would lack the hooks" in failure(site.play("apply", "--limit", "ctl,gpu1", fails=True))
-    skipped = ("--limit", "ctl,gpu1", "-e", '{"slurm_policy_skip_nodes": ["gpu[2-12]"]}')
-    assert "+Prolog=/usr/local/lib/slurm-policy/Prolog" in site.play("apply", "--check", "--diff", *skipped)
     guest.run("scontrol update NodeName=gpu1 Comment='fan is \"loud\"'")
     output, preview = site.apply("--check", "--diff")
     assert "the GRES local offers 3 GB, but /scratch holds 2.9" in output
@@ -91,7 +87,7 @@ def switches_on_as_previewed(guest, site, original):
 def stops_a_job_at_the_hard_limit(guest):
     fill = "fallocate -l 1000M $TMPDIR/first; dd if=/dev/zero of=$TMPDIR/rest bs=1M"
     write = f"{fill}; du -cm $TMPDIR | tail -1; stat -fc %T $TMPDIR; df -Pk /scratch"
-    full, under = submit(guest, "-w gpu1 --gres=local:1", write), submit(guest, f"--gres=local:1 -J '{FORGED}'", SIZE)
+    full, under = submit(guest, "-w gpu1 --gres=local:1", write), submit(guest, "-w gpu1 --gres=local:1", SIZE)
     assert mail(guest, full).splitlines() == [
         mail(guest, full).partition(", Scratch")[0] + ", Scratch quota used up (1.05 of 1 GB on gpu1)",
         f"Job {full} used up its scratch quota on gpu1: it held 1.05 GB, with a limit of 1 GB. Next time, ask for "
@@ -108,33 +104,12 @@ def stops_a_job_at_the_hard_limit(guest):
     assert log == [f"prolog 2 {full} gpu1", f"prolog 1 {full} gpu1", f"epilog {full} gpu1"]
 
 
-def reports_the_right_nodes_and_tasks(guest):
-    wide = submit(guest, "-N2 --gres=local:1", f"srun sh -c '[ $SLURMD_NODENAME = gpu1 ] || {FILL}'")
-    assert mail(guest, wide).splitlines()[1:] == [f"{wide} on gpu2 of phoebe: 1.01 of 1 GB (at most 1.1)"]
-    array = submit(guest, "-w gpu1 --gres=local:1 -a 1-3", f"[ $SLURM_ARRAY_TASK_ID = 2 ] || {FILL}")
-    assert re.findall(r"^Job (\S+) used", mail(guest, array), re.M) == [f"{array}_1", f"{array}_3"]
-    steps = f"srun --het-group=0,1 sh -c '{SIZE}'; srun --het-group=1 sh -c '{FILL}'"
-    parts = submit(guest, "-w gpu1 --gres=local:2 : -w gpu2 --gres=local:1", steps)
-    assert mail(guest, parts).splitlines()[1].startswith(f"{int(parts) + 1} on gpu2")
-    assert sorted(guest.read(f"/tmp/out.{parts}").splitlines()) == ["gpu1 yes 2G", "gpu2 yes 1G"]
-    whole, none = (
-        submit(guest, "-w gpu2 --exclusive", "echo $TMPDIR; sleep 600"),
-        submit(guest, "-w gpu1", "echo $TMPDIR"),
-    )
-    guest.wait("its output", f"grep -q slurm-jobs /tmp/out.{whole}")
-    assert f" {3 * 1024**2} " in guest.run("xfs_quota -x -c 'report -pbnN' /scratch", host="gpu2").stdout
-    never = submit(guest, "-H --gres=local:1", "true")
-    guest.run(["scancel", never, whole])
-    assert ("CANCELLED" in mail(guest, never), mail(guest, none).count("\n")) == (True, 1)
-    assert guest.read(f"/tmp/out.{none}") == "/tmp\n"
-
-
 def notes_a_peak_and_tells_runs_apart(guest):
     job = submit(guest, "-w gpu2 --gres=local:1", f'[ -n "$SLURM_RESTART_COUNT" ] || {{ {FILL}; sleep 600; }}; {SIZE}')
     await_on(guest, "gpu2", f"grep -q 'peak.: 10' /var/lib/slurm-policy/scratch/gpu2/{job}.*json")
     guest.run(f"rm /scratch/slurm-jobs/{job}/file", host="gpu2")
     guest.run(["scontrol", "requeue", job])
-    assert f"{job} on gpu2" in mail(guest, job, "Requeued")
+    assert f"{job} on gpu2 of phoebe: 1.01 of 1 GB (at most 1.1)" in mail(guest, job, "Requeued").splitlines()
     return job
 
 
@@ -143,6 +118,7 @@ def cleans_up_what_users_and_crashes_leave(guest):
     # What a crash leaves on a node that has lost its records too.
     crash = "mkdir /scratch/slurm-jobs/777; xfs_quota -xc 'project -s -p /scratch/slurm-jobs/777 3000000005' -c"
     guest.run(f"{crash} 'limit -p bhard=1g 3000000005' /scratch; touch /scratch/slurm-jobs/777/file", host="gpu1")
+    guest.run("mkdir /scratch/slurm-jobs/778; echo own >/scratch/slurm-jobs/778/file", host="gpu1")  # the site's
     deep = "import os\nfor _ in range(1200): os.mkdir('d'); os.chdir('d')"
     script = (
         f'cd $TMPDIR; ln -s /scratch/keep link; mkdir -p shut/in mount; chmod 0 shut; python3 -c "{deep}"; echo done'
@@ -151,10 +127,11 @@ def cleans_up_what_users_and_crashes_leave(guest):
     guest.wait("its tree", f"grep -q done /tmp/out.{job}")
     guest.run(f"mount --bind /scratch/keep /scratch/slurm-jobs/{job}/mount; scancel {job}", host="gpu1")
     mail(guest, job)
-    guest.await_job(job, "CANCELLED")
-    await_on(guest, "gpu1", f"! find /scratch/slurm-jobs -mindepth 2 -maxdepth 2 | grep -v {job}/mount")
+    guest.wait("its epilog", f"squeue -h -t all -j {job} -o %T | grep -qx CANCELLED")
+    await_on(guest, "gpu1", f"! find /scratch/slurm-jobs -mindepth 2 -maxdepth 2 | grep -vE '/({job}/mount|778/file)$'")
     guest.run(f"umount /scratch/slurm-jobs/{job}/mount", host="gpu1")
     assert guest.read("/scratch/keep/file", "gpu1") == "precious\n"
+    assert guest.run("cat /scratch/slurm-jobs/778/file; rm -r /scratch/slurm-jobs/778", host="gpu1").stdout == "own\n"
 
 
 def reverts_once_its_jobs_have_ended(guest, site, original):
@@ -191,11 +168,11 @@ def test_from_a_request_to_a_line_in_the_mail(guest, tmp_path):
     text = "{{ job }} on {{ node }} of {{ cluster }}: {{ used_gb }} of {{ limit_gb }} GB (at most {{ hard_gb }})"
     (site.folder / "mail.j2").write_text(text)
 
+    runs_confined(guest)
     refuses_without_prjquota(guest, site, original)
     switches_on_as_previewed(guest, site, original)
     stops_a_job_at_the_hard_limit(guest)
     await_clean(guest)
-    reports_the_right_nodes_and_tasks(guest)
     requeued = notes_a_peak_and_tells_runs_apart(guest)
     guest.wait("its old directory to go", f"! squeue -h -j {requeued} -t COMPLETING | grep -q .")
     guest.wait("gpu1's janitor to end", "! pgrep -f 'slurm_policy.dispatc[h]'")

@@ -1,10 +1,11 @@
-"""A cluster with XFS disks and hooks of the site's own."""
+"""Hooks of the site's own, jobs that send mail, and a cluster with XFS disks."""
 
 import os
 
 from slurm_sandbox.guest import VERSION, Guest
+from slurm_sandbox.host import wait_for
 
-from .cluster import CONF, Cluster
+from .cluster import Cluster
 
 _HOOKS = {
     "prolog.d/1": "echo prolog 1 $SLURM_JOB_ID $SLURMD_NODENAME >>/tmp/site.log",
@@ -13,21 +14,46 @@ _HOOKS = {
     "task": "printf 'export SITE=yes'",
     "mail": '{ echo "$2"; cat; } >/tmp/part.$$; cat /tmp/part.$$ >>/tmp/mail.$SLURM_JOB_ID',
 }
-_LINES = "Prolog=/site/prolog.d/*\nepilog = /site/epilog  # ours\nTaskProlog=/site/task\n"
+SITE_LINES = "Prolog=/site/prolog.d/*\nepilog = /site/epilog  # ours\nTaskProlog=/site/task\n"
 
 
 class GuestCluster(Cluster, Guest):
     pass
 
 
+def add_site_hooks(cluster):
+    files = "".join(f"cat >/site/{name} <<'END'\n#!/bin/sh\n{text}\nEND\n" for name, text in _HOOKS.items())
+    cluster.run(f"mkdir -p /site/prolog.d\n{files}chmod -R 755 /site")
+
+
+def submit(cluster, options, script):
+    return cluster.submit("alice", f"--mail-type=END,REQUEUE --output=/tmp/out.%j {options}", script)
+
+
+def mail(cluster, job, text="Ended"):
+    cluster.wait(f"the mail of job {job}", f"grep -q '{text}' /tmp/mail.{job}")
+    return cluster.read(f"/tmp/mail.{job}")
+
+
+def await_on(cluster, node, test):
+    def holds():
+        return cluster.run(test, host=node, check=False).returncode == 0
+
+    wait_for(test, holds, 90 * cluster.patience, cluster.poll_seconds)
+
+
+def await_idle(cluster):
+    cluster.wait(
+        "the jobs and their clean-up to end", "! squeue -h | grep -q . && ! pgrep -f 'slurm_policy.dispatc[h]'"
+    )
+
+
 def boot(site_hooks=True):
+    lines = SITE_LINES.splitlines() if site_hooks else []
     guest = GuestCluster(f"guest-{os.getpid()}")
     try:
-        guest.start_up(VERSION, settings=["MailProg=/site/mail"])
-        files = "".join(f"cat >/site/{name} <<'END'\n#!/bin/sh\n{text}\nEND\n" for name, text in _HOOKS.items())
-        guest.run(f"mkdir -p /site/prolog.d\n{files}chmod -R 755 /site")
-        guest.write(CONF, conf := guest.read(CONF) + _LINES * site_hooks, "gpu2")
-        guest.reconfigure(conf)
+        guest.start_up(VERSION, settings=["MailProg=/site/mail", *lines])
+        add_site_hooks(guest)
         guest.sacctmgr("add account physics", "add user alice account=physics")
     except BaseException:
         guest.down()

@@ -11,12 +11,15 @@ from typing import Any
 
 from .._model.errors import PolicyError, listed
 from .._plan.changes import Change
-from .._programs.host import NODE_SETTINGS, Trouble, dumps
+from .._programs.host import ANY_NODE, NODE_SETTINGS, Trouble, dumps
 from .._programs.scratch import janitor, mailbox, xfs
-from .._programs.scratch.records import JOBS, in_use, locked, records, settings_of
+from .._programs.scratch.records import JOBS, in_use, locked, noted_nodes, records
+from .._slurm.conf import Conf
 from .._slurm.conf_generated import NODE_HOOKS, launcher
 from .._slurm.runner import Runner
-from .file_set import FileSet, settings_files
+from . import containers
+from .file_set import FileSet
+from .installed import node_settings_files, settings_in
 from .programs import SYSTEM_PATH, hook_launcher
 
 _SWEEP_SECONDS = 60
@@ -46,16 +49,39 @@ def _problems(path: str, runner: Runner) -> Iterator[str]:
         yield f"users cannot enter {path}. Give it the mode 755 or 1777."
 
 
-def survey(settings: Mapping[str, Any] | None, runner: Runner) -> dict[str, Any]:
+def survey(settings: Mapping[str, Any] | None, runner: Runner, conf: Conf | None) -> dict[str, Any]:
     """What the controller needs to know of this host. It changes nothing."""
     name, path = os.uname().nodename, (settings or {}).get("path", "")
     space = os.statvfs(path) if os.path.isdir(path) else None
     return {
         "names": [name, name.partition(".")[0]],
         "problems": list(_problems(path, runner)) if settings else [],
+        "conflicts": list(containers.conflicts(conf)) if settings and conf else [],
+        "warnings": list(containers.warnings(conf, path)) if settings and conf else [],
         "disk_gb": space.f_blocks * space.f_frsize / 1024**3 if space else 0,
         "jobs": sorted({record.job if not record.task else f"{record.whole}_{record.task}" for record in in_use()}),
     }
+
+
+def _settings_path(node: str) -> str:
+    return f"{NODE_SETTINGS}/{node}.json"
+
+
+def installed_nodes() -> set[str]:
+    """The nodes that have settings on this host."""
+    return {os.path.basename(path).removesuffix(".json") for path in node_settings_files()}
+
+
+def idle_settings(node: str) -> dict[str, Any]:
+    """Those of a node that gives new jobs no directory. They keep the path, for the clean-up."""
+    own = settings_in(_settings_path(node))
+    if own is None:
+        own = settings_in(_settings_path(ANY_NODE)) or {}
+    return {"path": own["path"]} if own else {}
+
+
+def _still_in_use(directories: Sequence[str]) -> PolicyError:
+    return PolicyError(f"{listed(directories)} are still in use, or have a mount in them. Run again when that is over.")
 
 
 class NodeFiles:
@@ -64,13 +90,15 @@ class NodeFiles:
     ) -> None:
         """For each node of this host: its settings, or None if they go."""
         self._going = [node for node, own in settings.items() if own is None]
-        wanted = {f"{NODE_SETTINGS}/{node}.json": None if own is None else dumps(own) for node, own in settings.items()}
-        self._launchers: dict[str, str | None] = {}
+        wanted = {_settings_path(node): None if own is None else dumps(own) for node, own in settings.items()}
+        launchers: dict[str, str | None] = {}
         if any(own is not None for own in settings.values()):
-            self._launchers = {launcher(key): hook_launcher(key, site[key], runner) for key in NODE_HOOKS}
-        elif not settings_files("nodes") - wanted.keys():
-            self._launchers = dict.fromkeys(map(launcher, NODE_HOOKS))
-        self._files = FileSet({**wanted, **self._launchers})
+            texts = {key: hook_launcher(key, site[key], runner) for key in NODE_HOOKS}
+            texts["TaskProlog"] = containers.portable_task_prolog(texts["TaskProlog"], site["TaskProlog"])
+            launchers = {launcher(key): text for key, text in texts.items()}
+        elif not installed_nodes() - settings.keys():
+            launchers = dict.fromkeys(map(launcher, NODE_HOOKS))
+        self._files = FileSet({**wanted, **launchers})
         # The programs are called in this process too.
         os.environ["PATH"] = ":".join(filter(None, [runner.folder_of("scontrol"), *SYSTEM_PATH]))
 
@@ -82,22 +110,42 @@ class NodeFiles:
         return self._files.changes()
 
     def install(self) -> None:
-        """A node whose settings are to go keeps its last ones, for the path."""
         self._files.install()
         for node in self._going:
-            own = settings_of(node)
-            if own.get("gres"):
-                FileSet({f"{NODE_SETTINGS}/{node}.json": dumps({"path": own["path"]})}).install()
+            if "gres" in (settings_in(_settings_path(node)) or {}):
+                FileSet({_settings_path(node): dumps(idle_settings(node))}).install()
+
+    def require_no_jobs(self) -> None:
+        """It changes nothing, so a preview gives the same refusal."""
+        known = [record for node in self._nodes_to_clear() for record in in_use(node)]
+        try:
+            alive = janitor.live_jobs() if known else set()
+        except Trouble as error:
+            raise PolicyError(f"Whether the jobs with a scratch directory have ended is unknown: {error}") from None
+        directories = [record.directory for record in known if record.job in alive]
+        if directories:
+            raise _still_in_use(directories)
 
     def remove(self) -> None:
         try:
-            for node in self._going:
+            for node in self._nodes_to_clear():
                 self._clear(node)
         except (Trouble, OSError) as error:
             raise PolicyError(f"The scratch directories could not be cleared: {error}") from None
+        for node in self._going:
+            with contextlib.suppress(OSError, KeyError):
+                os.rmdir(f"{idle_settings(node)['path']}/{JOBS}")
         self._files.remove()
-        if self._going and not settings_files("nodes"):
+        if self._going and not installed_nodes():
             FileSet(dict.fromkeys(map(launcher, NODE_HOOKS))).remove()
+
+    def _nodes_to_clear(self) -> list[str]:
+        """Notes lie under a node's real name, also where its settings are those for any node."""
+        nodes = set(self._going)
+        staying = installed_nodes() - nodes
+        if nodes and ANY_NODE not in staying:
+            nodes |= set(noted_nodes()) - staying
+        return sorted(nodes - {ANY_NODE})
 
     @staticmethod
     def _clear(node: str) -> None:
@@ -105,8 +153,6 @@ class NodeFiles:
         janitor.sweep(node, _SWEEP_SECONDS)
         left = [record.directory for record in records(node)]
         if left:
-            raise PolicyError(f"{listed(left)} are still in use, or have a mount in them. Run again when that is over.")
+            raise _still_in_use(left)
         with locked("comment"), contextlib.suppress(Trouble):  # it may no longer be a node
             mailbox.publish(node, None)
-        with contextlib.suppress(OSError, KeyError):
-            os.rmdir(f"{settings_of(node)['path']}/{JOBS}")

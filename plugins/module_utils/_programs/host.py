@@ -24,6 +24,10 @@ class Trouble(Exception):
     """Something that the program expects can go wrong."""
 
 
+class NewerFormat(Trouble):
+    """A later release wrote the file."""
+
+
 def say(line: str, stream: TextIO | None = None) -> None:
     stream = stream or sys.stdout
     stream.write(f"{line}\n")
@@ -43,7 +47,7 @@ def load(path: str) -> dict[str, Any] | None:
         with open(path, "rb") as file:
             data: dict[str, Any] = json.load(file)
         if data.pop("format") > FORMAT:
-            raise Trouble(f"{path} is from a newer hpc_policy.slurm. Run that version again.")
+            raise NewerFormat(f"{path} is from a newer hpc_policy.slurm. Run that version again.")
     except FileNotFoundError:
         return None
     except (ValueError, KeyError, TypeError, AttributeError) as error:

@@ -7,8 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .._host.controller import ControllerFiles
-from .._host.file_set import settings_files
-from .._host.node import NodeFiles, survey
+from .._host.node import NodeFiles, idle_settings, installed_nodes, survey
 from .._host.old_script import OldScript
 from .._host.standby import BEHIND, Standby
 from .._model.errors import InvalidPolicy, PolicyError, Problem, SlurmError
@@ -17,7 +16,6 @@ from .._model.settings import Settings
 from .._plan.changes import Change
 from .._programs.host import ANY_NODE
 from .._programs.scratch.mail import usual_text
-from .._programs.scratch.records import settings_of
 from .._slurm.conf import Conf, local_conf
 from .._slurm.conf_faults import missing_plugin
 from .._slurm.conf_generated import NODE_HOOKS, PLUGINS, is_hooked, site_values
@@ -36,13 +34,9 @@ def _settings_of(host: str, groups: Sequence[Mapping[str, Any]]) -> Mapping[str,
 
 
 def _node_files(spec: Mapping[str, Any], host: str, conf: Conf | None, runner: Runner) -> NodeFiles:
-    if spec["hosts"] is None:
-        nodes = sorted({os.path.basename(path).removesuffix(".json") for path in settings_files("nodes")} - {ANY_NODE})
-    else:
-        nodes = spec["hosts"].get(host, [])
+    nodes = sorted(installed_nodes() - {ANY_NODE}) if spec["hosts"] is None else spec["hosts"].get(host, [])
     own = _settings_of(host, spec["groups"]) if spec["state"] == ON else None
-    idle = {node: {name: value for name, value in settings_of(node).items() if name == "path"} for node in nodes}
-    wanted = {node: None if spec["state"] == OFF else own or idle[node] for node in nodes}
+    wanted = {node: None if spec["state"] == OFF else own or idle_settings(node) for node in nodes}
     site = {key: site_values(conf, key, tuple(spec["version"])) for key in NODE_HOOKS} if conf else spec["site"]
     return NodeFiles(wanted, site, runner)
 
@@ -58,7 +52,8 @@ def _result(changes: Sequence[Change]) -> Result:
 def follow(stage: str, source: str, host: str, backup: bool, settings: Settings, check_mode: bool) -> Result:
     spec, runner = unpacked(source), Runner(settings.bin_dir, settings.command_timeout)
     if stage == SURVEY:
-        return {"changed": False, "survey": survey(_settings_of(host, spec["groups"]), runner)}
+        found = survey(_settings_of(host, spec["groups"]), runner, local_conf(settings.bin_dir))
+        return {"changed": False, "survey": found}
     conf = Conf.load(spec["conf"], spec["cluster"]) if os.path.exists(spec["conf"]) else None
     sets: list[ControllerFiles | NodeFiles] = [ControllerFiles(spec["controller"], runner)] if backup else []
     if spec["nodes"]:
@@ -94,12 +89,16 @@ def follow(stage: str, source: str, host: str, backup: bool, settings: Settings,
 def scratch_by_hand(given: Mapping[str, Any] | None, settings: Settings, check_mode: bool) -> Result:
     """For a host that no play reaches, such as an image. None takes the files away."""
     runner, conf = Runner(settings.bin_dir, settings.command_timeout), local_conf(settings.bin_dir)
+    warnings = []
     if given:
         problems = [Problem(problem.path[1:], problem.message) for problem in scratch_problems(given)]
         given = {**given, "path": given["path"].rstrip("/"), "text": usual_text(given["gres"])}
-        problems = problems or [Problem(("path",), message) for message in survey(given, runner)["problems"]]
         if problems:
             raise InvalidPolicy(problems)
+        found = survey(given, runner, conf)
+        if found["problems"]:
+            raise InvalidPolicy([Problem(("path",), message) for message in found["problems"]])
+        warnings = [f"On this host, {message}" for message in [*found["conflicts"], *found["warnings"]]]
     if conf is None:
         raise SlurmError("This host's slurm.conf cannot be found, and with it the site's own hooks. Set SLURM_CONF.")
     if not given and any(is_hooked(conf, key) for key in NODE_HOOKS):
@@ -107,8 +106,9 @@ def scratch_by_hand(given: Mapping[str, Any] | None, settings: Settings, check_m
     files = NodeFiles(
         {ANY_NODE: given}, {key: site_values(conf, key, client_version(runner)) for key in NODE_HOOKS}, runner
     )
+    files.require_no_jobs()
     changes = list(files.changes())
     if not check_mode:
         files.install()
         files.remove()
-    return _result(changes)
+    return {**_result(changes), "warnings": warnings}

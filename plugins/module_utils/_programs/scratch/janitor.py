@@ -38,28 +38,48 @@ def end(record: Record) -> None:
             record._replace(ended=True).save()
 
 
+def live_jobs() -> set[str]:
+    return {row["JobID"] for row in table("squeue", ["JobID"], _ALIVE)}
+
+
 def end_dead_jobs(node: str) -> None:
     known = in_use(node)
-    alive = {row["JobID"] for row in table("squeue", ["JobID"], _ALIVE)} if known else set()
+    alive = live_jobs() if known else set()
     for record in known:
         if record.job not in alive:
             end(record)
 
 
+def _unnoted(folder: str) -> list[str]:
+    """The names of the directories that look like a job's, and have no record."""
+    known = {record.directory for record in records()}
+    with os.scandir(folder) as entries:
+        directories = [entry for entry in entries if entry.is_dir(follow_symlinks=False) and entry.path not in known]
+    return [entry.name for entry in directories if re.fullmatch(r"[0-9]+(\.[0-9]+)?", entry.name)]
+
+
 def _adopt_orphans(node: str) -> None:
-    """Give a record to each directory that has lost it, as happens when a node without a system disk reboots."""
+    """Give a record to each directory that has lost it, as happens when a node without a system disk reboots.
+
+    The sweep then removes it. So it must have one of our project ids, and its job must have ended.
+    """
     settings = settings_of(node)
     folder = f"{settings.get('path')}/{JOBS}"
+    if "gres" not in settings or not os.path.isdir(folder) or not _unnoted(folder):
+        return
+    alive, mount, first = live_jobs(), xfs.mount_of(folder).point, settings["first_project_id"]
     with locked():
-        known = {record.directory for record in records()}
-        for name in os.listdir(folder) if "gres" in settings and os.path.isdir(folder) else ():
+        for name in _unnoted(folder):
+            if name.partition(".")[0] in alive:
+                continue
             directory = f"{folder}/{name}"
-            if re.fullmatch(r"[0-9]+(\.[0-9]+)?", name) and directory not in known and not os.path.islink(directory):
-                # Its owner may have changed its project, so one that is in use or not ours keeps its limits.
-                project, taken = xfs.project_of(directory), xfs.site_projects() | {one.project for one in records()}
-                if project in taken or project < settings["first_project_id"]:
-                    project = free_project(xfs.mount_of(folder).point, settings["first_project_id"])
-                Record(node, name, 0, "", "", directory, xfs.mount_of(folder).point, project, 0, 0, 0, "", "").save()
+            project = xfs.project_of(directory)
+            if project < first or project in xfs.site_projects():
+                log(f"{directory} stays, since its project {project} is not one of ours. Remove it if nobody needs it.")
+                continue
+            if project in {record.project for record in records()}:  # that job's limits must stay
+                project = free_project(mount, first)
+            Record(node, name, 0, "", "", directory, mount, project, 0, 0, 0, "", "").save()
 
 
 def free_project(mount: str, first: int) -> int:

@@ -5,14 +5,18 @@ from __future__ import annotations
 import contextlib
 import glob
 import os
+import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from ..host import ANY_NODE, NODE_SETTINGS, STATE, Trouble, dumps, load, lock, log, make_folder
+from ..host import ANY_NODE, NODE_SETTINGS, STATE, NewerFormat, Trouble, dumps, load, lock, log, make_folder
 
 FOLDER = f"{STATE}/scratch"
 JOBS = "slurm-jobs"  # in the scratch path; root owns it, so no user can swap a job's directory for something else
 KB_IN_GB = 1024**2
+# The name of a note: that of the job's directory, then its project. Other files in these folders are not ours.
+_NOTE = re.compile(r"[0-9]+(\.[0-9]+)?\.[0-9]+\.json")
+_LOCKS = ("records.lock", "comment.lock", "*.janitor.lock")
 
 
 class Record(NamedTuple):
@@ -54,17 +58,34 @@ def boot_id() -> str:
         return file.read().strip()
 
 
+def _notes(node: str = "*", job: str = "*", suffix: str = "") -> list[str]:
+    paths = glob.glob(f"{FOLDER}/{node}/{job}.*json{suffix}")
+    return sorted(path for path in paths if _NOTE.fullmatch(os.path.basename(path).removesuffix(suffix)))
+
+
 def records(node: str = "*", job: str = "*") -> list[Record]:
     found = []
-    for path in sorted(glob.glob(f"{FOLDER}/{node}/{job}.*json")):
+    for path in _notes(node, job):
         try:
             data = load(path)
             found += [Record(**data)] if data else []
+        except NewerFormat as error:
+            log(str(error))
         except (Trouble, TypeError) as error:  # a crash can leave an empty file; its directory is then an orphan
             log(f"{path} is dropped: {error}")
             with contextlib.suppress(OSError):
                 os.unlink(path)
     return found
+
+
+def noted_nodes() -> list[str]:
+    """The nodes that have a folder for notes here."""
+    return sorted(os.path.basename(os.path.dirname(folder)) for folder in glob.glob(f"{FOLDER}/*/"))
+
+
+def working_files() -> list[str]:
+    """Locks and half-written notes. A whole note is not among them: it goes only with its job's directory."""
+    return [*(path for name in _LOCKS for path in glob.glob(f"{FOLDER}/{name}")), *_notes(suffix=".new")]
 
 
 def in_use(node: str = "*", job: str = "*") -> list[Record]:

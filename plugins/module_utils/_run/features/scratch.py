@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
+from ..._host.installed import is_ours
 from ..._model.cluster import Node
 from ..._model.errors import Problem, listed
 from ..._plan.guards import NODES, Refusal
@@ -18,13 +19,18 @@ from .setup import Setup
 ON, DRAINING, OFF = "on", "draining", "off"
 _PATH = ("scratch",)
 _EVERY = 10**6
+_RUN_IN_JOB = (
+    "With PrologFlags=RunInJob, Slurm kills a node's background clean-up when the job that started it ends. Files that "
+    "the epilog had no time to delete then stay until the next job starts there, and a mail can miss a job's peak. "
+    "Take RunInJob out of PrologFlags to avoid that."
+)
 
 Survey = Mapping[str, Mapping[str, Any]]  # by host
 
 
 def is_involved(setup: Setup) -> bool:
     hooked = any(map(setup.has_hook, (*NODE_HOOKS, "MailProg")))
-    return bool(setup.declared.features.scratch) or hooked or os.path.exists(SCRATCH_SETTINGS)
+    return bool(setup.declared.features.scratch) or hooked or is_ours(SCRATCH_SETTINGS)
 
 
 def _hosts_of(nodes: Mapping[str, Node], survey: Survey) -> dict[str, str]:
@@ -74,12 +80,19 @@ def _preflight(setup: Setup, survey: Survey, hosts: Mapping[str, str], unreached
         missing = f"Slurm has no GRES {gres} there. Add {gres} to GresTypes and {gres}:GB to Gres=, and restart Slurm."
         for message in [*survey[host]["problems"], *([] if offered or not setup.nodes[node].tres else [missing])]:
             problems[message].append(node)
+        # A conflict stops the run that would cause it. Once the hook is in use, the rest of the policy must go on.
+        for message in survey[host]["conflicts"]:
+            (warnings if setup.has_hook("TaskProlog") else problems)[message].append(node)
+        for message in survey[host]["warnings"]:
+            warnings[message].append(node)
         if offered > disk > 0:
             warnings[f"the GRES {gres} offers {offered} GB, but {settings[host]['path']} holds {disk:.1f}."].append(
                 node
             )
     for found, into in ((problems, setup.declared.problems), (warnings, setup.warnings)):
         into += [Problem(_PATH, f"on {listed(nodes, _EVERY)}, {message}") for message, nodes in found.items()]
+    if "runinjob" in setup.cluster.facts.config.get("prologflags", "").lower():
+        setup.warnings.append(Problem(_PATH, _RUN_IN_JOB))
     # A configless slurmctld sends such a script to the nodes only for as long as slurm.conf names it.
     setup.declared.problems += [
         Problem(

@@ -1,0 +1,94 @@
+"""Scratch quotas on an ordinary sandbox, whose kernel lacks XFS quotas. Slurm and the hooks are real.
+
+In the engine's copy of the programs, the calls that need XFS are replaced: a project uses what its files claim to
+hold, and no limit is enforced. test_scratch.py has the real XFS.
+"""
+
+import json
+
+from slurm_sandbox.config import with_local_gres
+
+from plugins.module_utils._model.features import SCRATCH_OPTIONS, with_defaults
+from plugins.module_utils._programs.scratch.mail import usual_text
+
+from .cluster import CONF
+from .scratch import SITE_LINES, add_site_hooks
+
+NODES = ("gpu1", "gpu2")
+_WITHOUT_XFS = """
+def mount_of(path):
+    return Mount("/", "xfs", ["prjquota"])
+
+def confine(*arguments):
+    pass
+
+def quotas(mount, *first):
+    import glob
+    from .records import records
+    sizes = {one.project: map(os.path.getsize, glob.glob(f"{one.directory}/file")) for one in records()}
+    return {project: Quota(sum(found) // 1024) for project, found in sizes.items()}
+"""
+_CALL = """
+import json, sys
+from module_utils._model.errors import PolicyError
+from module_utils._model.settings import Settings
+from module_utils._run import hosts
+name, arguments, check_mode = json.load(sys.stdin)
+try:
+    print(json.dumps(getattr(hosts, name)(*arguments, Settings.of({}), check_mode)))
+except PolicyError as error:
+    print(json.dumps({"failed": True, "msg": str(error)}))
+"""
+
+
+def start_with_hooks(start, *settings):
+    """A cluster with the site's hooks, where each node has its own /scratch."""
+    cluster = start(settings=[*with_local_gres(3), "MailProg=/site/mail", *SITE_LINES.splitlines(), *settings])
+    cluster.add_engine()
+    cluster.run("cat >>/engine/module_utils/_programs/scratch/xfs.py; mkdir -m 755 /scratch", stdin=_WITHOUT_XFS)
+    for node in NODES:
+        cluster.run("mount -t tmpfs -o mode=755,size=4g scratch /scratch", host=node)
+    add_site_hooks(cluster)
+    cluster.sacctmgr("add account physics", "add user alice account=physics")
+    return cluster
+
+
+def on_host(cluster, host, name, *arguments, check=False, engine="/engine", conf=CONF):
+    """What a module does on a host: a function of _run/hosts.py."""
+    python = ["env", f"PYTHONPATH={engine}", f"SLURM_CONF={conf}", "python3", "-c", _CALL]
+    return json.loads(cluster.run(python, host=host, stdin=json.dumps([name, arguments, check])).stdout)
+
+
+def node_settings(**given):
+    return with_defaults(SCRATCH_OPTIONS, {"path": "/scratch", "sample_seconds": 1, **given})
+
+
+def play(cluster, settings, check=False, node_conf=CONF, reached=NODES, **more):
+    """The role's steps without Ansible. None switches scratch quotas off. Gives the result of the plan."""
+    groups = [{"hosts": NODES, "settings": {**settings, "text": usual_text("local")}}] if settings else []
+
+    def engine(**request):
+        request.update(check_mode=check, parts=["scratch_quota"])
+        return cluster.engine(
+            {"policy": {"scratch_groups": groups}, "settings": {"cluster": "phoebe", **more}, "request": request}
+        )
+
+    def follow(stage, source):
+        results = {
+            node: on_host(cluster, node, "follow", stage, source, node, False, check=check, conf=node_conf)
+            for node in reached
+        }
+        assert not [result for result in results.values() if result.get("failed")]
+        return results
+
+    surveys = follow("survey", engine()["survey"])
+    result = engine(survey={node: found["survey"] for node, found in surveys.items()})
+    if result["failed"] or check:
+        return result
+    installed = follow("install", result["hosts"]["files"])
+    if "paused" in result:
+        resumed = engine(resume=result["paused"])
+        assert not resumed["failed"], resumed["msg"]
+    if any(found["removes"] for found in installed.values()):
+        follow("remove", result["hosts"]["files"])
+    return result
