@@ -57,6 +57,11 @@ unexpressed:
   returned: success
   type: list
   elements: str
+newer_values:
+  description: The flags, preempt modes and admin levels in the export that this collection does not know.
+  returned: success
+  type: list
+  elements: str
 owners:
   description: The owners that the record knows.
   returned: success

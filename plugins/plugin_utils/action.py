@@ -91,7 +91,7 @@ class PolicyAction(ExplainsOldPython):
         name = self._task.resolved_action or self._task.action
         result: Result = self._execute_module(module_name=name, module_args=arguments, task_vars=self.variables)
         result.pop("invocation", None)
-        notices = [inputs.located(problem) for problem in _problems(result.pop("notices", ()))]
+        notices = [inputs.located(problem) for problem in (*inputs.warnings, *_problems(result.pop("notices", ())))]
         risks = [str(impact["message"]) for impact in result.get("impact", ())]
         if notices:
             result["notices"] = notices
@@ -140,11 +140,13 @@ def offline(inputs: Inputs) -> Result:
     # Whether Alice and alice are two users is up to slurmdbd.conf.
     declared = parse(inputs.policy, keep_user_case=True)
     ledger = parse_ledger({**inputs.settings, **inputs.policy}, True, int(time.time()))
-    problems = [*inputs.problems, *offline_problems(declared), *ledger.problems]
+    newer_values = inputs.settings.get("newer_values") or ()
+    problems = [*inputs.problems, *offline_problems(declared, newer_values), *ledger.problems]
     if problems:
         return invalid(inputs, problems)
     said = f"valid, with {counted(len(declared.paths), 'object')} and {len(ledger.entries)} in the ledger"
-    return {"changed": False, "summary": said, "warnings": [inputs.located(one) for one in declared.warnings]}
+    warnings = [inputs.located(one) for one in (*inputs.warnings, *declared.warnings)]
+    return {"changed": False, "summary": said, "warnings": warnings}
 
 
 def invalid(inputs: Inputs, problems: Iterable[Problem]) -> Result:
