@@ -27,7 +27,12 @@ EXAMPLES = r"""
     conf: "{{ policy_copy.old_conf }}"
 """
 
-RETURN = r"""#"""
+RETURN = r"""
+changed:
+  description: Whether any file was put back.
+  returned: always
+  type: bool
+"""
 
 from ..module_utils._run.conf_restore import conf_restore_main
 

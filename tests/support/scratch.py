@@ -48,11 +48,11 @@ def await_idle(cluster):
     )
 
 
-def boot(site_hooks=True):
+def boot(site_hooks=True, settings=()):
     lines = SITE_LINES.splitlines() if site_hooks else []
     guest = GuestCluster(f"guest-{os.getpid()}")
     try:
-        guest.start_up(VERSION, settings=["MailProg=/site/mail", *lines])
+        guest.start_up(VERSION, settings=["MailProg=/site/mail", *lines, *settings])
         add_site_hooks(guest)
         guest.sacctmgr("add account physics", "add user alice account=physics")
     except BaseException:
