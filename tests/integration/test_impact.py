@@ -3,6 +3,8 @@
 import copy
 
 import pytest
+from support.federation import FED_DISPLAY, federate
+from support.node_limits import limited
 
 USERS = {"alice": {}, "bob": {}}
 NAMES = ["denied", "withdrawn", "size", "wall", "zero", "group", "fine", "over", "removed"]
@@ -19,7 +21,6 @@ def test_exactly_the_jobs_that_are_said_to_be_stranded_never_start(cluster):
         "denied": ("alice", "-q denied -p gpu1"),
         "denied in one of two": ("alice", "-q denied -p gpu1,gpu"),
         "withdrawn": ("alice", "-q withdrawn"),
-        "removed": ("alice", "-q removed"),
         "size": ("alice", "-q size --gres gpu:2"),
         "size, within": ("alice", "-q size --gres gpu:1"),
         "wall": ("alice", "-q wall -t 61"),
@@ -31,6 +32,8 @@ def test_exactly_the_jobs_that_are_said_to_be_stranded_never_start(cluster):
         "partition QOS": ("alice", "-q fine -p gpu2 --gres gpu:2"),
         "partition QOS, but OverPartQOS": ("alice", "-q over -p gpu2 --gres gpu:2"),
     }
+    if cluster.version < "25.05":  # a later Slurm does not delete a QOS that has jobs
+        requests["removed"] = ("alice", "-q removed")
     blocker = cluster.submit("root", "--exclusive --nodes 2")
     cluster.await_job(blocker, "RUNNING")
     jobs = {name: cluster.submit(user, options, "true") for name, (user, options) in requests.items()}
@@ -62,6 +65,7 @@ def test_exactly_the_jobs_that_are_said_to_be_stranded_never_start(cluster):
     assert {cluster.job(number) for number in said} == {"PENDING"}
 
 
+@pytest.mark.one_version
 def test_a_running_job_stays_on_its_old_qos_and_is_not_counted(cluster):
     def using(name):
         qos = {name: {"max_tres_per_user": {"gres/gpu": 3}} for name in ("old", "new")}
@@ -80,6 +84,7 @@ def test_a_running_job_stays_on_its_old_qos_and_is_not_counted(cluster):
     assert cluster.job(first, "%T %q") == "RUNNING old"
 
 
+@pytest.mark.one_version
 @pytest.mark.parametrize("enforce", ["limits,qos", "limits,qos,safe"])
 def test_a_lower_budget_ends_running_jobs_unless_safe_is_enforced(start, enforce):
     cluster = start(settings=[f"AccountingStorageEnforce={enforce}"])
@@ -96,6 +101,7 @@ def test_a_lower_budget_ends_running_jobs_unless_safe_is_enforced(start, enforce
     assert (said, cluster.job(job) == "RUNNING") == (([], True) if "safe" in enforce else ([[job]], False))
 
 
+@pytest.mark.usually_on("24.11", "newest")
 def test_exactly_the_users_who_are_said_to_be_locked_out_cannot_submit(cluster):
     accounts = {"physics": {"users": {"alice": {}, "bob": {}, "carol": {"partitions": ["gpu1"]}, "dave": {}}}}
     cluster.converge({"accounts": {**accounts, "other": {"users": ["bob"]}}})
@@ -114,6 +120,7 @@ def test_exactly_the_users_who_are_said_to_be_locked_out_cannot_submit(cluster):
     assert said["users"] == ["alice", "carol", "dave"]
 
 
+@pytest.mark.usually_on("24.11", "newest")
 def test_the_usage_that_a_removal_zeroes(cluster):
     cluster.converge(POLICY)
     cluster.await_job(cluster.submit("alice", "-q fine -c 8", "sleep 2"), "COMPLETED")
@@ -129,3 +136,22 @@ def test_the_usage_that_a_removal_zeroes(cluster):
     assert "QOS size" not in said["message"]
     cluster.converge(POLICY)
     cluster.wait("the new association", f'[ "$({usage})" = 0 ]')
+
+
+def test_a_siblings_jobs_do_not_count_in_a_federation(start):
+    cluster = start(settings=[FED_DISPLAY])
+    cluster.apply({"accounts": {"physics": {"users": ["alice", "bob"]}}})
+    federate(cluster)
+    cluster.sacctmgr("modify cluster sibling set features=far")
+    own = cluster.submit("bob", "-H -M phoebe").partition(";")[0]
+    waiting = cluster.submit("alice", "-H -M sibling").partition(";")[0]
+    cluster.submit("alice", "--cluster-constraint=far")
+    # Both clusters number their associations alike, and phoebe keeps a record of the job that it has passed on.
+    cluster.await_queue(["bob PENDING", "alice REVOKED"], "%u %T", "-a --local")
+    assert len(set(cluster.run("squeue -ah -u alice -O AssocID").stdout.split())) == 1
+
+    result = cluster.preview(limited({"accounts": {"physics": {"users": ["bob"]}}}, partitions=["gpu"]))
+    moves = [command for command in result["commands"] if command.startswith("scontrol update")]
+    assert moves == [f"scontrol update JobId={own} Partition=gpu@gpu1,gpu@gpu2"]
+    assert [(item["kind"], item["users"]) for item in result["impact"]] == [("users_locked_out", ["alice"])]
+    assert cluster.job(waiting) == "PENDING"

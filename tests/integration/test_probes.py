@@ -1,5 +1,7 @@
 """Probes, and whether real jobs do what the probes said."""
 
+import pytest
+
 POLICY = {
     "qos": {
         "strict": {"max_tres_per_user": {"gres/gpu": 3}, "flags": ["DenyOnLimit"]},
@@ -26,6 +28,7 @@ def test_each_outcome(start):
     cluster.wait("the reason", f"squeue -h -j {denied} -o %r | grep -qi 'not.permitted\\|QOSNotAllowed'")
 
 
+@pytest.mark.one_version
 def test_a_wrong_outcome_fails_the_run_and_quotes_slurm(cluster):
     cluster.apply(POLICY)
     probes = [
@@ -38,6 +41,7 @@ def test_a_wrong_outcome_fails_the_run_and_quotes_slurm(cluster):
     assert (message.count("QOSMaxGRESPerUser"), message.count("to start at")) == (2, 1)
 
 
+@pytest.mark.usually_on("24.11", "newest")
 def test_a_probe_that_cannot_run_is_not_a_rejection(cluster):
     assert "no Unix login" in cluster.refused({"probes": [{"user": "ghost", "expect": "rejected"}]})
     result = cluster.attempt(

@@ -12,24 +12,31 @@ from .._model.objects import ACCOUNT, ASSOCIATION, QOS, Key
 from .._model.tres import amounts
 from .._model.values import items, seconds
 from .._programs.notation import NOTHING, Table, hosts
+from .controller import client_version
 from .runner import EPOCH, Command, Runner, reading
 
 # None of these is text that a user chooses.
 _COLUMNS = "JobArrayID:|,AssocID:|,UserName:|,Account:|,Partition:|,QOS:|,State:|,TimeLimit:|,EndTime:|,tres-alloc:|"
 _PLACED_COLUMNS = (
     *("JobID", "JobArrayID", "UserName", "Account", "Partition", "State", "tres-alloc", "ReqNodes", "NodeList"),
-    *("SubmitTime", "RestartCnt", "EndTime", "OverSubscribe", "Dependency", "admin_comment"),
+    *("SubmitTime", "RestartCnt", "EndTime", "Dependency", "admin_comment"),
 )
+# From this version on, OverSubscribe is NO for ordinary jobs too, and a new column tells which take whole nodes.
+_EXCLUSIVE_COLUMN_SINCE = (26, 5)
+# In a federation, the state of the record that a cluster keeps of a job that a sibling runs. --local lists those too.
+_ON_A_SIBLING = "REVOKED"
 
 
 @reading("squeue")
 def read_jobs(runner: Runner) -> list[Job]:
     jobs = []
-    for line in runner.read("squeue", "--all", "--noheader", "--Format", _COLUMNS).splitlines():
+    for line in runner.read("squeue", "--local", "--all", "--noheader", "--Format", _COLUMNS).splitlines():
         cells = [cell.strip() for cell in line.split("|")[:-1]]
         if len(cells) != _COLUMNS.count("|"):
             raise SlurmError(f"This line of squeue's output cannot be read: {line[:300]}")
         number, association, user, account, partitions, qos, state, limit, end, tres = cells
+        if state == _ON_A_SIBLING:
+            continue
         minutes = -(-seconds(limit) // 60) if limit[:1].isdigit() else None
         lists = tuple(items(partitions)), tuple(items("" if qos == "(null)" else qos))
         asked = amounts(tres) if "=" in tres else {}
@@ -41,8 +48,13 @@ def read_jobs(runner: Runner) -> list[Job]:
 @reading("squeue")
 def read_placed(runner: Runner) -> list[Placed]:
     """With the jobs that have ended, as long as slurmctld keeps them."""
-    table = Table(_PLACED_COLUMNS)
-    rows = table.rows(runner.run(Command(["squeue", "--array", "--states=all", *table.options]), EPOCH).stdout)
+    if client_version(runner) >= _EXCLUSIVE_COLUMN_SINCE:
+        sharing, whole_nodes = "Exclusive", "NODE"
+    else:
+        sharing, whole_nodes = "OverSubscribe", "NO"
+    table = Table((*_PLACED_COLUMNS, sharing))
+    squeue = Command(["squeue", "--local", "--array", "--states=all", *table.options])
+    rows = table.rows(runner.run(squeue, EPOCH).stdout)
     return [
         Placed(
             id=row["JobArrayID"] if "_" in row["JobArrayID"] else row["JobID"],
@@ -54,11 +66,12 @@ def read_placed(runner: Runner) -> list[Placed]:
             nodes=tuple(hosts(row["ReqNodes" if row["State"] == "PENDING" else "NodeList"])),
             submitted=int(row["SubmitTime"]) if row["SubmitTime"].isdecimal() and row["RestartCnt"] == "0" else 0,
             end=int(row["EndTime"]) if row["EndTime"].isdecimal() else 0,
-            exclusive=row["OverSubscribe"] == "NO",
+            exclusive=row[sharing] == whole_nodes,
             dependent=row["Dependency"] not in NOTHING,
             mixed=MIXED in row["admin_comment"],
         )
         for row in rows
+        if row["State"] != _ON_A_SIBLING
     ]
 
 
