@@ -62,6 +62,19 @@ def test_any_sequence_of_edits_is_undone(tmp_path, seed):
     assert hooks["PrEpPlugins"] or path.read_bytes() == by_detours
 
 
+@pytest.mark.parametrize("by_its_owner", [True, False])
+def test_a_retired_partition_names_no_qos_that_the_shared_one_has_dropped(tmp_path, by_its_owner):
+    (path := tmp_path / "slurm.conf").write_text("NodeName=n1\nPartitionName=p Nodes=n1 QOS=own AllowQos=a,b\n")
+    retired = [Clone("p", "n1", retired=True)]
+    edit(path, {}, [Clone("p", "n1")])
+    edit(path, {}, retired)
+    line = {"p": "PartitionName=p Nodes=n1 DenyQos=c\n"}
+    install(ConfEdit(Conf.load(str(path), "c"), line, {}, retired if by_its_owner else None).replacements)
+    conf = Conf.load(str(path), "c")
+    assert (conf.clones["p@n1"].values, conf.present_clones()) == ({"deny_qos": "c", "qos": "node@n1"}, retired)
+    assert edit(path, {}, retired) == {}
+
+
 def test_only_newer_versions_run_every_line(tmp_path):
     (path := tmp_path / "slurm.conf").write_text("Prolog=/a\nProlog=/b\nTaskProlog=/a\nTaskProlog=/b\n")
     conf = Conf.load(str(path), "c")

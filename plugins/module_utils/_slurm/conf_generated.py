@@ -13,6 +13,7 @@ from .._model.fields import Version
 from .._model.values import items
 from .._programs.dispatch import HOOKS
 from .conf import GENERATED, SET_ASIDE, Conf, HookLine
+from .conf_partition import edited
 from .conf_syntax import Line, word_for
 
 LIBRARY = "/usr/local/lib/slurm-policy"
@@ -95,11 +96,20 @@ def _rewritten(text: str, first: Mapping[str, str], last: Mapping[str, str]) -> 
     return " ".join(f"{key}={word_for(value)}" for key, value in pairs) + f"{GENERATED}\n"
 
 
+def _retired_text(conf: Conf, clone: Clone, texts: Mapping[str, str]) -> str:
+    """It follows the shared partition's AllowQos and DenyQos, since a QOS that is gone there can stop slurmctld."""
+    line, shared = conf.clones[clone.name], conf.partitions.get(clone.shared)
+    if shared is None:
+        return line.text
+    lists = shared._replace(text=texts.get(clone.shared, shared.text)).values
+    return edited(line.text, line.defaults, {**lists, "qos": line.values.get("qos", "")})
+
+
 def clone_line(conf: Conf, clone: Clone, texts: Mapping[str, str]) -> str:
     """It stands right after the shared partition's line, so it gets the same from PartitionName=DEFAULT."""
     first = {"PartitionName": clone.name, "Nodes": clone.node if clone.node in conf.nodes else ""}
     if clone.retired:
-        return _rewritten(conf.clones[clone.name].text, first, {"State": "DRAIN"})
+        return _rewritten(_retired_text(conf, clone, texts), first, {"State": "DRAIN"})
     shared = conf.partitions[clone.shared]
     last = {**({"Default": "NO"} if "default" in shared.settings else {}), "QOS": node_qos(clone.node)}
     return _rewritten(texts.get(clone.shared, shared.text), first, last)
@@ -111,8 +121,7 @@ def line_edits(
     """`texts` has new lines of partitions. Hooks that are not named stay as they are, and so do `clones` if None."""
     edits = {(conf.partitions[name].path, conf.partitions[name].position): text for name, text in texts.items()}
     if clones is None:
-        present = conf.present_clones()
-        clones = [clone for clone in present if clone.shared in texts and not clone.retired]
+        clones = [clone for clone in conf.present_clones() if clone.shared in texts]
         edits.update({(conf.clones[clone.name].path, conf.clones[clone.name].position): "" for clone in clones})
     else:
         edits.update({(line.path, line.position): "" for line in conf.clones.values()})
