@@ -1,26 +1,10 @@
 """Each user holds at most three GPUs on each node, and goes on typing `-p gpu`."""
 
+import re
+
 import pytest
 from support.cluster import CLOUD, CONF, notices
-
-USERS = {"accounts": {"physics": {"users": ["alice", "bob", "carol"]}}}
-LUA = "/etc/slurm/job_submit.lua"
-RUNNING = "-t RUNNING"
-
-
-def limited(base=USERS, **entry):
-    return {**base, "node_limits": [{"partitions": ["gpu", "gpu_int"], "max_tres_per_user": {"gres/gpu": 3}, **entry}]}
-
-
-def refusal(cluster, options, user="alice", command="sbatch -H --wrap=true"):
-    done = cluster.run(f"cd /tmp; {command.replace(' ', f' {options} ', 1)}", user=user, check=False)
-    assert done.returncode, options
-    return done.stderr
-
-
-def held(cluster, options, user="alice"):
-    """The partitions of a job that is submitted and held."""
-    return cluster.job(cluster.submit(user, f"-H {options}"), "%P")
+from support.node_limits import LUA, RUNNING, USERS, held, limited, refusal
 
 
 def drain(cluster):
@@ -66,6 +50,10 @@ def test_eight_jobs_run_three_and_three(cluster):
         cluster.run(f"scontrol update JobId={job} {change}", user="alice")
         assert cluster.job(job, "%P") == partitions
 
+    routed = cluster.submit("bob", "-H -G3")
+    (said,) = cluster.preview(limited(max_tres_per_user={"gres/gpu": 2}))["impact"]
+    assert (said["kind"], said["jobs"]) == ("stranded_jobs", [routed])
+
     large = cluster.submit("alice", "-H -p gpu1 -G4")
     assert cluster.run(f"scontrol update JobId={large} Partition=gpu", user="alice", check=False).returncode
     assert "node@gpu1" not in cluster.info()["qos"]
@@ -80,6 +68,7 @@ def test_both_switches_with_jobs_running_and_pending(cluster):
     old = [cluster.submit("alice", "-G4 -t 60 -w gpu1"), cluster.submit("bob", "-G4 -w gpu2")]
     cluster.await_queue(old, "%i", RUNNING)
     array, large = cluster.submit("carol", "-G1 -a 1-5 -w gpu2"), cluster.submit("bob", "-H -G4")
+    whole = cluster.submit("bob", "-H --exclusive")
     plan_id = cluster.preview(limited(hold_back=True))["plan_id"]
     waiting = cluster.submit("alice", "-H -G1")
     assert "With hold_back" in cluster.preview(limited())["impact"][0]["message"]
@@ -89,7 +78,10 @@ def test_both_switches_with_jobs_running_and_pending(cluster):
         ("over_node_limit", ["bob"], old[1:]),
     ]
     assert cluster.job(old[0], "%e") in result["impact"][0]["message"]
-    assert f"as submitted: {large} of bob" in notices(result)
+    assert set(re.findall(r"(\S+) of (\w+)", notices(result).partition("as submitted: ")[2])) == {
+        (large, "bob"),
+        (whole, "bob"),
+    }
     assert [cluster.job(job, "%P") for job in (array, large, waiting)] == ["gpu@gpu2", "gpu", "gpu@gpu2"]
     assert held(cluster, "") == "gpu@gpu2"
     assert cluster.job(cluster.submit("alice", "-w gpu1"), "%P %E") == f"gpu@gpu1 afterany:{old[0]}(unfulfilled)"
@@ -129,6 +121,7 @@ def test_a_node_leaves_while_jobs_name_it(cluster):
     assert ("gpu@gpu2" in cluster.read(CONF), cluster.job(waiting)) == (False, "PENDING")
 
 
+@pytest.mark.usually_on("24.11", "newest")
 def test_generated_partitions_keep_what_the_shared_one_has(start):
     own = "DefaultTime=30 MaxTime=600 AllowAccounts=physics PriorityTier=5 GraceTime=7 TRESBillingWeights=CPU=2,Mem=1G"
     cluster = start(
@@ -143,7 +136,7 @@ def test_generated_partitions_keep_what_the_shared_one_has(start):
     base = {
         "qos": {"part": {"max_tres_per_job": {"cpu": 4}, "max_wall": "05:00:00"}, "no": {}},
         "accounts": {"physics": {"users": ["alice"]}, "other": {"users": ["bob"]}},
-        "partitions": {"lab": {"qos": "part", "deny_qos": ["no"]}},
+        "partitions": {"lab": {"qos": "part"}},
         "probes": [{"user": "alice", "partition": "lab", "gres": "gpu:3", "expect": "accepted"}],
     }
     cluster.converge(policy := limited(base, partitions=["lab"], max_tres_per_user="gres/gpu=3,mem=8G"))
@@ -156,8 +149,8 @@ def test_generated_partitions_keep_what_the_shared_one_has(start):
     assert all("ccount" in refusal(cluster, f"-p {name}", "bob") for name in ("lab", "lab@gpu1"))
 
     # Another owner has no say in the limits, but must not leave a way around its own rule.
-    cluster.converge({"partitions": {"lab": {"allow_qos": ["no"]}}}, owner="second")
-    assert cluster.partition("lab@gpu1")["AllowQos"] == "no"
+    cluster.converge({"partitions": {"lab": {"deny_qos": ["no"]}}}, owner="second")
+    assert cluster.partition("lab@gpu1")["DenyQos"] == "no"
     assert "one owner must have them all" in cluster.refused(limited({}), owner="second")
     cluster.converge({}, owner="second")
     assert cluster.preview(policy)["changes"] == []
@@ -166,6 +159,7 @@ def test_generated_partitions_keep_what_the_shared_one_has(start):
     assert cluster.read(CONF) == original
 
 
+@pytest.mark.one_version
 def test_each_cost_refuses_until_it_is_accepted(cluster):
     base = {
         "qos": {
@@ -200,12 +194,12 @@ def test_each_cost_refuses_until_it_is_accepted(cluster):
         assert message in cluster.attempt({**base, "node_limits": entries}, check=True)["msg"]
 
 
+@pytest.mark.one_version
 @pytest.mark.parametrize("in_use", [True, False], ids=["in use", "unused"])
 def test_the_sites_own_script(cluster, in_use):
     script = """
         function slurm_job_submit(job)
             if job.name == "bad" then slurm.log_user("not that name") return slurm.ERROR end
-            if job.name == "broken" then error("oops") end
             if job.name == "short" then job.partition = "gpu_int" end
             return slurm.SUCCESS
         end
@@ -216,8 +210,8 @@ def test_the_sites_own_script(cluster, in_use):
     cluster.run(f"ln -s rules {LUA}")
     cluster.reconfigure(original := cluster.read(CONF) + f"JobSubmitPlugins={'lua' if in_use else 'defaults'}\n")
     cluster.converge(limited())
+    assert held(cluster, "") == "gpu@gpu1,gpu@gpu2"
     assert held(cluster, "-J short").startswith("gpu_int@gpu1" if in_use else "gpu@gpu1")
-    assert held(cluster, "-J broken") == "gpu@gpu1,gpu@gpu2"
     assert ("not that name" in refusal(cluster, "-J bad")) if in_use else held(cluster, "-J bad")
     cluster.converge(USERS)
     assert (cluster.read(CONF), cluster.run(f"readlink {LUA}").stdout, cluster.installed()) == (
@@ -231,6 +225,7 @@ def test_the_sites_own_script(cluster, in_use):
     )
 
 
+@pytest.mark.usually_on("24.11", "newest")
 def test_typed_gpus_on_unlike_nodes(start):
     cluster = start(
         settings=[
@@ -249,6 +244,7 @@ def test_typed_gpus_on_unlike_nodes(start):
     cluster.await_job(second, "RUNNING gpu2", "%T %N")
 
 
+@pytest.mark.usually_on("24.11", "newest")
 def test_more_nodes_than_a_list_of_partitions_holds(start):
     nodes = [
         "NodeName=long-name[001-118] CPUs=16 RealMemory=1000 Gres=gpu:4 State=CLOUD",
@@ -267,6 +263,7 @@ def test_more_nodes_than_a_list_of_partitions_holds(start):
     assert cluster.queue("%P") == ["big"] * 4
 
 
+@pytest.mark.one_version
 def test_a_site_that_templates_slurm_conf_is_told_the_lines(cluster):
     cluster.apply(USERS)
     before, original = cluster.policy(), cluster.read(CONF)

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import filecmp
+import itertools
 import os
+import pwd
 import re
+import subprocess
 import zlib
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -16,6 +19,17 @@ from .._plan.changes import Change
 from .._slurm import files
 from . import lua
 from .file_set import read, writing
+
+
+def unreadable_site_script(conf: str, slurm_uid: int) -> str:
+    """The path of the site's script if SlurmUser cannot read it, so that slurmctld could not load ours. Else empty."""
+    path = f"{os.path.dirname(conf)}/job_submit.site.lua"
+    if not os.path.exists(path) or os.geteuid() != 0:
+        return ""
+    login = pwd.getpwuid(slurm_uid)
+    groups = os.getgrouplist(login.pw_name, login.pw_gid)
+    done = subprocess.run(["test", "-r", path], user=slurm_uid, group=login.pw_gid, extra_groups=groups, check=False)
+    return path if done.returncode else ""
 
 
 class SubmitScript:
@@ -46,7 +60,16 @@ class SubmitScript:
         after = _summary(self._text()) if self._routing["routes"] else None
         moves = self._present is not None and not self._is_ours and after
         notes = [f"the site's own moves to {self._aside}"] if moves else []
+        if moves and (spare := self._spare_name()):
+            notes.append(f"the earlier {self._aside} is kept as {spare}")
         return Change.between(Key(FILE, self._path), before, after, *notes)
+
+    def _spare_name(self) -> str:
+        """For another script of the site's that lies where the present one is to go. Empty if there is none."""
+        if not os.path.lexists(self._aside) or read(self._aside) == self._present:
+            return ""
+        names = (f"{self._aside}.{number}" for number in itertools.count(1))
+        return next(name for name in names if not os.path.lexists(name))
 
     def install(self) -> None:
         """Without routes, one that is there stops routing, but stays: slurmctld does not start without it."""
@@ -56,6 +79,8 @@ class SubmitScript:
         with writing(self._path):
             earlier = 0 if self._present is None else int(os.stat(self._path).st_mtime)
             if self._present is not None and not self._is_ours:
+                if spare := self._spare_name():
+                    os.rename(self._aside, spare)
                 with contextlib.suppress(FileNotFoundError):
                     os.unlink(self._aside)
                 os.link(self._path, self._aside, follow_symlinks=False)

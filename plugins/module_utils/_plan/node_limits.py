@@ -18,13 +18,14 @@ from .._model.features import (
     NodeLimit,
     clone_name,
     node_qos,
+    shared_name,
 )
 from .._model.fields import FIELDS
 from .._model.objects import ASSOCIATION, PARTITION, QOS, Key, State, Values
 from .._model.tres import amounts, canonical
 from .._model.values import items
 from .admission import Admission
-from .impact import Impact
+from .impact import STRANDED, Impact
 from .routing import Routing
 
 OVER_NODE_LIMIT = "over_node_limit"
@@ -49,6 +50,13 @@ def _own_qos(state: State, partition: str) -> Values:
     return state.get(Key(QOS, state.get(Key(PARTITION, partition), {}).get("qos", "")), {})
 
 
+def _copyable(qos: Values) -> Values:
+    """Under the flag Relative, amounts of TRES are percentages of the partition, which mean nothing on one node."""
+    if "Relative" not in items(qos.get("flags", "")):
+        return qos
+    return {name: value for name, value in qos.items() if "_tres" not in name}
+
+
 def node_objects(
     entries: Sequence[NodeLimit], members: Members, state: State, problems: list[Problem]
 ) -> dict[Key, tuple[dict[str, str], Path]]:
@@ -59,7 +67,7 @@ def node_objects(
     for entry in entries:
         for partition in entry.partitions:
             for node in members[partition]:
-                shared[node].append(_own_qos(state, partition))
+                shared[node].append(_copyable(_own_qos(state, partition)))
                 if first.setdefault(node, entry).tres != entry.tres:
                     clashes[entry.path].add(node)
     for path, nodes in clashes.items():
@@ -118,11 +126,13 @@ class Costs:
         ]
         if lost:
             qos = self._state[Key(PARTITION, partition)]["qos"]
+            relative = "" if _copyable(own) == own else " Limits on TRES cannot be kept from a QOS that is Relative."
             yield Cost(
                 PARTITION_QOS,
                 entry,
                 f"Partition {partition} would lose {listed(lost)} of its QOS {qos}. A limit on one job is kept if all "
-                "shared partitions on the node have the same; a limit on several jobs would hold on each node alone.",
+                "shared partitions on the node have the same; a limit on several jobs would hold on each node alone."
+                f"{relative}",
             )
 
     def _users_of(self, qos: str, partitions: Collection[str]) -> list[str]:
@@ -182,12 +192,36 @@ class Costs:
         if entry.allows_multi_node:
             yield Cost("", entry, f"Jobs of several nodes in {where} do not count towards the limit.")
         else:
-            users = f" {listed(sorted({job.user for job in wide}))} would be locked out: they have such jobs" * bool(
-                wide
-            )
-            ids = f" ({listed(job.id for job in wide)})." * bool(wide)
-            message = f"New jobs of several nodes are rejected in {where}, unless multi_node is unlimited.{users}{ids}"
+            message = f"New jobs of several nodes are rejected in {where}, unless multi_node is unlimited."
+            if wide:
+                users, ids = listed(sorted({job.user for job in wide})), listed(job.id for job in wide)
+                message += f" {users} would be locked out: they have such jobs ({ids})."
             yield Cost(MULTI_NODE if wide else "", entry, message)
+
+
+def stranded_jobs(routing: Routing, before: State, after: State, jobs: Sequence[Placed]) -> Iterator[Impact]:
+    """The pending jobs that were routed under a higher limit, and fit none of their nodes any more."""
+
+    def fits(job: Placed, partition: str, state: State) -> bool:
+        shared = shared_name(partition)
+        if shared == partition or shared not in routing.routes:
+            return True
+        qos = state.get(Key(QOS, node_qos(partition.rpartition("@")[2])), {})
+        return all(job.tres.get(tres, 0) <= most for tres, most in amounts(qos.get(_TOTAL, "")).items())
+
+    found = [
+        job
+        for job in jobs
+        if job.pending
+        and not any(fits(job, partition, after) for partition in job.partitions)
+        and any(fits(job, partition, before) for partition in job.partitions)
+    ]
+    if found:
+        named = listed(f"{job.id} of {job.user}" for job in found)
+        message = (
+            f"{counted(len(found), 'pending job')} ({named}) would never start: the node limit is below the request."
+        )
+        yield Impact(STRANDED, message, [job.id for job in found], sorted({job.user for job in found}))
 
 
 def old_jobs(routing: Routing, jobs: Sequence[Placed]) -> Iterator[Impact]:

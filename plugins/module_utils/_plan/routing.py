@@ -47,7 +47,7 @@ class Routing:
 
     def is_exempt(self, job: Placed, shared: str) -> bool:
         """Slurm takes no list of partitions from a user who has an association on one of them."""
-        return f"{job.user} {job.account}" in self.routes[shared]["exempt"]
+        return f"{job.user} {job.account}".lower() in map(str.lower, self.routes[shared]["exempt"])
 
     def uncounted(self, jobs: Iterable[Placed]) -> Iterator[tuple[Placed, str]]:
         """Each job that runs in a shared partition itself, with each limited node on which it has limited TRES."""

@@ -2,24 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from ..._host.submit_script import unreadable_site_script
 from ..._model.cluster import Clone
 from ..._model.errors import Problem, listed, suggestion
 from ..._model.features import NodeLimit, node_qos
 from ..._model.objects import PARTITION, QOS, Key, State
+from ..._plan import site_rules
 from ..._plan.guards import NODE_LIMITS, Refusal
-from ..._plan.node_limits import Costs, node_objects, old_jobs
+from ..._plan.node_limits import Costs, node_objects, old_jobs, stranded_jobs
 from ..._plan.ownership import Ownership
 from ..._plan.routing import Routing, holders, holds_of
 from ..._plan.target import target_of
+from ..._programs.dispatch import HOOKS
 from ..._programs.notation import hosts
-from ..._slurm.conf_generated import PLUGINS, is_hooked, site_values
+from ..._slurm.conf_edit import ConfEdit
+from ..._slurm.conf_generated import PLUGINS, is_hooked
+from ..._slurm.reservations import read_reserved_partitions
 from .setup import Setup
 
 # Stands for a time that is not yet known, so that every job counts as submitted before it.
 NOT_YET = 2**40
+_CLOSED = ("DRAIN", "INACTIVE")  # the states in which a partition takes no jobs
 
 
 class NodeLimits:
@@ -108,7 +114,19 @@ class NodeLimits:
         if jobs:
             message = (
                 f"{listed(work.going)} take no new jobs, but stay for the jobs {listed(job.id for job in jobs)}: Slurm "
-                "kills a job when a partition that it was sent to goes. Run again when they have ended."
+                "kills a job when a partition that it was sent to goes. Run again when they have ended. "
+                "Until then, your job_submit.lua can see these names."
+            )
+            if "keeppartstate" in setup.cluster.facts.words("ReconfigFlags"):
+                message += " Under ReconfigFlags=KeepPartState they stay UP: set State=DRAIN on each with scontrol."
+            setup.warnings.append(Problem((), message))
+            return going
+        reserved = read_reserved_partitions(setup.cluster.runner) if going else {}
+        naming = [name for name, one in reserved.items() if not one.named.isdisjoint(work.going)]
+        if naming:
+            message = (
+                f"{listed(work.going)} take no new jobs, but stay for the reservations {listed(naming)}, which Slurm "
+                "would purge. Take these partitions out of their PartitionName and AllowedPartitions, and run again."
             )
             setup.warnings.append(Problem((), message))
             return going
@@ -131,10 +149,11 @@ class NodeLimits:
         held = [name for entry in self._entries if entry.hold_back for name in entry.partitions]
         routing = replace(routing, holds=holds_of(routing, setup.jobs, held) if held else {})
         work.routing = work.files["routing"] = vars(routing)
-        plugins = "".join(site_values(self._conf, PLUGINS, setup.cluster.facts.version))
+        plugins = site_rules.plugin_names("".join(setup.site(PLUGINS)))
         work.files["lua_in_use"] = "lua" in plugins or is_hooked(self._conf, PLUGINS)
         if not self._entries:
             return
+        self._check_site_script()
         costs, limited = Costs(state, setup.cluster.facts, self._members, routing), self._limited_now()
         for entry in self._entries:
             new = [name for name in entry.partitions if name not in limited and self._members[name]]
@@ -146,8 +165,64 @@ class NodeLimits:
                     setup.refusals.append(Refusal(NODE_LIMITS, f"{cost.message} {todo}"))
                 elif changes_anything or work.coming:
                     setup.warnings.append(Problem(entry.path, cost.message))
+            setup.warnings += [Problem(entry.path, site_rules.commands_by_name(name)) for name in new]
+        messages = list(self._reservation_warnings(routing))
+        if changes_anything or work.coming:
+            messages += self._site_warnings(routing)
+        setup.warnings += [Problem(("node_limits",), message) for message in messages]
         setup.impact += old_jobs(routing, setup.jobs)
+        setup.impact += stranded_jobs(routing, setup.reading.live.objects, state, setup.jobs)
+        # job_submit.lua keeps all routes, but would send back a job that is moved along one that is not in use.
+        in_use = {name: route for name, route in routing.routes.items() if self._takes_routed_jobs(name, state)}
+        routing = replace(routing, routes=in_use)
+        work.routing = vars(routing)
         self._warn_of_unrouted(routing)
+
+    def _check_site_script(self) -> None:
+        user, __, uid = self._setup.cluster.facts.config["slurmuser"].rstrip(")").rpartition("(")
+        path = unreadable_site_script(self._conf.path, int(uid))
+        if path:
+            message = f"SlurmUser {user} cannot read {path}, so slurmctld could not load your rules. Make it readable."
+            self._setup.refusals.append(Refusal(NODE_LIMITS, message))
+
+    def _reservation_warnings(self, routing: Routing) -> Iterator[str]:
+        allowed = {name: one.allowed for name, one in read_reserved_partitions(self._setup.cluster.runner).items()}
+        for shared in routing.routes:
+            yield from site_rules.of_reservations(allowed, shared, self._members[shared])
+
+    def _site_warnings(self, routing: Routing) -> Iterator[str]:
+        setup, facts = self._setup, self._setup.cluster.facts
+        programs = {
+            key: setup.site(key) if key in HOOKS else facts.config.get(key.lower(), "").split("\n")
+            for key in site_rules.PARTITION_READERS
+        }
+        yield from site_rules.of_programs(programs)
+        yield from site_rules.of_plugins("".join(setup.site(PLUGINS)))
+        yield from site_rules.of_scheduling(facts)
+        for shared in routing.routes:
+            yield from site_rules.of_partition(shared, setup.reading.partitions, facts)
+
+    def _takes_routed_jobs(self, shared: str, state: State) -> bool:
+        """Whether job_submit.lua will route a shared partition's jobs after this run. Warns of a change to it alone."""
+        setup, running = self._setup, self._setup.reading.partitions
+        names = [clone.name for clone in self._present if clone.shared == shared and not clone.retired]
+        mirror = site_rules.Mirror(running[shared], [running[name] for name in names if name in running])
+        is_closed = running[shared]["State"] in _CLOSED
+        if not mirror.differing and not is_closed:
+            return True
+        if self._reloads(state):
+            return self._conf.partitions[shared].settings.get("state", "").upper() not in _CLOSED
+        if mirror.differing:
+            setup.warnings.append(Problem(("node_limits",), mirror.warning()))
+        return mirror.admits_alike and not is_closed
+
+    def _reloads(self, state: State) -> bool:
+        """Whether this run's changes to partitions take a reconfigure, which ends all that was set with scontrol."""
+        setup = self._setup
+        live = setup.reading.live.objects
+        edits_shared = any(values != live.get(key) for key, values in state.items() if key.kind == PARTITION)
+        edits_generated = bool(ConfEdit(self._conf, {}, {}, setup.clones).changed)
+        return setup.cluster.settings.edit_conf and (edits_shared or edits_generated)
 
     def _limited_now(self) -> Sequence[str]:
         return [clone.shared for clone in self._present if not clone.retired]
