@@ -42,6 +42,7 @@ def messy(cluster):
     cluster.reconfigure(cluster.read(CONF).replace(line, f"{line} DenyQos=long,no QOS=no"))
 
 
+@pytest.mark.usually_on("24.11", "newest")
 def test_a_messy_cluster(start, tmp_path):
     cluster, empty = start(), start()
     messy(cluster)
@@ -64,6 +65,7 @@ def test_a_messy_cluster(start, tmp_path):
     assert "which it did not write" in site.play(*EXPORT, fails=True)
 
 
+@pytest.mark.one_version
 def test_what_cannot_be_expressed_is_named(cluster):
     cluster.sacctmgr("add account physics", "add user alice account=physics", "delete account physics cluster=phoebe")
     cluster.run("scontrol update PartitionName=gpu DenyQos=normal")
@@ -111,6 +113,7 @@ def test_a_random_cluster(start, seed):
     assert empty.policy() == cluster.policy()
 
 
+@pytest.mark.one_version
 def test_reverting_the_commit_that_adopted_a_cluster_removes_nothing(cluster):
     messy(cluster)
     before, info = cluster.policy(), cluster.info()

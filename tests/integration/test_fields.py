@@ -152,6 +152,7 @@ def test_set_change_clear_and_roll_back(cluster, kind):
     assert cluster.policy() == before
 
 
+@pytest.mark.usually_on("24.11", "newest")
 def test_every_flag_that_this_slurm_has(cluster):
     flags = "DenyOnLimit EnforceUsageThreshold NoDecay NoReserve OverPartQOS PartitionMaxNodes PartitionMinNodes"
     flags += " PartitionTimeLimit RequiresReservation UsageFactorSafe" + " Relative" * (cluster.version != "22.05")
@@ -162,6 +163,7 @@ def test_every_flag_that_this_slurm_has(cluster):
     }
 
 
+@pytest.mark.one_version
 def test_values_are_compared_by_meaning(cluster):
     cluster.sacctmgr("add qos q MaxTRES=mem=4G,cpu=2 MaxWall=1-0 Flags=NoDecay,DenyOnLimit GraceTime=60 UsageFactor=1")
     same = {"MaxTRES": "CPU=2, mem=4096", "max_wall": "24:00:00", "flags": "denyonlimit,NODECAY", "gracetime": "1:00"}

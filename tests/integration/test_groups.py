@@ -1,5 +1,7 @@
 """unix_groups."""
 
+import pytest
+
 POLICY = {
     "accounts": {
         "physics": {"unix_groups": ["physics"], "users": {"carol": {"max_jobs": 1}, "dave": {"state": "absent"}}}
@@ -7,6 +9,7 @@ POLICY = {
 }
 
 
+@pytest.mark.one_version
 def test_members_follow_the_group(cluster):
     cluster.run("groupadd physics; usermod -g physics alice; for u in bob carol dave; do usermod -aG physics $u; done")
     cluster.converge(POLICY)

@@ -5,6 +5,7 @@ import pytest
 POLICY = {"qos": {"q": {}}, "accounts": {"physics": {"qos": ["normal", "q"], "users": ["alice", "bob", "carol"]}}}
 
 
+@pytest.mark.one_version
 def test_max_removals(cluster):
     cluster.converge(POLICY)
     assert "5 removals, and max_removals is 4" in cluster.refused({}, max_removals=4)
@@ -14,6 +15,7 @@ def test_max_removals(cluster):
     assert cluster.show("account physics") == []
 
 
+@pytest.mark.one_version
 def test_a_plan_id_outlasts_a_job_but_not_a_hand_edit_to_a_planned_field(cluster):
     cluster.converge(POLICY)
     change = {**POLICY, "qos": {"q": {"max_wall": "1:00:00"}}}
@@ -28,6 +30,7 @@ def test_a_plan_id_outlasts_a_job_but_not_a_hand_edit_to_a_planned_field(cluster
 
 
 @pytest.mark.parametrize("what", ["association alice in physics", "account physics"])
+@pytest.mark.usually_on("24.11", "newest")
 def test_jobs_keep_their_association_and_account(cluster, what):
     cluster.converge(POLICY)
     running, pending, other = (
@@ -44,6 +47,7 @@ def test_jobs_keep_their_association_and_account(cluster, what):
     assert (cluster.show("user alice"), cluster.job(other)) == ([], "RUNNING")
 
 
+@pytest.mark.usually_on("24.11", "newest")
 def test_jobs_keep_their_qos(cluster):
     cluster.converge(POLICY)
     job = cluster.submit("alice", "-q q --array=1-2 --hold")
@@ -56,6 +60,7 @@ def test_jobs_keep_their_qos(cluster):
     assert cluster.show("qos q") == []
 
 
+@pytest.mark.one_version
 def test_a_job_that_comes_during_the_run_keeps_its_qos(cluster):
     cluster.converge(POLICY)
     hook = '[ "$2" != modify ] || setpriv --reuid alice --regid alice --init-groups sbatch -H -D / -q q --wrap true'

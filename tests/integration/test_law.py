@@ -6,15 +6,17 @@ import random
 import pytest
 from support.cluster import STATE
 from support.gpus import PREEMPTION
-from support.random_policy import SEEDS, random_features, random_policy
+from support.random_policy import SEEDS, random_features, random_policy, with_account_flags
 
 ROUNDS = int(os.environ.get("ROUNDS", "3"))
 
 
-def applicable(cluster, rng, without=(), features=False):
+def applicable(cluster, rng, without=(), features=False, flags=False):
     """A random inventory that this cluster accepts, applied."""
     while True:
         policy = {**random_policy(rng), **{name: {} for name in without}, "max_removals": 1000}
+        if flags:
+            policy = with_account_flags(rng, policy)
         policy.update(random_features(rng) if features else {})
         preview = cluster.attempt(policy, check=True)
         if "problems" not in preview:
@@ -41,6 +43,30 @@ def test_a_b_a_is_a(start, version, seed):
         first = second
     cluster.apply({"max_removals": 1000})
     assert cluster.policy() + cluster.installed() == found
+
+
+@pytest.mark.only_on("24.11", "newest")
+@pytest.mark.usually_on("newest")
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_b_a_is_a_with_account_flags(cluster, version, seed):
+    def held():
+        # slurmdbd lists coordinators from a cache, in which those by the flag go stale.
+        cluster.stop("slurmdbd")
+        cluster.start("slurmdbd")
+        return cluster.policy() + sorted(cluster.show("assoc format=Account,User,Partition,Flags"))
+
+    rng = random.Random(f"flags {version} {seed}")
+    applicable(cluster, rng, flags=True)
+    cluster.run(["rm", "-r", STATE])
+    found = held()
+    first = applicable(cluster, rng, flags=True)
+    expected = held()
+    second = applicable(cluster, rng, flags=True)
+    assert cluster.preview(second)["changes"] == []
+    cluster.converge(first)
+    assert held() == expected
+    cluster.converge({"max_removals": 1000})
+    assert held() == found
 
 
 # Asks slurmctld, for each association and QOS, whether it admits a job, and compares that with what slurmdbd shows.

@@ -3,6 +3,7 @@
 import random
 import re
 
+import pytest
 from support.fuzz import ROUNDS, damaged
 
 from plugins.module_utils._model.errors import SlurmError
@@ -36,6 +37,7 @@ class Damaging(Runner):
         return Output(done.returncode, text.replace("~mark~", "".join(MARK.findall(command.argv[-1])[:1])), done.stderr)
 
 
+@pytest.mark.usually_on("24.11", "newest")
 def test_damaged_output(cluster):
     cluster.apply(POLICY)
     cluster.finished("alice", "-G1", "true")

@@ -1,9 +1,12 @@
 """exclusive, ignore, owners, and other clusters on the same slurmdbd."""
 
+import pytest
+
 ALL = ["qos", "accounts", "partitions"]
 EMPTY = {"qos": {}, "accounts": {}, "partitions": {}}
 
 
+@pytest.mark.one_version
 def test_exclusive_removes_and_clears_and_the_fields_return(cluster):
     cluster.sacctmgr("add qos kept,stray Priority=5", "add account physics,stray MaxJobs=3 qos=normal,stray")
     cluster.sacctmgr("add user alice,bob account=physics,stray", "modify user alice set AdminLevel=operator")
@@ -28,6 +31,7 @@ def test_exclusive_removes_and_clears_and_the_fields_return(cluster):
     ]
 
 
+@pytest.mark.one_version
 def test_exclusive_spares_what_is_ignored_and_what_that_needs(cluster):
     cluster.sacctmgr("add qos tmp_1,needed,stray", "add account top", "add account portal parent=top qos=needed")
     cluster.sacctmgr("add account project parent=portal", "add account physics", "add user alice account=project")
@@ -48,6 +52,7 @@ def test_exclusive_spares_what_is_ignored_and_what_that_needs(cluster):
     )
 
 
+@pytest.mark.one_version
 def test_two_owners_share_a_cluster(cluster):
     cluster.converge({"qos": {"q": {"priority": 1}}, "accounts": {"physics": {"users": ["alice"]}}}, owner="central")
     course = {"qos": {"q": {"grp_jobs": 2}}, "accounts": {"course": {"parent": "physics", "users": ["alice"]}}}

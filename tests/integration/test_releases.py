@@ -63,6 +63,14 @@ def test_users_are_coords_is_a_field(cluster):
 
 
 @pytest.mark.only_on("24.11", "newest")
+@pytest.mark.usually_on("newest")
+def test_the_flag_comes_off_after_a_change_to_the_parent(cluster):
+    cluster.sacctmgr("add account top", "add account a parent=top Flags=UsersAreCoords", "add user alice account=a")
+    cluster.converge({"accounts": {"top": {"max_jobs": 5}, "a": {"flags": []}}})
+    assert (cluster.own("Flags", "a"), flags_and_coordinators(cluster, "a")) == ("None", "None|")
+
+
+@pytest.mark.only_on("24.11", "newest")
 def test_an_export_from_before_accounts_had_flags_changes_nothing(cluster):
     cluster.sacctmgr("add account a Flags=UsersAreCoords", "add user alice,bob account=a")
     policy = {"accounts": {"a": {"coordinators": ["alice", "bob"], "users": ["alice", "bob"]}}}

@@ -8,6 +8,7 @@ from support.cluster import STATE, notices
 PHYSICS = {"accounts": {"physics": {"users": ["alice"]}}}
 
 
+@pytest.mark.one_version
 def test_a_field_goes_back_to_its_first_value_and_is_forgotten(cluster):
     cluster.sacctmgr("add qos q MaxJobsPU=1")
     for jobs in (2, 3):
@@ -20,6 +21,7 @@ def test_a_field_goes_back_to_its_first_value_and_is_forgotten(cluster):
     assert cluster.preview({"qos": {"q": {}}})["changes"] == []
 
 
+@pytest.mark.one_version
 def test_a_field_that_somebody_else_changed_is_left(cluster):
     cluster.converge({"qos": {"normal": {"priority": 5}}})
     cluster.sacctmgr("modify qos normal set Priority=7")
@@ -27,6 +29,7 @@ def test_a_field_that_somebody_else_changed_is_left(cluster):
     assert (cluster.show("qos format=Priority"), notices(cluster.apply({"qos": {"normal": {}}}))) == (["7"], "")
 
 
+@pytest.mark.one_version
 def test_a_field_whose_found_value_names_something_gone_is_left(cluster):
     cluster.sacctmgr("add qos old", "add account physics qos=old")
     cluster.converge({"accounts": {"physics": {"qos": ["normal"]}}})
@@ -35,6 +38,7 @@ def test_a_field_whose_found_value_names_something_gone_is_left(cluster):
     assert cluster.own("QOS", "physics") == "normal"
 
 
+@pytest.mark.one_version
 def test_what_others_depend_on_is_not_removed(cluster):
     cluster.converge({**PHYSICS, "qos": {"q": {}}})
     cluster.sacctmgr("add user bob account=physics qos=q,normal", "add account sub parent=physics")
@@ -46,6 +50,7 @@ def test_what_others_depend_on_is_not_removed(cluster):
     )
 
 
+@pytest.mark.one_version
 def test_what_was_there_before_stays_and_the_plan_says_so(cluster):
     cluster.sacctmgr("add account physics fairshare=5", "add user alice account=physics")
     before = cluster.policy()
@@ -75,6 +80,7 @@ def test_what_was_removed_stays_removed_and_comes_back_whole(cluster):
     assert cluster.policy() == without
 
 
+@pytest.mark.one_version
 def test_undoing_a_removal_does_not_make_the_object_ours(cluster):
     cluster.sacctmgr("add qos q Priority=4")
     for policy in ({"q": {}}, {"q": {"state": "absent"}}, {"q": {}}, {}):
@@ -97,6 +103,7 @@ def test_a_snapshot_is_an_inventory_that_restores_the_cluster(cluster, site):
     assert cluster.policy() == before
 
 
+@pytest.mark.one_version
 def test_only_runs_that_write_leave_a_snapshot_and_the_oldest_go(cluster):
     paths = [cluster.apply({"qos": {"q": {"priority": n}}}, keep_snapshots=2).get("snapshot") for n in (1, 2, 3, 3)]
     assert (cluster.run(f"ls -d {STATE}/snapshots/*").stdout.split(), paths[3]) == (paths[1:3], None)

@@ -27,6 +27,7 @@ def test_deltas_are_not_mistaken_for_lists(cluster):
         )
 
 
+@pytest.mark.one_version
 def test_an_inherited_value_is_not_an_own_one(cluster):
     cluster.sacctmgr("add account physics MaxJobs=5 MaxTRES=cpu=4", "add user alice account=physics")
     cluster.converge({"accounts": {"physics": {"users": {"alice": {"max_jobs": 5, "max_tres_per_job": {"cpu": 4}}}}}})
@@ -35,6 +36,7 @@ def test_an_inherited_value_is_not_an_own_one(cluster):
     assert cluster.own("MaxJobs,MaxTRES", "physics", "alice") == "|"
 
 
+@pytest.mark.usually_on("24.11", "newest")
 def test_pipes_and_line_ends_in_descriptions(cluster):
     text = "a|b\nghost|1|2\tc\\"
     cluster.converge(
@@ -53,12 +55,14 @@ def test_white_space_around_a_description(cluster):
     assert cluster.show("account a format=Organization") == ["x\t" if kept else "x"]
 
 
+@pytest.mark.one_version
 def test_a_description_that_imitates_a_row_is_never_read_as_one(cluster):
     cluster.run(["sacctmgr", "-i", "add", "account", "a", 'Description="x|a|x|o|a|o\nroot||y|root|y|o|root|o\na||x"'])
     result = cluster.attempt({"accounts": {"root": {"description": "default root account"}}}, check=True)
     assert "imitates a row" in result["msg"] if result["failed"] else result["changes"] == []
 
 
+@pytest.mark.one_version
 def test_an_association_on_a_partition_with_capitals(start):
     cluster = start(settings=["PartitionName=BigMem Nodes=gpu1"])
     alice = {"alice": {"partitions": {"BigMem": {"max_jobs": 2}}}}
@@ -69,12 +73,23 @@ def test_an_association_on_a_partition_with_capitals(start):
     assert cluster.partition("BigMem")["DenyQos"] == "normal"
 
 
+@pytest.mark.one_version
 def test_memory_with_a_fraction_or_a_small_unit(cluster):
     cluster.converge({"qos": {"q": {"max_tres_per_job": {"mem": "1.5G"}, "max_tres_per_user": {"mem": "2048K"}}}})
     assert cluster.show("qos q format=MaxTRES,MaxTRESPU") == ["mem=1.50G|mem=2M"]
     assert "not a whole number of MB" in cluster.refused({"qos": {"q": {"max_tres_per_job": {"mem": "512K"}}}})
 
 
+@pytest.mark.only_on("24.11", "newest")
+def test_gpu_memory_is_printed_in_another_unit_than_it_is_given(cluster):
+    cluster.sacctmgr("add qos q MaxTRES=gres/gpumem=40960")
+    assert cluster.info()["qos"] == {"q": {"max_tres_per_job": {"gres/gpumem": 40960}}}
+    for qos, printed in (({"q": {"max_tres_per_job": {"gres/gpumem": 100}}}, "100M"), ({}, "40G")):
+        cluster.converge({"qos": qos})
+        assert cluster.show("qos q format=MaxTRES") == [f"gres/gpumem={printed}"]
+
+
+@pytest.mark.one_version
 def test_values_that_sacctmgr_would_garble_are_errors(cluster):
     fields = {
         "max_jobs_per_user": "abc",
@@ -89,6 +104,7 @@ def test_values_that_sacctmgr_would_garble_are_errors(cluster):
     assert [name for name in fields if f"qos.q.{name}:" not in message] == []
 
 
+@pytest.mark.usually_on("24.11", "newest")
 def test_the_plain_association_is_changed_alone(cluster):
     cluster.sacctmgr("add account physics,other", "add user alice,bob account=physics,other")
     cluster.sacctmgr("add user alice account=physics partition=gpu1")
@@ -98,6 +114,7 @@ def test_the_plain_association_is_changed_alone(cluster):
     assert sorted(limited) == ["other|bob||3", "physics|alice||3"]
 
 
+@pytest.mark.one_version
 def test_a_limit_beside_an_unchanged_parent_and_beside_a_move(cluster):
     cluster.sacctmgr("add account science", "add account physics parent=science")
     for parent, jobs in (("science", 6), ("root", 7)):
@@ -117,6 +134,7 @@ def test_a_parent_and_its_child_change_places(cluster):
     assert cluster.policy() == before
 
 
+@pytest.mark.one_version
 def test_a_default_qos_out_of_reach_is_refused(cluster):
     cluster.sacctmgr("add qos q", "add account physics qos=q,normal", "add user alice account=physics defaultqos=q")
     assert "alice in physics would have the default QOS q" in cluster.refused(
@@ -152,6 +170,7 @@ def test_a_qos_leaves_every_list_before_it_is_deleted(cluster):
     assert cluster.policy() == before
 
 
+@pytest.mark.one_version
 def test_the_only_qos_of_a_list_is_not_deleted(cluster):
     cluster.sacctmgr("add qos q", "add account physics", "add user alice account=physics qos=q")
     assert "association alice in physics (qos)" in cluster.refused({"qos": {"q": {"state": "absent"}}})
@@ -190,6 +209,7 @@ def test_the_plain_default_association_goes_while_a_partition_one_stays(cluster)
     assert cluster.policy() == before
 
 
+@pytest.mark.usually_on("24.11", "newest")
 def test_a_parent_account_does_not_take_its_subtree_along(cluster):
     cluster.sacctmgr("add account science", "add account physics parent=science", "add user alice account=physics")
     assert "account physics (parent)" in cluster.refused({"accounts": {"science": {"state": "absent"}}})
@@ -225,12 +245,14 @@ def test_what_has_job_history_comes_back_without_its_old_values(cluster):
     assert cluster.policy() == expected
 
 
+@pytest.mark.one_version
 def test_a_user_without_a_login_is_added_without_a_prompt(cluster):
     result = cluster.converge({"accounts": {"physics": {"users": ["ghost"]}}}, command_timeout=20)
     assert cluster.show("user ghost format=DefaultAccount") == ["physics"]
     assert "no Unix login" in result["notices"][0]["message"]
 
 
+@pytest.mark.usually_on("24.11", "newest")
 def test_load_only_creates(cluster):
     """Its `clean` does nothing while jobs run, and it does not shrink a list."""
     cluster.sacctmgr("add qos q1,q2", "add account physics", "add user alice account=physics qos=q1,q2")
@@ -254,6 +276,7 @@ def test_load_only_creates(cluster):
     ],
     ids=["a field is dropped", "somebody else adds a user", "a removal is not done"],
 )
+@pytest.mark.one_version
 def test_the_read_back_decides(cluster, hook, fault):
     cluster.sacctmgr("add qos q,old")
     policy = {"qos": {"q": {"priority": 11, "max_jobs_per_user": 4}, "old": {"state": "absent"}}, "accounts": PHYSICS}
@@ -264,18 +287,21 @@ def test_the_read_back_decides(cluster, hook, fault):
     assert cluster.show("qos q,old format=Name,Priority,MaxJobsPU") == ["q|11|4"]
 
 
+@pytest.mark.one_version
 def test_an_account_that_vanishes_during_the_run_fails_it(cluster):
     cluster.sacctmgr("add account physics")
     hook = '[ "$2 $3" != "add user" ] || /usr/bin/sacctmgr -i delete account physics'
     assert cluster.attempt({"accounts": PHYSICS}, **cluster.spy(hook))["failed"]
 
 
+@pytest.mark.usually_on("24.11", "newest")
 def test_a_further_wckey_does_not_become_the_default(cluster):
     for keys in (["k2", "k3"], ["k1", "k2"], ["k1", "k2", "k4"]):
         cluster.converge({"accounts": {"a": {"users": ["alice"]}}, "users": {"alice": {"wckeys": keys}}})
         assert cluster.show("user alice format=DefaultWCKey") == ["k2"]
 
 
+@pytest.mark.usually_on("24.11", "newest")
 def test_an_account_takes_no_namesake_along(cluster):
     kept = {"a": {"users": ["alice"]}, "xy1": {"users": {"alice": {"partitions": ["gpu1"]}}}}
     for name in ("gpu1", "x_1", "x%"):
@@ -308,6 +334,7 @@ def test_a_user_takes_no_namesake_along(cluster):
 
 
 @pytest.mark.parametrize("by_hand", [False, True])
+@pytest.mark.usually_on("24.11", "newest")
 def test_what_has_moved_does_not_go_with_its_old_parent(cluster, by_hand):
     below = {"low": {"parent": "mid", "users": ["alice"]}, "lowest": {"parent": "low", "users": ["bob"]}}
     own = {"qos": ["q"], "default_qos": "q"}
@@ -316,6 +343,6 @@ def test_what_has_moved_does_not_go_with_its_old_parent(cluster, by_hand):
         cluster.sacctmgr("modify account where name=mid set Parent=root")
     cluster.converge({"qos": {"q": {}}, "accounts": {"mid": {"parent": "root", **own}, **below}})
     assert set(cluster.show("assoc user=alice,bob format=Account,QOS")) == {"low|q", "lowest|q"}
-    if cluster.version == "24.11" and not by_hand:
+    if cluster.version != "22.05" and not by_hand:
         assert cluster.show("assoc user=bob format=Lineage") == ["/mid/low/lowest/0-bob/"]
         assert cluster.show("account top") == []

@@ -1,5 +1,6 @@
 """Policy that would do nothing, judged by the settings that a real slurmctld reports."""
 
+import pytest
 from support.cluster import CONF, notices
 
 POLICY = {
@@ -33,6 +34,7 @@ def test_settings_that_make_policy_idle(start):
         assert said.count(cause) == 1, cause
 
 
+@pytest.mark.one_version
 def test_policy_that_defeats_itself(start):
     cluster = start(settings=RIGHT)
     assert notices(cluster.preview(POLICY)) == ""

@@ -98,6 +98,14 @@ def random_policy(rng, absent=False):
     return {"qos": qos, "accounts": accounts, "users": users, "partitions": partitions}
 
 
+def with_account_flags(rng, policy):
+    """The cluster needs Slurm 24.05."""
+    for body in policy["accounts"].values():
+        if "state" not in body and rng.random() < 0.4:
+            body["flags"] = rng.choice([[], ["UsersAreCoords"], ["UsersAreCoords"]])
+    return policy
+
+
 def random_features(rng):
     """The cluster needs support.gpus.PREEMPTION."""
     limit = {

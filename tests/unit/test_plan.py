@@ -2,9 +2,10 @@
 
 import json
 import random
+from dataclasses import replace
 
 import pytest
-from support.random_policy import PARTITIONS, random_policy
+from support.random_policy import PARTITIONS, random_policy, with_account_flags
 
 from plugins.module_utils._model.cluster import Facts, Live, visible
 from plugins.module_utils._model.declared import parse
@@ -55,6 +56,7 @@ class Planner:
     def apply_some(self, rng, absent=False, **settings):
         for _ in range(200):
             policy = random_policy(rng, absent)
+            policy = with_account_flags(random.Random(str(policy)), policy)
             try:
                 self.plan(policy, **settings)
             except InvalidPolicy:
@@ -101,6 +103,35 @@ def test_an_export_rebuilds_its_state(seed):
     source, empty = with_history(random.Random(seed)), Planner()
     empty.apply(as_policy(source.state))
     assert empty.state == source.state
+
+
+def test_exclusive_leaves_the_flags_of_accounts():
+    planner = Planner()
+    planner.apply({"accounts": {"a": {"flags": ["UsersAreCoords"], "max_jobs": 1}}})
+    planner.record = Record("phoebe")
+    (change,) = planner.plan({"accounts": {"a": {}}}, exclusive=["accounts"]).changes
+    assert change.after == {"max_jobs": ""}
+
+
+def test_a_value_that_sacctmgr_has_no_name_for_is_kept_but_never_sent():
+    planner = Planner()
+    planner.state = {**FRESH, Key("qos", "q"): {"description": "q", "preempt_mode": "gang,unknown"}}
+    planner.apply(as_policy(planner.state))
+    other = {"qos": {"q": {"preempt_mode": "cancel"}}}
+    assert "A revert cannot bring it back" in planner.plan(other).warnings[0].message
+    planner.apply(other)
+    with pytest.raises(InvalidPolicy, match="Declare the preempt_mode that you want"):
+        planner.plan({"qos": {"q": {}}})
+
+
+def test_a_text_that_was_recorded_before_slurm_trimmed_it_still_goes_back():
+    planner = Planner()
+    planner.state = {**FRESH, Key("qos", "q"): {"description": "found\n"}}
+    planner.apply({"qos": {"q": {"description": "ours\n"}}})
+    live = Live({**planner.state, Key("qos", "q"): {"description": "ours"}})
+    upgraded = replace(FACTS, version=(25, 5))
+    plan = make_plan(parse({"qos": {"q": {}}}, False), live, planner.record, upgraded, Settings(), "me")
+    assert ([change.after for change in plan.changes], plan.warnings) == ([{"description": "found"}], [])
 
 
 def test_a_default_returns_to_where_it_was_for_the_same_choices():

@@ -56,7 +56,7 @@ class Field:
     since: Version = OLDEST
     refers: str = ""  # the kind of object that its value names
     shared: bool = False  # an account's or user's field that slurmdbd keeps once for all of its clusters
-    merges_with: str = ""  # a field whose TRES Slurm 22.05 mixes into this one when this one is written
+    merges_with: str = ""  # a field whose TRES Slurm before 24.05 mixes into this one when this one is written
     exclusive: bool = True  # false for a field that came after `exclusive`, which an upgrade must not wipe
 
     @property

@@ -13,6 +13,8 @@ from .values import ValueType
 
 _UNITS = "KMGTP?"  # sacctmgr prints a question mark for the unit after P
 _MAX = 2**63 - 1
+# sacctmgr takes its amount as a plain count, but from 23.02 prints that count as if it were MB.
+_GPU_MEMORY = "gres/gpumem"
 
 
 def in_megabytes(name: str) -> bool:
@@ -32,9 +34,11 @@ def amount(name: str, text: str) -> Fraction:
 def amounts(text: str) -> dict[str, int]:
     """The amounts in a canonical value, or in a TRES list that Slurm printed."""
     pairs = (pair.rpartition("=") for pair in text.split(",") if pair)
-    return {
-        lower(name): int(count) if count.isdecimal() else round(amount(lower(name), count)) for name, __, count in pairs
-    }
+    return {lower(name): _printed(lower(name), count) for name, __, count in pairs}
+
+
+def _printed(name: str, text: str) -> int:
+    return int(text) if text.isdecimal() else round(amount("mem" if name == _GPU_MEMORY else name, text))
 
 
 def canonical(counts: Mapping[str, int]) -> str:
@@ -88,7 +92,7 @@ class Tres(ValueType):
             raise BadValue(f"{name}={text} is not a whole number{unit}. Write {int(count)} or {int(count) + 1}.")
         if count > _MAX:
             raise BadValue(f"{name}={text} is more than Slurm stores. For no limit, leave {name} out.")
-        if in_megabytes(name) and not _prints_exactly(int(count)):
+        if (in_megabytes(name) or name == _GPU_MEMORY) and not _prints_exactly(int(count)):
             raise BadValue(f"sacctmgr prints {name}={text} rounded, so it could not be verified. Write {count + 1}.")
         return int(count)
 

@@ -10,6 +10,7 @@ from .._model.errors import Problem
 from .._model.fields import FIELDS, NEWEST_KNOWN, release, unknown_words
 from .._model.objects import Key, State, Values
 from .._model.record import Record
+from .._model.settings import Settings
 from .._model.vocabulary import NAMELESS, Vocabulary
 
 
@@ -17,12 +18,12 @@ def unknown_to_anyone(declared: Declared, vouched: Collection[str]) -> Iterator[
     """Without a cluster to ask, only `newer_values` tells a newer Slurm's word from a typo."""
     for key, name, word, vocabulary in _declared_words(declared):
         if word not in vouched:
-            hint = f" If a Slurm after {release(NEWEST_KNOWN)} has it, list it in newer_values."
+            hint = f" If a Slurm after {release(NEWEST_KNOWN)} has it, list it in the setting newer_values."
             yield Problem(declared.path(key, name), vocabulary.complaint(word, vouched) + hint)
 
 
 def unknown_to_cluster(
-    declared: Declared, live: Live, record: Record, facts: Facts, vouched: Collection[str]
+    declared: Declared, live: Live, record: Record, facts: Facts, settings: Settings
 ) -> Iterator[Problem]:
     """A word passes if the cluster has it or had it, or is new enough to have it and `newer_values` lists it."""
     words = list(_declared_words(declared))
@@ -36,10 +37,12 @@ def unknown_to_cluster(
     is_newer = facts.version > NEWEST_KNOWN
     for key, name, word, vocabulary in words:
         known = [other for kind, field, other in sorted(seen) if (kind, field) == (key.kind, name)]
-        if word in known or (is_newer and word in vouched):
+        if word in known or (is_newer and word in settings.newer_values):
             continue
-        hint = f" If Slurm {release(facts.version)} has it, list it in newer_values." if is_newer else ""
-        yield Problem(declared.path(key, name), vocabulary.complaint(word, known) + hint)
+        message = vocabulary.complaint(word, known)
+        if is_newer:
+            message += f" If Slurm {release(facts.version)} has it, list it in {settings.prefix}newer_values."
+        yield Problem(declared.path(key, name), message)
 
 
 def unwritable(declared: Declared, live: State, target: State) -> Iterator[Problem]:

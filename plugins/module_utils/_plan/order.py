@@ -236,7 +236,7 @@ class _Walk:
         return {key: differing(self.state[key], self.goal[key]) for key in keys if self.state[key] != self.goal[key]}
 
     def _make_room_for_merged_fields(self, patches: Mapping[Key, dict[str, str]]) -> None:
-        """22.05 skips a field with `merges_with` if its new value is the other's old one, so the other steps aside."""
+        """Old releases skip a field with `merges_with` if its new value is the other's old one, so that steps aside."""
         detours = {}
         for key, patch in patches.items() if self.facts.version < _MERGES_NOTHING_SINCE else ():
             for name in list(patch):

@@ -61,7 +61,7 @@ def make_plan(
     ownership = Ownership(declared, live, record, settings, owner, scope)
     target = target_of(declared, live, ownership, settings)
     problems = [*declared.problems, *ownership.conflicts(), *problems_of(declared, live, target, facts)]
-    problems += newer.unknown_to_cluster(declared, live, record, facts, settings.newer_values)
+    problems += newer.unknown_to_cluster(declared, live, record, facts, settings)
     problems += newer.unwritable(declared, live.objects, target.objects)
     if problems:
         raise InvalidPolicy(problems)

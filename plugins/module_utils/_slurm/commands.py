@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from .._model.fields import FIELDS
+from .._model.fields import FIELDS, USERS_ARE_COORDS
 from .._model.objects import ACCOUNT, ASSOCIATION, QOS, USER, Key, State, Values, is_delta
 from .._model.steps import Create, Delete, Modify, Step
 from .._model.tres import amounts
@@ -132,6 +132,7 @@ class Commands:
             for part in [{name: patch[name]} for name in patch] if key.kind == USER else [patch] if patch else []:
                 groups[key.kind, _settings(key, part, before)].append(key)
         yield from self._memberships(first)
+        yield from self._renew_flags(step)
         for (kind, settings), keys in groups.items():
             # Without `user=`, Slurm checks an account's users against the account's default QOS.
             # With a cluster, it leaves a user's admin level alone.
@@ -139,6 +140,18 @@ class Commands:
             for where in self._select(keys, [] if settings[0][0] == "AdminLevel" else extra):
                 yield _sacctmgr("modify", *where, "set", settings=settings)
         yield from self._memberships(last)
+
+    def _renew_flags(self, step: Modify) -> Iterator[Command]:
+        """slurmdbd takes UsersAreCoords off only if its cache has it, and a change to the parent wipes it there."""
+        losing = [
+            key.name
+            for key, patch in step.patches.items()
+            if key.kind == ACCOUNT
+            and "flags" in patch
+            and USERS_ARE_COORDS in set(items(step.before[key].get("flags", ""))) - set(items(patch["flags"]))
+        ]
+        for names in _chunks(losing):
+            yield _sacctmgr("modify", ACCOUNT, "where", _word("name", names), "set", f"Flags={USERS_ARE_COORDS}")
 
     def _memberships(self, batch: Mapping[tuple[str, ...], list[str]]) -> Iterator[Command]:
         for (verb, noun, members), holders in batch.items():
