@@ -6,7 +6,7 @@ PYTEST := $(BIN)/pytest -q
 SANDBOX := tests/sandbox/slurm-sandbox
 WITH_VENV := PATH="$(CURDIR)/$(BIN):$$PATH"
 
-.PHONY: test test-newest lint unit ecosystem integration test-long test-law test-versions molecule actionlint bench demo rehearsal docs build clean roots
+.PHONY: test test-newest lint unit ecosystem integration test-long test-churn test-law test-versions molecule actionlint bench demo rehearsal docs build clean roots
 
 test: lint roots
 	$(PYTEST) -n $(JOBS) --dist worksteal
@@ -27,7 +27,12 @@ integration: roots
 	$(PYTEST) -n $(JOBS) --dist worksteal tests/integration
 
 test-long: roots
+	$(SANDBOX) build --slurm newest
 	VERSIONS='22.05 24.11 newest' EVERY_VERSION=1 SEEDS=10 STRIDE=1 FUZZ_ROUNDS=5000 $(PYTEST) -n $(JOBS) --dist worksteal
+
+test-churn: roots
+	$(SANDBOX) build --slurm newest
+	VERSIONS='24.11 newest' $(PYTEST) -n 2 -rP tests/churn
 
 test-law: roots
 	SEEDS=10 ROUNDS=25 $(PYTEST) -n $(JOBS) tests/integration/test_law.py -k test_a_b_a

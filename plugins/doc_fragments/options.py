@@ -567,8 +567,9 @@ options:
     - Preempt
   preempt_mode:
     type: raw
-    description: What happens to this QOS's jobs when preempted. One of V(cluster), V(cancel),
-      V(requeue) and V(suspend), alone or with one of V(gang) and V(within).
+    description: What happens to this QOS's jobs when preempted. V(priority) needs Slurm 25.05.
+      One of V(cluster), V(cancel), V(requeue) and V(suspend), alone, with V(gang), or with
+      V(within) and/or V(priority).
     aliases:
     - PreemptMode
   preempt_exempt_time:
@@ -675,6 +676,12 @@ options:
       of user names.
     aliases:
     - Coordinators
+  flags:
+    type: raw
+    description: The exact set of flags. With UsersAreCoords, each of the account's users is
+      a coordinator of it. A list of flags out of UsersAreCoords. Needs Slurm 24.05.
+    aliases:
+    - Flags
   fairshare:
     type: raw
     description: Shares of the parent's fairshare. A whole number of shares, or V(parent).

@@ -36,6 +36,7 @@ def test_a_controller_that_dies_gets_the_old_files_and_is_started(cluster):
 @pytest.mark.one_version
 def test_a_dead_controller_is_started_only_if_that_is_allowed(cluster):
     original = cluster.read(CONF)
+    cluster.restart()  # Slurm 26.05 does not start again if it is killed before it has first saved its state
     hook = '[ "$1" != reconfigure ] || { while pkill -9 -f ^slurmctld; do sleep 0.05; done; exit 0; }'
     said = cluster.attempt(DENY, **cluster.spy(hook))["msg"]
     assert "It gave no reason in /var/log/slurm/slurmctld.log" in said

@@ -166,6 +166,7 @@ DAEMONS = {
         "mariadbd --no-defaults --datadir=/var/lib/sandbox-db --bind-address=127.0.0.1 --skip-name-resolve "
         "--innodb-log-file-size=32M --innodb-buffer-pool-size=256M --innodb-lock-wait-timeout=900 "
         "--innodb-use-native-aio=0 --loose-innodb-buffer-pool-size-max=256M "
+        "--loose-innodb-snapshot-isolation=OFF "  # or slurmdbd dies when two writes conflict
         "--skip-ssl",  # or MariaDB 11 takes a second to make a key
     ),
     "slurmdbd": ("slurm", "slurmdbd -D"),

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import Any
 
 from ..._host.controller import ControllerFiles
+from ..._host.installed import is_ours
 from ..._model.errors import Problem
 from ..._model.features import POLICY, PROTECTED, SCRATCH, is_node_qos
 from ..._model.objects import CLONE, CONF_LINE, Key, State
@@ -43,7 +43,7 @@ class FeaturePlan:
     def _is_installed(self) -> bool:
         conf = self.setup.reading.conf
         hooked = any(is_hooked(conf, key) for key in (*HOOKS, PLUGINS))
-        return hooked or bool(conf.clones) or any(map(os.path.exists, (GPU_SETTINGS, SCRATCH_SETTINGS)))
+        return hooked or bool(conf.clones) or any(map(is_ours, (GPU_SETTINGS, SCRATCH_SETTINGS)))
 
     @property
     def needs_survey(self) -> bool:
