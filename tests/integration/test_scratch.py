@@ -9,13 +9,13 @@ from pathlib import Path
 from textwrap import indent
 
 import pytest
-from support.cluster import CONF
-from support.examples import blocks, of_module
-from support.playbooks import Site, failure
+from support.cluster import CONF, notices
+from support.examples import of_module
+from support.playbooks import Site
 from support.scratch import await_idle, await_on, boot, mail, submit
+from support.scratch_hooks import NODES, node_settings, play
 
-NODES = ("gpu1", "gpu2")
-OFF = "slurm_policy_cluster: phoebe\n"
+SETTINGS = node_settings(sample_seconds=2)
 EXAMPLE = of_module("scratch_quota")
 FILL = "fallocate -l 1030M $TMPDIR/file"
 SIZE = "df -BG --output=size $TMPDIR | tail -1 | xargs echo $SLURMD_NODENAME $SITE"
@@ -26,11 +26,6 @@ def guest():
     guest = boot()
     yield guest
     guest.down()
-
-
-def diffs(output):
-    """Hosts that share their files report a change once, or each."""
-    return {line for line in output.splitlines() if line.startswith(("+", "-"))}
 
 
 def leftovers(guest):
@@ -54,34 +49,21 @@ def runs_confined(guest):
     assert os.statvfs(f"/proc/{kernel}/root/usr").f_flag & os.ST_RDONLY
 
 
-def refuses_without_prjquota(guest, site, original):
+def refuses_without_prjquota(guest, original):
     guest.mount("gpu1", "noquota")
     guest.mount("gpu2", "pqnoenforce")
-    guest.write(CONF, original.replace("=/site/task", "=task"))
-    said = failure(site.play("apply", fails=True))
-    assert "slurm.conf has TaskProlog=task, which could no longer be run" in said
-    assert guest.read(CONF) == original.replace("=/site/task", "=task")
-    guest.write(CONF, original)
+    said = play(guest, SETTINGS)["msg"]
     assert "on gpu1, /scratch is mounted without prjquota. Put prjquota into its options" in said
     assert "on gpu2, /scratch counts project quotas, but does not enforce them" in said
-    assert (guest.read(CONF), guest.installed(), guest.installed("gpu2")) == (original, [], [])
-    assert guest.run("srun -D/ printenv SITE", user="alice").stdout == "yes\n"
+    assert (guest.read(CONF), guest.installed()) == (original, [])
 
 
-def switches_on_as_previewed(guest, site, original):
+def switches_on(guest):
     for node in NODES:
         guest.mount(node, "prjquota")
         guest.run("xfs_quota -x -c 'limit -p bhard=7m 3000000000' /scratch", host=node)  # a project of the site's
     guest.run("scontrol update NodeName=gpu1 Comment='fan is \"loud\"'")
-    output, preview = site.apply("--check", "--diff")
-    assert "the GRES local offers 3 GB, but /scratch holds 2.9" in output
-    assert "-epilog = /site/epilog  # ours\n" in output
-    assert (guest.read(CONF), guest.installed(), guest.installed("gpu2")) == (original, [], [])
-    applied, report = site.apply("--diff", "--tags", "scratch_quota")
-    assert [report[part] for part in ("changes", "commands")] == [preview[part] for part in ("changes", "commands")]
-    assert diffs(applied) == diffs(output)
-    assert guest.read(CONF, "gpu2") == guest.read(CONF) != original
-    assert re.findall(r"changed=(\d+)", site.play("apply")) == ["0"] * 4
+    assert "the GRES local offers 3 GB, but /scratch holds 2.9" in notices(play(guest, SETTINGS))
 
 
 def stops_a_job_at_the_hard_limit(guest):
@@ -109,7 +91,7 @@ def notes_a_peak_and_tells_runs_apart(guest):
     await_on(guest, "gpu2", f"grep -q 'peak.: 10' /var/lib/slurm-policy/scratch/gpu2/{job}.*json")
     guest.run(f"rm /scratch/slurm-jobs/{job}/file", host="gpu2")
     guest.run(["scontrol", "requeue", job])
-    assert f"{job} on gpu2 of phoebe: 1.01 of 1 GB (at most 1.1)" in mail(guest, job, "Requeued").splitlines()
+    assert "on gpu2: it held 1.01 GB, with a limit of 1 GB" in mail(guest, job, "Requeued")
     return job
 
 
@@ -134,22 +116,11 @@ def cleans_up_what_users_and_crashes_leave(guest):
     assert guest.run("cat /scratch/slurm-jobs/778/file; rm -r /scratch/slurm-jobs/778", host="gpu1").stdout == "own\n"
 
 
-def reverts_once_its_jobs_have_ended(guest, site, original):
-    job = submit(guest, "-w gpu1 --gres=local:1", f"{FILL}; echo done; sleep 600")
-    guest.wait("its file", f"grep -q done /tmp/out.{job}")
-    site.declare(OFF)
-    (site.folder / "inventory/host_vars/gpu2.yml").unlink()
-    assert f"stay for the jobs {job}." in site.play("apply")
-    assert guest.run("srun -D/ --gres=local:1 printenv TMPDIR SITE", user="alice").stdout == "/tmp\nyes\n"
-    guest.run(f"touch /tmp/fail-epilog; scancel {job}")
-    assert "used up its scratch quota" in mail(guest, job)
-    guest.wait("the site's epilog to drain the node", "sinfo -hR | grep -q 'Epilog error.*gpu1'")
-    await_clean(guest)
-    guest.run("rm /tmp/fail-epilog; scontrol update NodeName=gpu1 State=RESUME")
-    site.play("apply")
-    assert [(guest.read(CONF, host), guest.installed(host)) for host in ("ctl", "gpu2")] == [(original, [])] * 2
+def reverts(guest, original):
+    assert not play(guest, None)["failed"]
+    assert (guest.read(CONF), guest.installed()) == (original, [])
+    assert guest.run("ls -A /scratch", host="gpu2").stdout == ""
     assert guest.run("sinfo -hN -p gpu -O Comment:").stdout.replace("(null)", "").split() == ["fan", "is", '"loud"']
-    assert guest.run("srun -D/ -N2 printenv SITE", user="alice").stdout == "yes\nyes\n"
     assert " 7168 " in guest.run("xfs_quota -x -c 'report -pbnN' /scratch", host="gpu1").stdout
 
 
@@ -160,17 +131,11 @@ def installs_on_an_images_host(guest, site):
 
 
 def test_from_a_request_to_a_line_in_the_mail(guest, tmp_path):
-    site, original = Site(tmp_path / "site", guest.inventory.read_text()), guest.read(CONF)
-    site.declare(OFF + blocks("docs/scratch.md", "yaml")[0].replace("}", ", sample_seconds: 2}"))
-    own = "{path: /scratch/, hard_margin_percent: 10, sample_seconds: 2, mail_template: mail.j2}"
-    (site.folder / "inventory/host_vars").mkdir()
-    (site.folder / "inventory/host_vars/gpu2.yml").write_text(f"slurm_policy_scratch: {own}")
-    text = "{{ job }} on {{ node }} of {{ cluster }}: {{ used_gb }} of {{ limit_gb }} GB (at most {{ hard_gb }})"
-    (site.folder / "mail.j2").write_text(text)
-
+    original = guest.read(CONF)
+    guest.run("umount --lazy /etc /usr/local /var/lib", host="gpu2")  # it shares the controller's, as gpu1 does
     runs_confined(guest)
-    refuses_without_prjquota(guest, site, original)
-    switches_on_as_previewed(guest, site, original)
+    refuses_without_prjquota(guest, original)
+    switches_on(guest)
     stops_a_job_at_the_hard_limit(guest)
     await_clean(guest)
     requeued = notes_a_peak_and_tells_runs_apart(guest)
@@ -178,8 +143,8 @@ def test_from_a_request_to_a_line_in_the_mail(guest, tmp_path):
     guest.wait("gpu1's janitor to end", "! pgrep -f 'slurm_policy.dispatc[h]'")
     cleans_up_what_users_and_crashes_leave(guest)
     guest.run(f"scontrol update JobId={requeued} StartTime=now")
-    assert mail(guest, requeued).count(" on gpu2 of phoebe") == 1
+    assert mail(guest, requeued).count(" quota on gpu2:") == 1
     assert guest.read(f"/tmp/out.{requeued}") == "gpu2 yes 1G\n"
     await_clean(guest)
-    reverts_once_its_jobs_have_ended(guest, site, original)
-    installs_on_an_images_host(guest, site)
+    reverts(guest, original)
+    installs_on_an_images_host(guest, Site(tmp_path, guest.inventory.read_text()))

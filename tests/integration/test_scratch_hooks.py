@@ -3,10 +3,12 @@
 import re
 
 import pytest
+from slurm_sandbox.config import OWN_FILES
 from support.cluster import CONF, notices
 from support.examples import blocks
+from support.playbooks import Site
 from support.scratch import await_idle, await_on, mail, submit
-from support.scratch_hooks import node_settings, play, start_with_hooks
+from support.scratch_hooks import leave_out_xfs, node_settings, play, start_with_hooks
 
 FILL = "truncate -s 1030M $TMPDIR/file"
 # A name that imitates the lines from which the size is read.
@@ -33,6 +35,9 @@ def reported(cluster, job, text="Ended"):
 def test_the_right_sizes_nodes_and_tasks(start):
     cluster = start_with_hooks(start)
     original = cluster.read(CONF)
+    cluster.write(CONF, original.replace("=/site/task", "=task"))
+    assert "slurm.conf has TaskProlog=task, which could no longer be run" in play(cluster, node_settings())["msg"]
+    cluster.write(CONF, original)
     assert "gpu2 would lack the hooks" in play(cluster, node_settings(), reached=["gpu1"])["msg"]
     assert not play(cluster, node_settings(), check=True, reached=["gpu1"], skip_nodes=["gpu[2-12]"])["failed"]
     assert "RunInJob" not in notices(play(cluster, node_settings()))
@@ -71,6 +76,55 @@ def test_the_right_sizes_nodes_and_tasks(start):
     play(cluster, None)
     assert (cluster.read(CONF), cluster.installed()) == (original, [])
     assert "scratch-quota" not in cluster.run("sinfo -hN -O Comment:").stdout
+
+
+def diffs(output):
+    """Hosts that share their files report a change once, or each."""
+    return {line for line in output.splitlines() if line.startswith(("+", "-"))}
+
+
+def switches_on_as_previewed(cluster, site, original):
+    output, preview = site.apply("--check", "--diff")
+    assert "-epilog = /site/epilog  # ours\n" in output
+    assert (cluster.read(CONF), cluster.installed(), cluster.installed("gpu2")) == (original, [], [])
+    applied, report = site.apply("--diff", "--tags", "scratch_quota")
+    assert [report[part] for part in ("changes", "commands")] == [preview[part] for part in ("changes", "commands")]
+    assert diffs(applied) == diffs(output)
+    assert cluster.read(CONF, "gpu2") == cluster.read(CONF) != original
+    assert set(re.findall(r"changed=(\d+)", site.play("apply"))) == {"0"}
+
+
+def reverts_once_its_jobs_have_ended(cluster, site, original):
+    job = submit(cluster, "-w gpu2 --gres=local:1", f"{FILL}; echo done; sleep 600")
+    cluster.wait("its file", f"grep -q done /tmp/out.{job}")
+    site.declare_policy({})
+    (site.folder / "inventory/host_vars/gpu2.yml").unlink()
+    assert f"stay for the jobs {job}." in site.play("apply")
+    assert cluster.run("srun -D/ --gres=local:1 printenv TMPDIR SITE", user="alice").stdout == "/tmp\nyes\n"
+    cluster.run(f"touch /tmp/fail-epilog; scancel {job}")
+    assert mail(cluster, job).splitlines()[1:] == [f"{job} on gpu2 of phoebe: 1.01 of 1 GB (at most 1.1)"]
+    cluster.wait("the site's epilog to drain the node", "sinfo -hR | grep -q 'Epilog error.*gpu2'")
+    await_idle(cluster)
+    cluster.run("rm /tmp/fail-epilog; scontrol update NodeName=gpu2 State=RESUME")
+    site.play("apply")
+    assert [(cluster.read(CONF, host), cluster.installed(host)) for host in ("ctl", "gpu2")] == [(original, [])] * 2
+    assert cluster.run("srun -D/ -N2 printenv SITE", user="alice").stdout == "yes\nyes\n"
+
+
+@pytest.mark.one_version
+def test_the_role_with_a_node_that_has_its_own_files_and_settings(start, tmp_path):
+    cluster = start_with_hooks(start)
+    cluster.run(OWN_FILES, host="gpu2")
+    site, original = Site(tmp_path, cluster.inventory.read_text()), cluster.read(CONF)
+    leave_out_xfs(site)
+    site.declare("slurm_policy_cluster: phoebe\n" + blocks("docs/scratch.md", "yaml")[0])
+    own = "{path: /scratch/, hard_margin_percent: 10, sample_seconds: 1, mail_template: mail.j2}"
+    (site.folder / "inventory/host_vars").mkdir()
+    (site.folder / "inventory/host_vars/gpu2.yml").write_text(f"slurm_policy_scratch: {own}")
+    text = "{{ job }} on {{ node }} of {{ cluster }}: {{ used_gb }} of {{ limit_gb }} GB (at most {{ hard_gb }})"
+    (site.folder / "mail.j2").write_text(text)
+    switches_on_as_previewed(cluster, site, original)
+    reverts_once_its_jobs_have_ended(cluster, site, original)
 
 
 def task_prolog_in_a_container(cluster, job, fstab, tmpdir=""):

@@ -1,5 +1,6 @@
 """Hooks of the site's own, jobs that send mail, and a cluster with XFS disks."""
 
+import json
 import os
 
 from slurm_sandbox.guest import VERSION, Guest
@@ -17,8 +18,31 @@ _HOOKS = {
 SITE_LINES = "Prolog=/site/prolog.d/*\nepilog = /site/epilog  # ours\nTaskProlog=/site/task\n"
 
 
+_ASK_ENGINE = """
+import socket, sys
+connection = socket.socket(socket.AF_UNIX)
+connection.connect("/engine/socket")
+connection.sendall(sys.stdin.buffer.read())
+connection.shutdown(socket.SHUT_WR)
+print(connection.makefile().read())
+"""
+
+
 class GuestCluster(Cluster, Guest):
-    pass
+    """The engine's socket is the guest kernel's, so it can be reached from inside alone."""
+
+    _has_engine = False
+
+    def add_engine(self):
+        if not self._has_engine:
+            super().add_engine()
+        self._has_engine = True
+
+    def engine(self, given):
+        self.add_engine()
+        output = self.run(["python3", "-IS", "-c", _ASK_ENGINE], stdin=json.dumps(given)).stdout
+        assert output.startswith("{"), output
+        return json.loads(output)
 
 
 def add_site_hooks(cluster):

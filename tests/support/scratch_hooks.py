@@ -1,17 +1,18 @@
 """Scratch quotas on an ordinary sandbox, whose kernel lacks XFS quotas. Slurm and the hooks are real.
 
-In the engine's copy of the programs, the calls that need XFS are replaced: a project uses what its files claim to
+In a copy of the programs, the calls that need XFS are replaced: a project uses what its files claim to
 hold, and no limit is enforced. test_scratch.py has the real XFS.
 """
 
 import json
+import shutil
 
 from slurm_sandbox.config import with_local_gres
 
 from plugins.module_utils._model.features import SCRATCH_OPTIONS, with_defaults
 from plugins.module_utils._programs.scratch.mail import usual_text
 
-from .cluster import CONF
+from .cluster import CONF, ROOT
 from .scratch import SITE_LINES, add_site_hooks
 
 NODES = ("gpu1", "gpu2")
@@ -51,6 +52,17 @@ def start_with_hooks(start, *settings):
     add_site_hooks(cluster)
     cluster.sacctmgr("add account physics", "add user alice account=physics")
     return cluster
+
+
+def leave_out_xfs(site):
+    """The same for runs of Ansible: the site gets a copy of the collection in place of its link."""
+    collection = site.folder / ".collections/ansible_collections/hpc_policy/slurm"
+    collection.unlink()
+    for name in ("plugins", "roles", "playbooks", "meta"):
+        shutil.copytree(ROOT / name, collection / name)
+    shutil.copy(ROOT / "galaxy.yml", collection)
+    with (collection / "plugins/module_utils/_programs/scratch/xfs.py").open("a") as file:
+        file.write(_WITHOUT_XFS)
 
 
 def on_host(cluster, host, name, *arguments, check=False, engine="/engine", conf=CONF):
