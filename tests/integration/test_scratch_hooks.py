@@ -140,7 +140,7 @@ def refuses_pyxis_until_containers_have_the_hook(cluster):
     cluster.write("/etc/slurm/plugstack.conf.d/pyxis.conf", "optional /usr/local/lib/slurm/spank_pyxis.so\n")
     (fstab,) = blocks("docs/scratch.md", "fstab")
     for check in (True, False):
-        said = play(cluster, node_settings(), check)["msg"]
+        said = play(cluster, node_settings(), check, hosts=["gpu1"])["msg"]  # gpu2 would run the hook too
         assert "on gpu1, gpu2, pyxis runs the TaskProlog inside each container" in said
         assert fstab.splitlines()[0] in said
     assert (cluster.read(CONF), cluster.installed()) == (original, [])

@@ -75,9 +75,9 @@ def node_settings(**given):
     return with_defaults(SCRATCH_OPTIONS, {"path": "/scratch", "sample_seconds": 1, **given})
 
 
-def play(cluster, settings, check=False, node_conf=CONF, reached=NODES, **more):
+def play(cluster, settings, check=False, node_conf=CONF, reached=NODES, hosts=NODES, **more):
     """The role's steps without Ansible. None switches scratch quotas off. Gives the result of the plan."""
-    groups = [{"hosts": NODES, "settings": {**settings, "text": usual_text("local")}}] if settings else []
+    groups = [{"hosts": hosts, "settings": {**settings, "text": usual_text("local")}}] if settings else []
 
     def engine(**request):
         request.update(check_mode=check, parts=["scratch_quota"])

@@ -56,7 +56,7 @@ def survey(settings: Mapping[str, Any] | None, runner: Runner, conf: Conf | None
     return {
         "names": [name, name.partition(".")[0]],
         "problems": list(_problems(path, runner)) if settings else [],
-        "conflicts": list(containers.conflicts(conf)) if settings and conf else [],
+        "conflicts": list(containers.conflicts(conf)) if conf else [],
         "warnings": list(containers.warnings(conf, path)) if settings and conf else [],
         "disk_gb": space.f_blocks * space.f_frsize / 1024**3 if space else 0,
         "jobs": sorted({record.job if not record.task else f"{record.whole}_{record.task}" for record in in_use()}),

@@ -54,7 +54,7 @@ def follow(stage: str, source: str, host: str, backup: bool, settings: Settings,
     if stage == SURVEY:
         found = survey(_settings_of(host, spec["groups"]), runner, local_conf(settings.bin_dir))
         return {"changed": False, "survey": found}
-    conf = Conf.load(spec["conf"], spec["cluster"]) if os.path.exists(spec["conf"]) else None
+    conf = Conf.load(spec["conf"], spec["cluster"], tuple(spec["version"])) if os.path.exists(spec["conf"]) else None
     sets: list[ControllerFiles | NodeFiles] = [ControllerFiles(spec["controller"], runner)] if backup else []
     if spec["nodes"]:
         sets.append(_node_files({**spec, **spec["nodes"]}, host, conf, runner))

@@ -72,7 +72,12 @@ def _preflight(setup: Setup, survey: Survey, hosts: Mapping[str, str], unreached
     settings = {host: group["settings"] for group in setup.declared.features.scratch for host in group["hosts"]}
     problems: defaultdict[str, list[str]] = defaultdict(list)
     warnings: defaultdict[str, list[str]] = defaultdict(list)
+    # A conflict stops the run that would cause it. Once the hook is in use, the rest of the policy must go on.
+    conflicts = warnings if setup.has_hook("TaskProlog") else problems
     for node, host in hosts.items():
+        # A node without scratch quotas runs the hooks too.
+        for message in survey[host]["conflicts"]:
+            conflicts[message].append(node)
         if host not in settings:
             continue
         gres, disk = settings[host]["gres"], survey[host]["disk_gb"]
@@ -80,9 +85,6 @@ def _preflight(setup: Setup, survey: Survey, hosts: Mapping[str, str], unreached
         missing = f"Slurm has no GRES {gres} there. Add {gres} to GresTypes and {gres}:GB to Gres=, and restart Slurm."
         for message in [*survey[host]["problems"], *([] if offered or not setup.nodes[node].tres else [missing])]:
             problems[message].append(node)
-        # A conflict stops the run that would cause it. Once the hook is in use, the rest of the policy must go on.
-        for message in survey[host]["conflicts"]:
-            (warnings if setup.has_hook("TaskProlog") else problems)[message].append(node)
         for message in survey[host]["warnings"]:
             warnings[message].append(node)
         if offered > disk > 0:
