@@ -83,3 +83,5 @@ def test_a_node_that_catches_up_has_its_slurmd_load_the_hooks(start, tmp_path):
     assert site.apply()[1]["commands"] == []
     assert cluster.read(CONF, "gpu1") == cluster.read(CONF)
     cluster.wait("slurmd to start anew", f'new=$({process}) && [ "$new" != {earlier} ]')
+    cluster.wait("both nodes", "timeout 10 srun -D/ -N2 true")
+    assert cluster.run("grep -hc 'Caught SIGHUP' /var/log/slurm/slurmd-gpu[12].log").stdout == "1\n1\n"

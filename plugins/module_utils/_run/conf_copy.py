@@ -35,7 +35,9 @@ def _copy(source: Mapping[str, Any], settings: Settings, check_mode: bool) -> di
         install_all_or_none(edit.replacements, edit.reversal)
         for pid in slurmds(local_settings(settings.bin_dir)) if reloads else ():
             with contextlib.suppress(OSError):
-                os.kill(pid, signal.SIGHUP)
+                # Another node's slurmd on this machine gets its own signal, and a second one can kill it.
+                if os.path.samefile(f"/proc/{pid}/root{source['path']}", source["path"]):
+                    os.kill(pid, signal.SIGHUP)
     differs = [f"This host's {source['path']} differs from the controller's in more than the managed keys."]
     return {
         "changed": bool(edit.changed),
