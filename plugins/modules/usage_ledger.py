@@ -27,7 +27,7 @@ EXAMPLES = r"""
     cluster: phoebe
     allow_restart: true
     ledger:
-      - {id: INC-4711, job: 1234, refund: all, reason: GPU failed}
+      - {id: INC-4711, job: 1234, user: alice, refund: all, reason: GPU failed}
       - {id: reboot-88, job: "1301_7", charge: "1:00:00", reason: node needed a reboot}
 """
 
@@ -38,7 +38,7 @@ ledger:
   type: dict
   contains:
     entries:
-      description: Each entry with its C(id), C(status) and the C(arithmetic) of its price.
+      description: Each entry with its C(id), C(status), C(user), C(account) and the C(arithmetic) of its price.
       type: list
       elements: dict
     usage:

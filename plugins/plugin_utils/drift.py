@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..module_utils._ledger.plan import LOST
 from ..module_utils._model.fields import DELTAS
 from ..module_utils._model.objects import USER, Key
 from ..module_utils._plan.changes import CREATE, MODIFY, RELEASE, REMOVE
@@ -36,13 +37,19 @@ def as_drift(result: dict[str, Any]) -> dict[str, Any]:
         for one in entries
         if one["status"].startswith("to_")
     ]
+    lost = [f"ledger entry {one['id']}" for one in entries if one["status"] == LOST]
     lines = [
         "The cluster differs from the inventory. Each arrow leads from what Slurm holds to what an apply would set."
     ]
-    for title, found in (("Changed by hand:", by_hand), ("In the inventory, but not yet applied:", pending)):
+    parts = {
+        "Changed by hand:": by_hand,
+        "In the inventory, but not yet applied:": pending,
+        "Applied, but lost from Slurm's usage:": lost,
+    }
+    for title, found in parts.items():
         more = [f"and {len(found) - _MOST_LINES} more"] if len(found) > _MOST_LINES else []
         lines += [title, *(f"  {line}" for line in [*found[:_MOST_LINES], *more])] if found else []
     # A guard that would refuse the apply is no matter here, and the drift says enough.
     kept = {name: value for name, value in result.items() if name not in ("msg", "failed", "exception")}
-    verdict = {"failed": True, "msg": "\n".join(lines)} if by_hand or pending else {}
-    return {**kept, **verdict, "changed": False, "drift": {"hand_edits": by_hand, "unapplied": pending}}
+    verdict = {"failed": True, "msg": "\n".join(lines)} if any(parts.values()) else {}
+    return {**kept, **verdict, "changed": False, "drift": {"hand_edits": by_hand, "unapplied": pending, "lost": lost}}

@@ -91,9 +91,14 @@ def _changes(action: str, changes: Sequence[Change]) -> Iterator[str]:
     yield from [f"| and {rest} more | see plan.json |", ""] if rest else [""]
 
 
+def _whom(entry: Mapping[str, Any]) -> str:
+    is_job = entry["for"].startswith("job ")
+    return f"{entry['for']} of {entry['user']} in {entry['account']}" if is_job else str(entry["for"])
+
+
 def _ledger(ledger: Mapping[str, Any]) -> Iterator[str]:
     entries = [
-        f"{entry['id']} ({entry['status'].replace('_', ' ')}): {entry['kind']} for {entry['for']}, "
+        f"{entry['id']} ({entry['status'].replace('_', ' ')}): {entry['kind']} for {_whom(entry)}, "
         f"by {entry['method']}. {entry['reason']} ({entry['arithmetic'][-1]})"
         for entry in ledger["entries"]
         if entry["status"] not in ("applied", "closed")

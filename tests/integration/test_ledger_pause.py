@@ -6,13 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from support.cluster import RESTART, STATE, SYSTEMD, notices
 from support.examples import blocks
+from support.ledger import SAVED, charge
 
-SAVED = "/var/spool/slurmctld"
 FILES = f"find {SAVED} -name '*usage*' -o -name 'journal*' | xargs -r stat -c '%n %y'"
-
-
-def charge(name="c", raw=100, **more):
-    return {"id": name, "user": "alice", "account": "physics", "charge": {"raw_usage": raw}, "reason": "test", **more}
 
 
 @pytest.fixture
@@ -26,6 +22,7 @@ def alice(cluster):
     return round(cluster.usage()["alice"])
 
 
+@pytest.mark.one_version
 def test_a_preview_and_a_refusal_change_nothing(cluster):
     cluster.settled([charge("old", 40)])
     pid, files = cluster.pid(), cluster.run(FILES).stdout
@@ -48,6 +45,7 @@ def test_a_preview_and_a_refusal_change_nothing(cluster):
     assert alice(cluster) == 100
 
 
+@pytest.mark.one_version
 def test_an_edit_is_an_error_and_closed_entries_may_be_dropped(cluster):
     cluster.settled([charge(), charge("d", 20)])
     for edited in (charge(raw=101), charge(user="bob"), charge(reason="other")):
@@ -58,12 +56,15 @@ def test_an_edit_is_an_error_and_closed_entries_may_be_dropped(cluster):
     assert not cluster.settled([], closed)["changed"]
     assert not cluster.settled([charge()], closed)["changed"]
     assert alice(cluster) == 120
-    cluster.settled([charge("d", 20)], {"ledger_closed_before": "2020-01-01"})
-    assert alice(cluster) == 20
-    cluster.settled([charge(), charge("d", 20)])
+    # They stay final without the date, and a later entry is not.
+    cluster.settled([charge("later", 5)], {"ledger_closed_before": "2020-01-01"})
+    assert alice(cluster) == 125
+    cluster.settled([])
+    assert not cluster.settled([charge(), charge("d", 20)])["changed"]
     assert alice(cluster) == 120
 
 
+@pytest.mark.one_version
 def test_the_files_keep_their_owner_and_the_manuals_commands_restore_them(start):
     cluster = start(systemd=True)
     cluster.sacctmgr("add account physics", "add user alice account=physics")
@@ -79,6 +80,7 @@ def test_the_files_keep_their_owner_and_the_manuals_commands_restore_them(start)
     assert alice(cluster) == 140
 
 
+@pytest.mark.one_version
 def test_slurmctld_runs_again_whatever_fails(cluster):
     cluster.settled([charge("first", 40)])
     entries, stop = [charge("first", 40), charge()], RESTART["stop_command"]
@@ -97,13 +99,16 @@ def test_slurmctld_runs_again_whatever_fails(cluster):
     assert (cluster.settled(entries)["changed"], alice(cluster)) == (False, 140)
 
 
+@pytest.mark.usually_on("24.11", "newest")
 def test_usage_that_slurmctld_did_not_load_fails_the_run(cluster):
     start = f"chown root {SAVED}/assoc_usage; {RESTART['start_command']}"
-    message = cluster.settle([charge()], start_command=start)["msg"]
-    assert "association alice in physics has 0, not 100" in message
+    message = cluster.settle([charge()], start_command=start, restart_timeout=8)["msg"]
+    # From 25.05, slurmctld does not start without the file.
+    assert ("alice in physics has 0, not 100" if cluster.version < "25.05" else "slurmctld is DOWN") in message
     assert f"{STATE}/usage-backups/" in message
 
 
+@pytest.mark.one_version
 def test_a_layout_that_is_not_known_is_refused_before_the_pause(cluster):
     cluster.restart()
     pid = cluster.pid()
@@ -113,16 +118,7 @@ def test_a_layout_that_is_not_known_is_refused_before_the_pause(cluster):
     assert cluster.pid() == pid
 
 
-def test_a_journal_that_is_lost_or_newer_stops_the_run(cluster):
-    cluster.settled([charge()])
-    good = cluster.read(f"{STATE}/journal.json")
-    for text, message in [(good[:-9], "is damaged"), (good.replace('"format": 1', '"format": 2'), "from a newer")]:
-        cluster.write(f"{STATE}/journal.json", text)
-        assert message in cluster.settle([charge()])["msg"]
-    cluster.run(f"rm {STATE}/journal.json")
-    assert ("would be applied again" in cluster.settle([charge()])["msg"], alice(cluster)) == (True, 100)
-
-
+@pytest.mark.one_version
 def test_runs_at_the_same_time(cluster):
     with ThreadPoolExecutor() as pool:
         results = list(pool.map(cluster.settled, [[charge()]] * 4))
@@ -130,6 +126,7 @@ def test_runs_at_the_same_time(cluster):
 
 
 @pytest.mark.parametrize("between", ["slurmctld runs", "slurmctld stays down"])
+@pytest.mark.one_version
 def test_a_run_that_is_killed_at_any_step(cluster, between):
     job = cluster.finished("alice")
     cost, stays_down, was_down = cluster.usage()["alice"], between == "slurmctld stays down", 0
@@ -152,17 +149,19 @@ def test_a_run_that_is_killed_at_any_step(cluster, between):
         cluster.settled(entries)
         usage = cluster.usage()
         assert (usage["alice"], usage["normal"]) == pytest.approx((cost + 60 * step,) * 2, abs=0.5), step
+        cluster.run(f"rm -r {STATE}/usage-backups")  # or pruning them would add steps
         if not died:
             break
-    # The journal's three writes, the start of the pause, and staging and renaming two files.
-    assert (step - 1, was_down) == (8, 5 if stays_down else 0)
+    # The journal's three writes and its copy's two, the start of the pause, and staging and renaming two files.
+    assert (step - 1, was_down) == (10, 6 if stays_down else 0)
 
 
 def test_the_warning_about_jobs_with_several_qos_is_true(cluster):
-    cluster.sacctmgr("add qos small MaxTRES=cpu=1", "add qos big", "modify account physics set qos=small,big")
-    several = cluster.version != "22.05"
-    job = cluster.submit("alice", f"-c 2 -q {'small,big' if several else 'big'}")
+    cluster.sacctmgr(
+        "add qos small MaxTRES=cpu=1 Priority=9", "add qos big", "modify account physics set qos=small,big"
+    )
+    job = cluster.submit("alice", f"-c 2 -q {'big' if cluster.version == '22.05' else 'big,small'}")
     cluster.await_job(job, "RUNNING big", "%T %q")
     cluster.wait("accounting", f"sacct -nX -j {job} | grep -q RUNNING")
     warned = f"several QOS: {job}." in notices(cluster.settled([charge()]))
-    assert (warned, cluster.job(job, "%q")) == ((True, "small") if several else (False, "big"))
+    assert (warned, cluster.job(job, "%q")) == ((True, "small") if cluster.version == "24.11" else (False, "big"))

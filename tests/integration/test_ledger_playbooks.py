@@ -39,7 +39,7 @@ slurm_policy_ledger:
     assert "+raw usage: 100" in output
     assert [f'"{name}": "to_apply"' in output for name in ("INC-1", "new", "grant")] == [True] * 3
     assert "+billing 16 (its CPUs)" in output
-    assert "INC-1 (to apply): refund for job" in (site.folder / "report/plan.md").read_text()
+    assert f"INC-1 (to apply): refund for job {job} of alice in physics" in (site.folder / "report/plan.md").read_text()
 
     _, report = site.apply("-e", f"slurm_policy_plan_id={preview['plan_id']}")
     jsonschema.validate(report, json.loads((ROOT / "docs/schemas/plan.schema.json").read_text()))
@@ -59,6 +59,7 @@ slurm_policy_ledger:
     assert cluster.usage()["alice"] == pytest.approx(cost, abs=0.05)
 
 
+@pytest.mark.one_version
 def test_a_limit_lets_a_job_start_without_a_pause(start):
     cluster = start(settings=["AccountingStorageEnforce=limits,qos,safe"])
     bank = {"accounts": {"physics": {"grp_tres_mins": {"cpu": 100}, "users": ["alice"]}}, "ledger": []}
@@ -84,8 +85,7 @@ def test_a_limit_lets_a_job_start_without_a_pause(start):
     bank["accounts"]["physics"]["grp_tres_mins"] = {"cpu": 200}
     cluster.converge({**bank, "ledger_closed_before": cluster.run("date -d '+1 hour' +%FT%T").stdout.strip()})
     assert cluster.own("GrpTRESMins", "physics") == "cpu=800"
-    cluster.converge({**bank, "ledger": [grant]})
-    assert cluster.own("GrpTRESMins", "physics") == "cpu=1100"
+    assert not cluster.converge({**bank, "ledger": [grant]})["changed"]  # the dropped one is final
 
 
 @pytest.mark.one_version
@@ -104,14 +104,14 @@ def test_proposing_twice_cannot_refund_twice(cluster, site):
     def proposed(command=failures):
         site.run(["sh", "-ec", command])
         return [
-            (entry["job"], entry["reason"])
+            (entry["job"], entry["user"], entry["reason"])
             for entry in yaml.safe_load((site.folder / "proposed-refunds.yml").read_text())
         ]
 
-    assert proposed() == [(failed, "ended in NODE_FAIL")]
+    assert proposed() == [(failed, "alice", "ended in NODE_FAIL")]
     site.declare(SETTINGS + "slurm_policy_ledger_files: [proposed-refunds.yml]")
     site.apply()
-    assert proposed(on_nodes) == proposed() == [(failed, "ended in NODE_FAIL"), (slow, "ran on gpu2")]
+    assert proposed(on_nodes) == proposed() == [(failed, "alice", "ended in NODE_FAIL"), (slow, "bob", "ran on gpu2")]
     site.apply()
     usage = cluster.usage()
     assert (usage["alice"] < 0.05, usage["bob"] < 0.05, usage["carol"] > 7) == (True, True, True)

@@ -3,20 +3,19 @@
 import re
 
 import pytest
+import yaml
 from slurm_sandbox.host import wait_for
-from support.cluster import notices
+from support.cluster import CONF, notices
+from support.ledger import raw_usage, refund
 
 LAST_TICK = "od -An -N8 -tu8 --endian=big /var/spool/slurmctld/priority_last_decay_ran"
-
-
-def refund(job, name="r", **more):
-    return {"id": name, "job": job, "refund": "all", "reason": "test", **more}
 
 
 def start_of(cluster, job, run=0):
     return cluster.run(f"sacct -DnXP -j {job} -o start").stdout.split()[run]
 
 
+@pytest.mark.usually_on("24.11", "newest")
 def test_twins(start):
     weights = 'PartitionName=paid Nodes=gpu[1-2] QOS=bank TRESBillingWeights="CPU=20.5,Mem=3G,GRES/gpu=400.25"'
     cluster = start(settings=["PriorityDecayHalfLife=1", "PriorityCalcPeriod=1"])
@@ -61,6 +60,7 @@ def test_twins(start):
     assert back["bank"] - after["bank"] > cost  # it does not decay
 
 
+@pytest.mark.one_version
 def test_a_pending_jobs_priority_moves(cluster):
     cluster.sacctmgr("add account physics", "add user alice,bob account=physics")
     cluster.finished("bob")
@@ -131,10 +131,15 @@ def test_tasks_components_and_requeued_runs(cluster):
         "",
     ]
     assert [word in problem for word, problem in zip(words, problems)] == [True] * 7
+    users = ["alice", "bob", "carol", "root", "root"]
+    assert [f" of {user} " in problem for user, problem in zip(users, problems)] == [True] * 5
 
     def cost(job, run=0):
-        seconds, cpus = cluster.run(f"sacct -DnXP -j {job} -o elapsedraw,alloccpus").stdout.split()[run].split("|")
-        return int(seconds) * int(cpus)
+        seconds, tres = cluster.run(f"sacct -DnXP -j {job} -o elapsedraw,alloctres").stdout.split()[run].split("|")
+        return int(seconds) * int(dict(pair.split("=") for pair in tres.split(",")).get("billing", 0))
+
+    # 26.05 bills nothing for the components of a job in a partition without weights.
+    assert (cost(f"{mixed}+1") == 0) == (cluster.version == "26.05")
 
     parts = [refund(f"{array}_2", "a"), refund(f"{mixed}+0", "b"), refund(again, "c", start=start_of(cluster, again))]
     cluster.settled(parts)
@@ -143,6 +148,7 @@ def test_tasks_components_and_requeued_runs(cluster):
     assert [usage[name] for name in ("alice", "bob", "carol")] == pytest.approx(left, abs=0.05)
 
 
+@pytest.mark.one_version
 def test_nothing_from_before_a_reset(cluster):
     cluster.sacctmgr("add account physics", "add user alice,bob account=physics")
     jobs = [cluster.finished(user, "-c 8") for user in ("alice", "bob")]
@@ -170,6 +176,7 @@ def test_nothing_from_before_a_reset(cluster):
     assert (cluster.usage(), cluster.pid()) == (before, pid)
 
 
+@pytest.mark.one_version
 def test_usage_stops_at_zero_and_only_what_was_taken_comes_back(cluster):
     cluster.sacctmgr("add account physics", "add user alice account=physics fairshare=parent")
     alice = {"user": "alice", "account": "physics", "reason": "test"}
@@ -186,3 +193,64 @@ def test_usage_stops_at_zero_and_only_what_was_taken_comes_back(cluster):
     assert (usage["alice"], usage["alice cpu"], usage["physics"]) == pytest.approx((0, 30, 7), abs=1.01)
     cluster.settled([base, own])
     assert cluster.usage()["alice"] == pytest.approx(100, abs=0.05)
+
+
+@pytest.mark.only_on("newest")
+def test_billing_under_max_tres_gres(start):
+    weights = 'PartitionName=paid Nodes=gpu1 TRESBillingWeights="CPU=1.2,Mem=0.25G,GRES/gpu=0.5"'
+    cluster = start(settings=[weights, "PriorityFlags=MAX_TRES_GRES"])
+    cluster.sacctmgr("add account physics", "add user alice account=physics")
+    job = cluster.finished("alice", "-p paid -c 2 --mem 8G --gres gpu:1", "sleep 3")
+    cost = cluster.usage()["alice"]
+    result = cluster.settled([refund(job, refund="50%")])
+    assert "billing 2.9 (by the weights" in result["ledger"]["entries"][0]["arithmetic"][1]
+    assert cluster.usage()["alice"] == pytest.approx(cost / 2, abs=0.01)
+
+
+@pytest.mark.one_version
+def test_a_job_that_ran_across_restarts(cluster):
+    cluster.sacctmgr("add account physics", "add user alice account=physics")
+    job = cluster.submit("alice", "-c 16")
+    cluster.await_job(job, "RUNNING")
+    cluster.finished("root", script="sleep 6")  # longer than a first tick may follow slurmctld's start
+    cluster.restart()
+    for _ in range(2):
+        cluster.reconfigure(cluster.read(CONF) + "#\n")
+    cluster.cancel(job)
+    cost = cluster.usage()["alice"]
+    result = cluster.settled([refund(job, refund="50%")])
+    assert 0.999 < float(re.search(r"decay ([0-9.]+)", result["ledger"]["entries"][0]["arithmetic"][-1]).group(1)) <= 1
+    assert cluster.usage()["alice"] == pytest.approx(cost / 2, rel=0.0004)
+
+
+@pytest.mark.usually_on("24.11", "newest")
+def test_whose_job_it_is(cluster):
+    cluster.sacctmgr("add qos brief", "add account physics,chemistry qos=normal,brief")
+    cluster.sacctmgr("add user alice,bob,dave account=physics", "add user carol account=chemistry")
+    options = {"alice": "", "bob": "-q brief", "carol": "", "dave": ""}
+    jobs = {user: cluster.submit(user, f"-c 4 {more}", "sleep 2") for user, more in options.items()}
+    for job in jobs.values():
+        cluster.await_accounting(job)
+    before = cluster.usage()
+
+    assert "is alice's, not bob's" in cluster.settle([refund(jobs["alice"], user="bob")])["msg"]
+    (entry,) = cluster.settled([refund(jobs["alice"], user="Alice")], check=True)["ledger"]["entries"]
+    assert (entry["user"], entry["account"]) == ("alice", "physics")
+
+    cluster.sacctmgr("delete user alice,carol", "delete account chemistry")
+    cluster.sacctmgr("modify account physics set qos=normal", "delete qos brief")
+    cluster.wait("slurmctld to hear of it", "! scontrol show assoc_mgr flags=qos | grep -q QOS=brief")
+    entries = [refund(jobs[user], user) for user in ("alice", "bob", "carol")]
+    advice = [problem["message"].partition("instead: ")[2] for problem in cluster.settle(entries)["problems"]]
+    cluster.settled([entries[0], *(yaml.safe_load(text.replace("PARENT", "root")) for text in advice)])
+    assert raw_usage(cluster, "bob", "physics", "root") == [0, round(before["dave"]), round(before["dave"])]
+
+    # Dave's job becomes one of another cluster in a federation, where a job's id starts with its cluster's number.
+    cluster.sacctmgr("add cluster other", "add federation both clusters=phoebe,other")
+    foreign = (2 << 26) + 1
+    move = f"INSERT INTO other_job_table SELECT * FROM phoebe_job_table WHERE id_job = {jobs['dave']}; "
+    move += f"UPDATE other_job_table SET id_job = {foreign}"
+    cluster.run(["mariadb", "--no-defaults", "--skip-ssl", "slurm_acct_db", "-e", move])
+    cluster.write(CONF, cluster.read(CONF) + "FederationParameters=fed_display\n")
+    assert cluster.run(f"sacct -DanXP -j {foreign} -o cluster").stdout.split() == ["other"]
+    assert "accounting has no job" in cluster.settle([refund(foreign)], check=True)["msg"]

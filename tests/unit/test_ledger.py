@@ -48,9 +48,31 @@ def test_ticks_from_before_a_restart_are_within_half_a_period():
     assert [clock.counted(1000, 5000, 0)[0]] * 300 == pytest.approx(exact, rel=0.0002)
 
 
+@pytest.mark.parametrize("seed", range(300))
+def test_a_job_across_restarts_is_within_the_decay_of_one_period(seed):
+    rng = random.Random(seed)
+    half_life, period, ticks = rng.choice([3600, 7 * 86400]), 300, [0]
+    for _ in range(rng.randint(2, 12)):  # each restart is a tick, from which the next ones count
+        ticks.append(ticks[-1] + rng.choice([period, rng.randint(1, period)]))
+    boot = ticks[-1]
+    ticks += [boot + period * step for step in range(1, rng.randint(1, 3))]
+    start = rng.randrange(boot)
+    end = rng.randrange(start + 1, ticks[-1] + period)
+    clock = Clock(half_life, period, ticks[-1], boot=boot)
+    cuts = [start, *(tick for tick in ticks if start < tick <= end)]
+    last, tail = max(tick for tick in ticks if tick <= end), end - cuts[-1]
+    charged = sum((after - before) * clock.decay(ticks[-1] - before) for before, after in zip(cuts, cuts[1:]))
+    charged += tail * clock.decay(tail) * clock.decay(ticks[-1] - last)
+    decayed, whole = clock.counted(start, end, 0)
+    assert decayed <= whole == end - start
+    assert decayed == pytest.approx(charged, rel=1 / clock.decay(period) - 1)
+
+
 def test_billing():
     tres, weights = {"cpu": 4, "mem": 8192, "gres/gpu": 1, "license/x": 2}, "CPU=1.5,Mem=0.25G,GRES/gpu=3,License/x=10"
-    assert [billing(tres, weights, False), billing(tres, weights, True), billing(tres, "", False)] == [31, 26, 4]
+    flags = [[], ["max_tres"], ["max_tres_gres"], ["max_tres", "max_tres_gres"]]
+    assert [billing(tres, weights, some) for some in flags] == [31, 26, 29, 29]
+    assert [billing(tres, "", []), billing({**tres, "billing": 31}, f"{weights},Billing=2", [])] == [4, 31]
 
 
 @pytest.mark.parametrize(
@@ -64,7 +86,7 @@ def test_billing():
         ({"job": 1, "refund": "all", "charge": "all"}, "either"),
         ({"job": "1_[1-3]", "refund": "all"}, "not one job"),
         ({"job": "1.batch", "refund": "all"}, "not one job"),
-        ({"job": 1, "user": "alice", "refund": "all"}, "for a job or for an association"),
+        ({"job": 1, "account": "a", "refund": "all"}, "for a job or for an association"),
         ({"job": 1, "start": "03/04/2026", "refund": "all"}, "one reading"),
         ({"user": "alice", "refund": {"raw_usage": 1}}, "say whom"),
         ({"account": "a", "refund": "all"}, "takes amounts"),

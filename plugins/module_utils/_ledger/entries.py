@@ -32,6 +32,7 @@ class Entry:
     start: int = 0
     share: float = 0
     seconds: int = 0
+    user: str = ""  # whose job it must be
     # An entry for an association or an account has amounts.
     target: Key | None = None
     raw_usage: float = 0
@@ -40,8 +41,8 @@ class Entry:
 
     @property
     def content(self) -> dict[str, Any]:
-        """What must not change once it is applied, as JSON data."""
-        given = {**vars(self), "target": self.target and list(self.target), "path": None}
+        """What must not change once it is applied, as JSON data. `user` is only a check, and may be added later."""
+        given = {**vars(self), "target": self.target and list(self.target), "path": None, "user": None}
         return {name: value for name, value in given.items() if value}
 
 
@@ -143,9 +144,10 @@ def _entry(name: str, body: Mapping[str, Any], path: Path, keep_user_case: bool)
     sign, amount = (-1, body["refund"]) if "refund" in body else (1, body["charge"])
     method = body.get("method", USAGE)
     if "job" in body:
-        if body.keys() & {"user", "account", "partition"}:
-            raise BadValue("an entry is for a job or for an association. Remove job, or user, account and partition.")
+        if body.keys() & {"account", "partition"}:
+            raise BadValue("an entry is for a job or for an association. Remove job, or account and partition.")
         details = {"job": _job(body["job"]), "start": moment(body["start"]) if "start" in body else 0, **_part(amount)}
+        details["user"] = parse_name(body["user"], keep_user_case) if "user" in body else ""
     elif "account" not in body or "start" in body or ("partition" in body and "user" not in body):
         raise BadValue("say whom this is for: a job (with start), an account, or a user and account (with partition).")
     else:

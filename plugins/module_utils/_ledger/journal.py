@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Optional
 
-from .._model.objects import QOS, Key
+from .._model.objects import ASSOCIATION, QOS, Key
+from .entries import LIMIT
 
-FORMAT = 1
+# 2 added the copy beside the usage files, and the fields of Booking and Posting that have defaults in from_json.
+FORMAT = 2
 ASSOC_USAGE, QOS_USAGE = BOOKS = ("assoc_usage", "qos_usage")
 
 # RAW, WALL and the names of TRES: signed seconds.
@@ -24,6 +26,14 @@ class Booking(NamedTuple):
     as_of: int  # the time that the amounts are decayed to; 0 for the moment at which they are applied
     at: int  # when it was made. A later manual reset makes it void.
     last_reset: int  # Slurm's own, at that time. Another one makes it void.
+    number: str = ""  # the id of its association; empty if that is not known yet
+    half_life: int | None = None  # at that time, if that is known
+    lost: bool = False  # Slurm no longer holds it, so there is nothing to reverse
+
+    @property
+    def association(self) -> Key | None:
+        """The association or account that it is for. Its other lines are for QOS."""
+        return next((key for key in self.lines if key.kind != QOS), None)
 
     def to_json(self) -> dict[str, Any]:
         return {**self._asdict(), "lines": list(self.lines.items())}
@@ -31,7 +41,8 @@ class Booking(NamedTuple):
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Booking:
         lines = {Key(*key): {name: float(value) for name, value in amounts.items()} for key, amounts in data["lines"]}
-        return cls(lines, int(data["as_of"]), int(data["at"]), int(data["last_reset"]))
+        times = int(data["as_of"]), int(data["at"]), int(data["last_reset"])
+        return cls(lines, *times, data.get("number", ""), data.get("half_life"), data.get("lost", False))
 
 
 @dataclass(frozen=True)
@@ -42,6 +53,22 @@ class Posting:
     run: str = ""  # for a job: its raw id and start
     share: float = 0  # of that run
     applied: Mapping[str, Booking] = field(default_factory=dict)  # by book; for method limit, under "limit"
+    user: str = ""  # for a job: whose it was when it was priced
+    closed: bool = False  # ledger_closed_before has made it final
+
+    @property
+    def is_complete(self) -> bool:
+        return self.applied.keys() >= ({LIMIT} if self.entry["method"] == LIMIT else set(BOOKS))
+
+    @property
+    def is_lost(self) -> bool:
+        return any(booking.lost for booking in self.applied.values())
+
+    @property
+    def whose(self) -> Key:
+        """Its association or account, by today's name. For a job whose association is gone, that association."""
+        key = self.price.association or Key(*self.entry["target"])
+        return Key(ASSOCIATION, key.name, self.user) if self.user and not key.user else key
 
     def to_json(self) -> dict[str, Any]:
         applied = {book: booking.to_json() for book, booking in self.applied.items()}
@@ -51,7 +78,17 @@ class Posting:
     def from_json(cls, data: Mapping[str, Any]) -> Posting:
         applied = {book: Booking.from_json(booking) for book, booking in data["applied"].items()}
         price = Booking.from_json(data["price"])
-        return cls(dict(data["entry"]), price, tuple(data["arithmetic"]), data["run"], data["share"], applied)
+        added = data.get("user", ""), data.get("closed", False)
+        return cls(dict(data["entry"]), price, tuple(data["arithmetic"]), data["run"], data["share"], applied, *added)
+
+
+class Move(NamedTuple):
+    """That an entry was applied to a usage file."""
+
+    owner: str
+    entry: str
+    book: str
+    at: int
 
 
 # For one book: the id of each entry, with what is applied for it, or None if it is reversed.
@@ -66,6 +103,37 @@ class Journal:
     paused: bool = False  # a run has stopped slurmctld, and not yet seen it start
     intent_owner: str = ""
     intents: Mapping[str, Transfers] = field(default_factory=dict)  # by book
+    format: int = FORMAT  # that it was read in
+
+    def postings(self) -> Iterator[Posting]:
+        """Of every owner."""
+        for held in self.owners.values():
+            yield from held.values()
+
+    def mapped(self, change: Callable[[Posting], Posting | None]) -> Journal:
+        """With each posting changed, or dropped for None."""
+        journal = self
+        for owner, held in self.owners.items():
+            changed = {name: change(posting) for name, posting in held.items()}
+            journal = journal.with_postings(owner, {name: posting for name, posting in changed.items() if posting})
+        return journal
+
+    def moves(self) -> set[Move]:
+        return {
+            Move(owner, name, book, booking.at)
+            for owner, held in self.owners.items()
+            for name, posting in held.items()
+            for book, booking in posting.applied.items()
+            if book in BOOKS
+        }
+
+    def closed_before(self, owner: str, date: int) -> Journal:
+        """With what the owner applied before that date marked as final, which it stays without the date."""
+        postings = dict(self.owners.get(owner, {}))
+        for name, posting in postings.items():
+            if posting.is_complete and max(booking.at for booking in posting.applied.values()) < date:
+                postings[name] = replace(posting, closed=True)
+        return self.with_postings(owner, postings)
 
     def with_postings(self, owner: str, postings: Mapping[str, Posting]) -> Journal:
         return replace(self, owners={name: held for name, held in {**self.owners, owner: postings}.items() if held})
@@ -91,8 +159,8 @@ class Journal:
 
     def to_json(self) -> dict[str, Any]:
         return {
-            "format": FORMAT,
             **vars(self),
+            "format": FORMAT,
             "owners": {
                 owner: {name: one.to_json() for name, one in held.items()} for owner, held in self.owners.items()
             },
@@ -118,4 +186,5 @@ class Journal:
                 book: {name: booking and Booking.from_json(booking) for name, booking in transfers.items()}
                 for book, transfers in data["intents"].items()
             },
+            data["format"],
         )

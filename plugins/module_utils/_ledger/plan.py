@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 from .._model.errors import BadValue, Path, Problem, listed
 from .entries import LIMIT, USAGE, Entry, Ledger, stamp
-from .journal import BOOKS, Journal, Posting
-from .pricing import Pricer
+from .journal import Journal, Posting
+from .pricing import Pricer, not_theirs
 
-PENDING, APPLIED, REVERSING, CLOSED = "to_apply", "applied", "to_reverse", "closed"
+PENDING, APPLIED, REVERSING, CLOSED, LOST = "to_apply", "applied", "to_reverse", "closed", "lost"
 
 
 class Item(NamedTuple):
@@ -80,21 +80,17 @@ def plan_ledger(
     for name, posting in postings.items():
         dropped = name not in ledger.entries and name not in ledger.unreadable
         if dropped and posting.applied and posting.entry["method"] in methods:
-            closed = _is_complete(posting) and max(one.at for one in posting.applied.values()) < ledger.closed_before
-            plan.items.append(Item(name, CLOSED if closed else REVERSING, posting))
+            plan.items.append(Item(name, CLOSED if posting.closed else REVERSING, posting))
     plan.problems += _over_refunded(plan, {name: held for name, held in journal.owners.items() if name != owner})
     return plan
 
 
-def _is_complete(posting: Posting) -> bool:
-    return posting.applied.keys() >= ({LIMIT} if posting.entry["method"] == LIMIT else set(BOOKS))
-
-
 def _status(entry: Entry, posting: Posting) -> str:
-    if posting.entry != entry.content:
-        names = sorted(
-            name for name in {*posting.entry, *entry.content} if posting.entry.get(name) != entry.content.get(name)
-        )
+    content = entry.content
+    names = sorted(name for name in {*posting.entry, *content} if posting.entry.get(name) != content.get(name))
+    if entry.target == posting.whose and "target" in posting.entry:  # the user's name of today is no edit
+        names = [name for name in names if name != "target"]
+    if names:
         words = {"sign": "direction", "share": "amount", "seconds": "amount", "target": "association"}
         when = stamp(min(one.at for one in posting.applied.values()))
         what = listed(dict.fromkeys(words.get(name, name) for name in names))
@@ -102,7 +98,11 @@ def _status(entry: Entry, posting: Posting) -> str:
             f"this entry was applied on {when}, and has since been edited ({what}). Undo the edit. To correct the "
             "entry, give it a new id: the old one is then reversed."
         )
-    return APPLIED if _is_complete(posting) else PENDING
+    if entry.user and not posting.applied and entry.user != posting.whose.user:
+        raise BadValue(not_theirs(entry, posting.whose.user))
+    if not posting.is_complete:
+        return PENDING
+    return LOST if posting.is_lost else APPLIED
 
 
 def _over_refunded(plan: LedgerPlan, others: Mapping[str, Mapping[str, Posting]]) -> Iterator[Problem]:
@@ -117,7 +117,8 @@ def _over_refunded(plan: LedgerPlan, others: Mapping[str, Mapping[str, Posting]]
         total = sum(posting.share for posting in same)
         if total > 1 + 1e-9:
             names = listed(posting.entry["id"] for posting in same)
-            message = f"the refunds for this run ({names}) come to {total:.1%} of what it cost. Lower them."
+            run = f"this run of {item.posting.whose.user}'s job"
+            message = f"the refunds for {run} ({names}) come to {total:.1%} of what it cost. Lower them."
             yield Problem(item.path, f"{item.id}: {message}")
 
 

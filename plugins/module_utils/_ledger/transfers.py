@@ -26,10 +26,14 @@ def moved(items: Iterable[Item], book: str, market: Market, balance: Callable[[K
         booking, sign = (item.posting.price, 1) if item.status == PENDING else (item.posting.applied.get(book), -1)
         if booking is None or (sign > 0 and book in item.posting.applied):
             continue
-        pending.update([item.id] * (sign > 0))
-        keys = [key for key in booking.lines if book_of(key) == book and balance(key) is not None]
-        lines = {key: {name: sign * value for name, value in market.carried(booking, key).items()} for key in keys}
-        asked[item.id] = {key: amounts for key, amounts in lines.items() if amounts}
+        if sign > 0:
+            pending.add(item.id)
+        asked[item.id] = {}
+        for key in booking.lines:
+            holder = key if sign > 0 else market.holder(key)
+            line = {name: sign * value for name, value in market.carried(booking, key).items()}
+            if line and not booking.lost and book_of(key) == book and balance(holder) is not None:
+                asked[item.id][holder] = line
 
     balances: dict[Key, dict[str, float]] = {}
     short: dict[str, dict[Key, Amounts]] = {}

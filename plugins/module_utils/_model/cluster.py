@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -27,6 +28,11 @@ class Facts:
     @property
     def counts_usage(self) -> bool:
         return "priority/multifactor" in self.words("PriorityType")
+
+    @property
+    def controller_version(self) -> Version:
+        match = re.match(r"([0-9]+)\.([0-9]+)", self.config.get("slurm_version", ""))
+        return (int(match.group(1)), int(match.group(2))) if match else self.version
 
     def words(self, setting: str) -> set[str]:
         """The members of a setting that is a list."""
@@ -117,12 +123,22 @@ class JobRun:
     id: str  # with the task or the component
     raw_id: str
     association: str  # its id
+    user: str
+    account: str
     partition: str
     qos: str
     state: str
     start: int
     end: int
     tres: Mapping[str, int]
+
+
+class Rename(NamedTuple):
+    """A `sacctmgr modify user OLD set NewName=NEW`."""
+
+    at: int
+    old: str
+    new: str
 
 
 def visible(values: Mapping[str, str]) -> dict[str, str]:

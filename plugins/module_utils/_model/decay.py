@@ -36,7 +36,7 @@ class Clock:
 
     def _counted(self, start: float, end: float, reset: int, anchor: float) -> tuple[float, float]:
         def tick_before(when: float) -> float:
-            return min(when - (when - anchor) % self.period, self.last_tick)
+            return self.last_tick if when >= self.last_tick else when - (when - anchor) % self.period
 
         # A periodic reset comes at the first tick from its time on, just before that tick's slices are added.
         periodic = tick_before(self.last_reset - 1) + self.period if self.periodic else 0
@@ -47,11 +47,14 @@ class Clock:
         last = tick_before(end)
         tail = end - max(start, last)
         total = tail * self.decay(tail) * self.decay(self.last_tick - last)
-        if start < last:
+        # The last tick of all need not be in step with the anchor, so the slice before it may be shorter.
+        in_step = max(last - (last - anchor) % self.period, start)
+        total += max(last - in_step, 0) * self.decay(self.last_tick - in_step)
+        if start < in_step:
             first = tick_before(start) + self.period
-            slices = round((last - first) / self.period)
+            slices = round((in_step - first) / self.period)
             step = self.decay(self.period)
             series = (1 - step**slices) / (1 - step) if step < 1 else slices
             total += (first - start) * self.decay(self.last_tick - start)
-            total += self.period * step * series * self.decay(self.last_tick - last)
+            total += self.period * step * series * self.decay(self.last_tick - in_step)
         return total, end - start

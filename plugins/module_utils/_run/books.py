@@ -1,4 +1,4 @@
-"""The journal on disk, and the edit of Slurm's usage files, exactly once.
+"""The edit of Slurm's usage files, exactly once, and their backups.
 
 Each new file is staged beside the old one, the intent is journalled, and then the file is renamed into place. So after
 a crash, a staged file's presence says that its rename did not happen, even if slurmctld has run since.
@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import os
-import shutil
+import stat
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -18,11 +18,12 @@ from .._ledger.plan import Item
 from .._ledger.pricing import Market
 from .._ledger.transfers import Moved, moved
 from .._model.cluster import RAW, WALL
-from .._model.errors import SlurmError, StoreError
+from .._model.errors import SlurmError
 from .._model.objects import Key
 from .._slurm import files
 from .._slurm.usage_file import Row, UsageFile
-from .store import Store, unique_name
+from .journal_files import COPY, JOURNAL, JournalFiles
+from .store import Store, unique_name, unique_names_in
 
 # Slurm itself removes files that end in .new.
 _STAGED = ".slurm-policy-staged"
@@ -33,72 +34,95 @@ class Books:
     def __init__(self, store: Store, state_save_location: str) -> None:
         self._store = store
         self._folder = state_save_location
-        self._journal = os.path.join(store.folder, "journal.json")
+        self._journal = JournalFiles(store, state_save_location)
         self._backups = os.path.join(store.folder, "usage-backups")
 
     def _path(self, book: str) -> str:
         return os.path.join(self._folder, book)
 
     def _staged(self) -> list[str]:
-        return [book for book in BOOKS if os.path.lexists(self._path(book) + _STAGED)]
+        with files.access_to(self._folder):
+            return [book for book in BOOKS if os.path.lexists(self._path(book) + _STAGED)]
 
     def stored(self) -> Journal:
-        journal = self._store.read_of_cluster(self._journal, FORMAT, Journal.from_json)
-        if journal is None and os.path.isdir(self._backups):
-            raise StoreError(
-                f"{self._journal} is missing, though earlier runs have changed usage. Without it, each entry would be "
-                f"applied again. Restore it from a backup, or empty the ledger and move {self._backups} away."
-            )
-        return journal or Journal(self._store.cluster)
+        return self._journal.read() or Journal(self._store.cluster)
 
     def load(self, write: bool) -> Journal:
         """The journal, with open intents settled. With `write`, leftovers are journalled as not applied, then go."""
-        stored, staged = self.stored(), self._staged()
-        journal = replace(stored.settled(staged, int(time.time())), paused=False)
-        if write and journal != stored:
+        staged = self._staged()
+        stored = self._journal.checked(staged, self._backups)
+        journal = replace(stored.settled(staged, int(time.time())), paused=False, format=FORMAT)
+        if not write:
+            return journal
+        self._complete_backups()
+        if journal != stored:
             self.save(journal)
-        with self._store.io():
-            for book in staged if write else ():
+        with self._store.io(), files.access_to(self._folder):
+            for book in staged:
                 os.unlink(self._path(book) + _STAGED)
         return journal
 
     def save(self, journal: Journal) -> None:
-        self._store.write(self._journal, journal.to_json())
+        self._journal.write(journal)
 
     def read(self, book: str) -> UsageFile:
         try:
-            with open(self._path(book), "rb") as file:
+            with files.access_to(self._folder), open(self._path(book), "rb") as file:
                 return UsageFile.parse(file.read(), self._path(book))
         except OSError as error:
             raise SlurmError(f"{self._path(book)} cannot be read: {error.strerror}. Run as root.") from None
 
     def prove(self) -> None:
         """Before the pause: the files can be understood and replaced. A new slurmctld has none until it first saves."""
-        for book in BOOKS:
-            if os.path.exists(self._path(book)):
-                self.read(book)
-        if not os.access(self._folder, os.W_OK):
-            raise SlurmError(f"This user cannot write to {self._folder}. Run as root, or as SlurmUser.")
+        with files.access_to(self._folder):
+            for book in BOOKS:
+                if os.path.exists(self._path(book)):
+                    self.read(book)
+            if not os.access(self._folder, os.W_OK, effective_ids=True):
+                raise SlurmError(
+                    f"This user cannot write to {self._folder}. Run as root, or as SlurmUser. On NFS with root_squash, "
+                    "that folder must belong to SlurmUser."
+                )
 
     def back_up(self) -> str:
         folder = os.path.join(self._backups, unique_name())
         with self._store.io():
             os.makedirs(folder, mode=0o700)
-            for path in (*map(self._path, BOOKS), self._journal):
-                with open(path, "rb") as file:
-                    files.stage(os.path.join(folder, os.path.basename(path)), file.read(), like=path)
+            for book in BOOKS:
+                with files.access_to(self._folder), open(self._path(book), "rb") as file:
+                    content, model = file.read(), os.stat(file.fileno())
+                _write_backup(os.path.join(folder, book), content, model)
+            with open(self._journal.path, "rb") as file:
+                content = file.read()
+            _write_backup(os.path.join(folder, COPY), content, model)
+            _write_backup(os.path.join(folder, JOURNAL), content, os.stat(self._journal.path))
             files.sync_folder(folder)
         return folder
 
+    def _complete_backups(self) -> None:
+        """Those of format 1 lack the journal's copy. Restoring one would leave a newer copy beside older usage."""
+        with self._store.io():
+            for name in unique_names_in(self._backups):
+                journal, copy = (os.path.join(self._backups, name, file) for file in (JOURNAL, COPY))
+                if os.path.exists(journal) and not os.path.exists(copy):
+                    with open(journal, "rb") as file:
+                        files.replace(copy, file.read())
+
     def drop_old_backups(self) -> None:
-        with contextlib.suppress(OSError):
-            for name in sorted(os.listdir(self._backups))[:-_KEPT_BACKUPS]:
-                shutil.rmtree(os.path.join(self._backups, name))
+        """A folder stays if somebody has put another file into it."""
+        for name in unique_names_in(self._backups)[:-_KEPT_BACKUPS]:
+            folder = os.path.join(self._backups, name)
+            for file in (*BOOKS, JOURNAL, COPY):
+                with contextlib.suppress(OSError):
+                    os.unlink(os.path.join(folder, file))
+            with contextlib.suppress(OSError):
+                os.rmdir(folder)
 
     def stage(self, book: str, content: UsageFile) -> None:
         try:
-            files.stage(self._path(book) + _STAGED, content.to_bytes(), like=self._path(book))
-            files.sync_folder(self._folder)
+            with files.access_to(self._folder):
+                files.stage(self._path(book) + _STAGED, content.to_bytes(), like=self._path(book))
+                files.sync_folder(self._folder)
         except OSError as error:
             raise SlurmError(
                 f"No new {book} could be written to {self._folder}, so usage is unchanged: {error}"
@@ -106,10 +130,18 @@ class Books:
 
     def install(self, book: str) -> None:
         try:
-            os.rename(self._path(book) + _STAGED, self._path(book))
-            files.sync_folder(self._folder)
+            with files.access_to(self._folder):
+                os.rename(self._path(book) + _STAGED, self._path(book))
+                files.sync_folder(self._folder)
         except OSError as error:
             raise SlurmError(f"{self._path(book)} could not be replaced: {error}. Run again.") from None
+
+
+def _write_backup(path: str, content: bytes, model: os.stat_result) -> None:
+    """With the owner and the mode that `cp -p` is to restore."""
+    files.stage(path, content, like="", mode=stat.S_IMODE(model.st_mode))
+    with contextlib.suppress(PermissionError):  # under root_squash, where it is restored as SlurmUser anyway
+        os.chown(path, model.st_uid, model.st_gid)
 
 
 def rewritten(

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+from .._ledger.audit import followed, unmatched_since, with_losses
 from .._ledger.entries import LIMIT, USAGE, parse_ledger
-from .._ledger.journal import ASSOC_USAGE, BOOKS, Amounts
+from .._ledger.journal import ASSOC_USAGE, BOOKS, Amounts, Journal
+from .._ledger.known import what_is_unknown
 from .._ledger.limits import add_to_limits
-from .._ledger.plan import PENDING, REVERSING, Item, needs_price, plan_ledger, with_limits_booked
+from .._ledger.plan import LOST, PENDING, REVERSING, Item, needs_price, plan_ledger, with_limits_booked
 from .._ledger.pricing import Market, Pricer
 from .._ledger.transfers import Moved, moved
 from .._model.cluster import RAW, WALL
@@ -20,13 +23,14 @@ from .._model.objects import ACCOUNT, QOS, Key, State
 from .._model.tree import children_of
 from .._plan.guards import RESTART, Refusal
 from .._slurm.controller import read_facts
-from .._slurm.history import read_clock, restart_warnings, runs_of
+from .._slurm.history import read_clock, read_renames, restart_warnings, runs_of
 from .._slurm.queue import read_shares
 from .cluster import Cluster, Reading
 from .pause import Pause
 
 # A refund of all that is there may exceed it by rounding: sshare cuts off fractions, and old ticks are not known.
 _TOLERANCE = 0.01
+_UNKNOWN_SLURM = "unknown_slurm"  # a guard
 
 
 class LedgerRun:
@@ -43,15 +47,17 @@ class LedgerRun:
     ) -> None:
         self._cluster, self._live, self._owner = cluster, reading.live, cluster.settings.owner
         self._now = int(time.time())
-        self.journal = cluster.books.load(write)
+        self._stored = cluster.books.load(write)
         ledger = parse_ledger(given, cluster.facts.keep_user_case, self._now)
+        self.warnings = ledger.warnings
+        self._resets = ledger.resets
+        self._weights = {name: settings.get("TRESBillingWeights", "") for name, settings in reading.partitions.items()}
+        self._unknown = what_is_unknown(cluster.facts)
+        self.journal = self._audited(declared, USAGE in methods).closed_before(self._owner, ledger.closed_before)
         postings = self.journal.owners.get(self._owner, {})
         unpriced = [
             one for one in ledger.entries.values() if one.method in methods and needs_price(one, postings.get(one.id))
         ]
-        self.warnings = ledger.warnings
-        self._resets = ledger.resets
-        self._weights = {name: settings.get("TRESBillingWeights", "") for name, settings in reading.partitions.items()}
         self._estimates: dict[str, Moved] = {}  # by book
         runs = runs_of(cluster.runner, {entry.job for entry in unpriced if entry.job})
         pricer = Pricer(self._market, runs) if unpriced else None
@@ -60,6 +66,20 @@ class LedgerRun:
         add_to_limits(declared, self.plan.items, reading.live.objects)
         self._usage = self.plan.open(USAGE)
         self.report: dict[str, Any] = {"entries": [], "usage": [], "restarts": False}
+
+    def _audited(self, declared: Declared, with_usage: bool) -> Journal:
+        since = unmatched_since(self._stored, self._live.ids)
+        renames = [] if since is None else read_renames(self._cluster.runner, since)
+        journal = followed(self._stored, self._live.ids, renames, declared.present)
+        if not (with_usage and journal.moves() and self._cluster.facts.counts_usage) or self._unknown:
+            return journal
+        own_usage = _Estimate(self._shares, self._live.objects, ())
+        # slurmctld may not have heard of a new association yet.
+        return with_losses(journal, self._market, lambda key: own_usage(key) if key in self._shares else None)
+
+    @cached_property
+    def _shares(self) -> Mapping[Key, Amounts]:
+        return read_shares(self._cluster.runner)
 
     @cached_property
     def _market(self) -> Market:
@@ -91,9 +111,12 @@ class LedgerRun:
             self.warnings.append(
                 Problem(item.path, f"method limit changes GrpTRESMins, and does not move fairshare.{decays}")
             )
-        if not self._usage:
+        for item in self.plan.items:
+            if item.status == LOST:
+                self.warnings.append(Problem(item.path, _lost(item, self._cluster.settings.prefix)))
+        if not self._usage or self._unknown:
             return
-        shares = read_shares(self._cluster.runner)
+        shares = self._shares
         self._estimates = results = {
             book: moved(self._usage, book, self._market, _Estimate(shares, self._live.objects, self._usage))
             for book in BOOKS
@@ -111,7 +134,7 @@ class LedgerRun:
         for name, lines in result.asked.items():
             item = by_id[name]
             if not lines:
-                why = "its usage has been reset since, or its association is gone, or it cost nothing"
+                why = "its usage has been reset or lost since, or its account is gone, or it cost nothing"
                 self.warnings.append(Problem(item.path, f"Ledger entry {name} changes no association's usage: {why}."))
             for key, amounts in lines.items():
                 short = result.short.get(name, {}).get(key, {})
@@ -131,6 +154,12 @@ class LedgerRun:
         ]
 
     def refusals(self, prefix: str) -> Iterator[Refusal]:
+        if self._usage and self._unknown:
+            yield Refusal(
+                _UNKNOWN_SLURM,
+                f"The ledger would edit slurmctld's usage files, but {self._unknown}. Upgrade the collection, or use "
+                "method limit. `--tags policy` applies the policy alone.",
+            )
         if self.report["restarts"] and not self._cluster.settings.allow_restart:
             yield Refusal(
                 RESTART,
@@ -155,7 +184,7 @@ class LedgerRun:
         """Journal the limits, and the prices as they are before the policy changes what they depend on."""
         journal = with_limits_booked(self.plan, self.journal, self._owner, self._now)
         journal = self.plan.priced(journal, self._owner, USAGE) if self._usage else journal
-        if journal != self.journal:
+        if journal != self._stored:
             self._cluster.books.save(journal)
         self._mark_done(LIMIT)
 
@@ -163,11 +192,13 @@ class LedgerRun:
         journal = self.plan.priced(self.journal, self._owner, USAGE)
         if self.report["restarts"]:
             Pause(self._cluster, self._market, self.report).apply(journal, self._usage)
-        else:
-            for book, result in self._estimates.items():
-                journal = journal.booked(self._owner, book, result.transfers, self._now)
-            if journal != self.journal:
-                self._cluster.books.save(journal)
+        elif self._estimates:
+            # No usage moves. These intents have no staged files, so loading settles them as done.
+            intents = {book: result.transfers for book, result in self._estimates.items()}
+            self._cluster.books.save(replace(journal, intent_owner=self._owner, intents=intents))
+            self._cluster.books.load(write=True)
+        elif journal != self._stored:
+            self._cluster.books.save(journal)
         self._mark_done(USAGE)
 
     def _mark_done(self, method: str) -> None:
@@ -203,14 +234,24 @@ def _too_much(name: str, key: Key, what: str, asked: float, short: float) -> str
     )
 
 
+def _lost(item: Item, prefix: str) -> str:
+    return (
+        f"Ledger entry {item.id} is lost: it was applied, but {item.posting.whose} no longer holds it, as after a "
+        "restore of the database or a reset by hand. To apply it again, give it a new id. To let it go, remove it, or "
+        f"declare the reset in {prefix}ledger_resets."
+    )
+
+
 def _described(item: Item) -> dict[str, Any]:
-    entry = item.posting.entry
+    entry, whose = item.posting.entry, item.posting.whose
     return {
         "id": item.id,
         "status": item.status,
         "method": item.method,
         "kind": "refund" if entry["sign"] < 0 else "charge",
-        "for": f"job {entry['job']}" if "job" in entry else str(Key(*entry["target"])),
+        "for": f"job {entry['job']}" if "job" in entry else str(whose),
+        "user": whose.user,
+        "account": whose.name,
         "reason": entry["reason"],
         "arithmetic": list(item.posting.arithmetic),
     }

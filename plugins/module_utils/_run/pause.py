@@ -56,9 +56,14 @@ class Pause:
         busy = {job.association for job in read_jobs(runner)}
         self._books.save(replace(journal, paused=True))
         began = time.time()
-        with self._daemon.paused():
-            self._report["restarted"] = True
-            content, results = self._edit(replace(journal, paused=True), items, numbers, tres, began)
+        try:
+            with self._daemon.paused():
+                self._report["restarted"] = True
+                content, results = self._edit(replace(journal, paused=True), items, numbers, tres, began)
+        except SlurmError as error:
+            if "backup" in self._report and not self._daemon.pid:
+                raise SlurmError(f"{error} If its log blames the usage files: {self._where_the_backup_is()}") from None
+            raise
         self._report["pause_seconds"] = round(time.time() - began, 2)
         self._books.load(write=True)
         self._books.drop_old_backups()
@@ -72,7 +77,8 @@ class Pause:
         old = {book: books.read(book) for book in BOOKS}
         if any(content.saved < began - _CLOCK_SLACK for content in old.values()):
             raise SlurmError(
-                "slurmctld did not save its usage as it stopped, so usage is unchanged. Check stop_command."
+                "slurmctld did not save its usage as it stopped, so usage is unchanged. "
+                f"Check {self._cluster.settings.prefix}stop_command."
             )
         self._market = replace(self._market, clock=read_clock(self._cluster.facts), now=int(time.time()))
         self._report["backup"] = books.back_up()
@@ -90,7 +96,7 @@ class Pause:
         return new[ASSOC_USAGE][0], {book: result for book, (__, result) in new.items()}
 
     def _verify(self, content: UsageFile, result: Moved, numbers: Mapping[Key, int], busy: set[str]) -> None:
-        """slurmctld starts without a word, and with no usage at all, if it cannot read the file."""
+        """Before 25.05, slurmctld starts without a word, and with no usage at all, if it cannot read the file."""
         runner, clock = self._cluster.runner, self._market.clock
         shares = read_shares(runner)
         busy = busy | {job.association for job in read_jobs(runner)}
@@ -108,6 +114,8 @@ class Pause:
                 faults.append(f"{key} has {found:.0f}, not {raw:.0f}")
         if faults:
             raise SlurmError(
-                f"slurmctld does not hold the usage that was written: {listed(faults)}. The files as they were are in "
-                f"{self._report['backup']}; the manual's page on the ledger says how to restore them."
+                f"slurmctld does not hold the usage that was written: {listed(faults)}. {self._where_the_backup_is()}"
             )
+
+    def _where_the_backup_is(self) -> str:
+        return f"The files as they were are in {self._report['backup']}; docs/ledger.md says how to restore them."

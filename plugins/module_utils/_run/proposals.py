@@ -34,8 +34,7 @@ def propose(settings: Settings, options: Mapping[str, Any]) -> dict[str, Any]:
     cluster = Cluster(settings)
     with cluster.locked(write=False):
         journal = cluster.books.load(write=False)
-    postings = [one for held in journal.owners.values() for one in held.values()]
-    refunded = {posting.run for posting in postings if posting.applied and posting.entry["sign"] < 0}
+    refunded = {posting.run for posting in journal.postings() if posting.applied and posting.entry["sign"] < 0}
     which = f"--nodelist={nodes}" if nodes else f"--state={','.join(_FAILURES)}"
     runs = read_runs(cluster.runner, f"--starttime={stamp(since)}", f"--endtime={stamp(until)}", which)
     hit = [
@@ -47,6 +46,7 @@ def propose(settings: Settings, options: Mapping[str, Any]) -> dict[str, Any]:
         {
             "id": f"refund-{run.id}-{datetime.fromtimestamp(run.start, timezone.utc):%Y%m%dT%H%M%SZ}",
             "job": run.id,
+            "user": run.user,
             "start": datetime.fromtimestamp(run.start).astimezone().isoformat(),
             "refund": "all",
             "reason": f"ran on {nodes}" if nodes else f"ended in {run.state}",

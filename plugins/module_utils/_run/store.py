@@ -5,6 +5,7 @@ from __future__ import annotations
 import fcntl
 import json
 import os
+import re
 import secrets
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -29,6 +30,12 @@ _Stored = TypeVar("_Stored")
 def unique_name() -> str:
     """Such names sort by age."""
     return f"{datetime.now(timezone.utc):%Y%m%dT%H%M%S.%fZ}"
+
+
+def unique_names_in(folder: str, suffix: str = "") -> list[str]:
+    """Those that `unique_name` has given, oldest first. The site may keep other things in the folder."""
+    names = os.listdir(folder) if os.path.isdir(folder) else []
+    return sorted(name for name in names if re.fullmatch(r"[0-9]{8}T[0-9]{6}\.[0-9]{6}Z" + re.escape(suffix), name))
 
 
 class Store:
@@ -141,7 +148,11 @@ class Store:
 
     def write(self, path: str, data: Mapping[str, Any], indent: int | None = None) -> None:
         with self.io():
-            files.replace(path, json.dumps(data, indent=indent).encode() + b"\n")
+            files.replace(path, self.encoded(data, indent))
+
+    @staticmethod
+    def encoded(data: Mapping[str, Any], indent: int | None = None) -> bytes:
+        return json.dumps(data, indent=indent).encode() + b"\n"
 
     def read_of_cluster(self, path: str, newest: int, parse: Callable[[Mapping[str, Any]], _Stored]) -> _Stored | None:
         data = self.read(path, newest)
@@ -180,8 +191,7 @@ class Store:
 
     def _snapshot_names(self) -> list[str]:
         with self.io():
-            names = os.listdir(self._snapshots) if os.path.isdir(self._snapshots) else []
-        return sorted(name for name in names if name.endswith("Z.json"))
+            return unique_names_in(self._snapshots, ".json")
 
 
 def _untemplated(value: Any) -> Any:

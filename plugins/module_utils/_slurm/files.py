@@ -12,16 +12,16 @@ from collections.abc import Iterable, Iterator
 
 def shuts_out_root(folder: str) -> bool:
     """Whether this process is root's and yet may not write there, as on NFS with root_squash."""
-    return os.geteuid() == 0 and not os.access(folder, os.W_OK | os.X_OK)
+    return os.geteuid() == 0 and os.path.isdir(folder) and not os.access(folder, os.W_OK | os.X_OK)
 
 
 @contextlib.contextmanager
-def access_to(folder: str, owner: int) -> Iterator[None]:
-    """Act as the user `owner`, if the folder shuts out root."""
+def access_to(folder: str) -> Iterator[None]:
+    """Act as the folder's owner, if it shuts out root."""
     if not shuts_out_root(folder):
         yield
         return
-    group = os.getegid()
+    owner, group = os.stat(folder).st_uid, os.getegid()
     os.setegid(pwd.getpwuid(owner).pw_gid)
     os.seteuid(owner)
     try:

@@ -1,28 +1,40 @@
-"""What has run, from sacct, and when slurmctld last decayed it."""
+"""What has run, who was renamed, and when slurmctld last decayed usage."""
 
 from __future__ import annotations
 
 import os
+import re
 import struct
 from collections.abc import Collection, Iterator, Mapping
 from datetime import datetime
 
-from .._model.cluster import Facts, JobRun
+from .._model.cluster import Facts, JobRun, Rename
 from .._model.decay import Clock
 from .._model.errors import SlurmError, listed
 from .._model.tres import amounts
 from .._model.values import seconds
+from . import files
 from .controller import read_tres
 from .runner import EPOCH, Command, Runner, reading
-from .table import show
+from .table import ask, show
 
-_COLUMNS = "JobID,JobIDRaw,AssocID,Partition,QOS,QOSRAW,State,Start,End,AllocTRES"
+_COLUMNS = "JobID,JobIDRaw,AssocID,User,Account,Partition,QOS,QOSRAW,State,Start,End,AllocTRES"
 _MOST_IDS = 5000  # one word of a command line holds 128 KiB
-_SEVERAL_QOS_SINCE = (24, 11)
+# From the first of these, a job may name several QOS. Before the second, a restart forgets which one it runs with.
+_SEVERAL_QOS_SINCE, _KEEPS_ITS_QOS_SINCE = (24, 11), (26, 5)
 
 
 def _sacct(runner: Runner, columns: str, *selection: str) -> Iterator[list[str]]:
-    options = ["--allusers", "--allocations", "--noheader", "--parsable2", "--noconvert", f"--format={columns}"]
+    # Without --local, fed_display adds the jobs of a federation's other clusters, whose association ids are theirs.
+    options = [
+        "--local",
+        "--allusers",
+        "--allocations",
+        "--noheader",
+        "--parsable2",
+        "--noconvert",
+        f"--format={columns}",
+    ]
     output = runner.attempt(Command(["sacct", *options, *selection]), EPOCH)
     if output.code:
         raise SlurmError(f"The jobs' accounting could not be read. sacct said: {output.text}")
@@ -37,14 +49,21 @@ def read_runs(runner: Runner, *selection: str) -> list[JobRun]:
     """Every run, not only a requeued job's last."""
     runs = []
     for *names, state, start, end, tres in _sacct(runner, _COLUMNS, "--duplicates", *selection):
-        times = (int(text) if text.isdecimal() else 0 for text in (start, end))
-        number, raw, association, partition, qos, qos_number = names
-        qos = qos if qos_number.strip("0") else ""
-        runs.append(
-            JobRun(
-                number, raw, association, partition, qos, state.split(" ")[0], next(times), next(times), amounts(tres)
-            )
+        number, raw, association, user, account, partition, qos, qos_number = names
+        run = JobRun(
+            id=number,
+            raw_id=raw,
+            association=association,
+            user=user,
+            account=account,
+            partition=partition,
+            qos=qos if qos_number.strip("0") else "",
+            state=state.split(" ")[0],
+            start=int(start) if start.isdecimal() else 0,
+            end=int(end) if end.isdecimal() else 0,
+            tres=amounts(tres),
         )
+        runs.append(run)
     return runs
 
 
@@ -57,13 +76,14 @@ def runs_of(runner: Runner, jobs: Collection[str]) -> list[JobRun]:
 
 def restart_warnings(runner: Runner, facts: Facts) -> Iterator[str]:
     """From 24.11 on, a reconfigure is a restart too."""
-    if facts.version >= _SEVERAL_QOS_SINCE:
+    if facts.version >= _SEVERAL_QOS_SINCE and facts.controller_version < _KEEPS_ITS_QOS_SINCE:
         rows = _sacct(runner, "JobID,QOSREQ", "--state=RUNNING,SUSPENDED")
         jobs = [number for number, asked in rows if "," in asked]
         if jobs:
             yield (
                 f"These running jobs were submitted with several QOS: {listed(jobs)}. When slurmctld starts again, "
-                "it may move each to the first QOS of its list, whose limits and UsageFactor then apply."
+                "it moves each to the QOS of its list that has the highest priority, whose limits and UsageFactor "
+                "then apply."
             )
 
 
@@ -73,7 +93,7 @@ def read_clock(facts: Facts) -> Clock:
         raise SlurmError("Slurm counts no usage until PriorityType is priority/multifactor, so the ledger cannot work.")
     path = os.path.join(config["statesavelocation"], "priority_last_decay_ran")
     try:
-        with open(path, "rb") as file:
+        with files.access_to(config["statesavelocation"]), open(path, "rb") as file:
             last_tick, last_reset = struct.unpack(">QQ", file.read())
     except (OSError, struct.error) as error:
         raise SlurmError(f"{path} cannot be read ({error}). Run on the controller, as root.") from None
@@ -82,6 +102,16 @@ def read_clock(facts: Facts) -> Clock:
     periodic = datetime.fromtimestamp(last_reset).time() == datetime.min.time()
     times = seconds(config["prioritydecayhalflife"]), seconds(config["prioritycalcperiod"])
     return Clock(*times, last_tick, last_reset, boot, periodic)
+
+
+@reading("sacctmgr show transactions")
+def read_renames(runner: Runner, since: int) -> list[Rename]:
+    """Oldest first, as far as slurmdbd has not purged its log."""
+    start = datetime.fromtimestamp(since - 86400).isoformat()  # a day early, for the hour that a time zone repeats
+    log = ask(runner, "show", "transactions", "Action=Modify Users", f"Start={start}", "format=ID,Time,Where,Info")
+    rows = re.findall(r"^([0-9]+)\|([-0-9T:]+)\|\(name='([^'\n]+)'\)\|(?:.*, )?name='([^'\n]+)'", log, re.M)
+    rows.sort(key=lambda row: int(row[0]))
+    return [Rename(int(datetime.fromisoformat(time).timestamp()), old, new) for __, time, old, new in rows]
 
 
 @reading("sacctmgr show")
