@@ -92,5 +92,5 @@ def test_exported_yaml_reads_back_as_it_was(seed):
         "users": {},
         "partitions": {},
     }
-    text = "".join(as_files({**info, "unexpressed": ["two\nlines"]}).values())
+    text = "".join(as_files({**info, "unexpressed": ["two\nlines"], "newer_values": []}).values())
     assert yaml.load(text, Loader) == {f"slurm_policy_{name}": value for name, value in info.items()}
