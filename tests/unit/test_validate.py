@@ -105,7 +105,10 @@ def test_an_inventory_without_a_yaml_source(site, source):
         # What these lines show must not be held against the values that override them.
         site.declare("slurm_policy_qos: {q: {max_wall: 12:00:00}, q: {max_wall: 12:00:00}}")
         options = ["-e", json.dumps(variables)]
-    assert "valid, with 1 object" in site.play("validate", "-v", *options)
+    output = site.play("validate", "-v", *options)
+    assert "valid, with 1 object" in output
+    if source != "json":  # whether Ansible notes a JSON file's name on its values depends on its release
+        assert "120 is taken as 120 minutes" in output
 
 
 def test_times_that_yaml_may_have_changed_get_one_warning():
