@@ -32,6 +32,7 @@ def site(cluster, tmp_path):
     return Site(tmp_path, cluster.inventory.read_text().replace("ctl\n\n", "ctl\ngpu2\n\n"))
 
 
+@pytest.mark.usually_on("24.11", "newest")
 def test_for_the_ledger_it_is_stopped_first_and_started_again(cluster, site):
     cluster.sacctmgr("add account physics", "add user alice account=physics")
     entry = {"id": "c", "user": "alice", "account": "physics", "charge": {"raw_usage": 100}, "reason": "test"}
@@ -61,7 +62,9 @@ def test_it_takes_over_with_the_features_and_without_them(cluster, site):
     cluster.run("scontrol takeover")
     cluster.await_job(cluster.submit("alice", "-G3"), f"RUNNING gpu@gpu2 {TOP}", "%T %P %Q")
     assert cluster.job(first, "%T %P %Q") == f"RUNNING gpu@gpu1 {TOP}"
-    cluster.cancel(*cluster.queue("%i"))
+    # Accounting is not waited for: on 26.05.5, a backup that has taken over sends slurmdbd no records of jobs.
+    cluster.run("scancel -u alice")
+    cluster.await_queue([], "%i")
     cluster.start("slurmctld")
     cluster.wait("the primary", BOTH_UP)
     assert "changed: [" not in site.play("apply")
