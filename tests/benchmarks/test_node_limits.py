@@ -1,57 +1,101 @@
-"""Submitting and scheduling on 200 configured nodes, with node limits and without."""
+"""Submitting and scheduling on 200 configured nodes, with node limits and without. The manual states the bounds."""
 
+import json
 import os
-import re
 import statistics
-import time
+from collections import defaultdict
 
-import pytest
 from support.cluster import CLOUD, CONF
+from support.node_limits import USERS, limited
 
-NODES, JOBS = int(os.environ.get("NODES", "200")), 200
-USERS = {"accounts": {"physics": {"users": ["alice", "bob", "carol", "dave"]}}}
+NODES, JOBS, TURNS, ROUNDS = int(os.environ.get("NODES", "200")), 200, 10, 3
 SETTINGS = [
     f"NodeName=n[1-{NODES}] CPUs=16 RealMemory=65536 Gres=gpu:4 State=CLOUD",
     f"PartitionName=big Nodes=n[1-{NODES}]",
     *CLOUD,
-    # With Slurm's default of a full pass each minute, the time would be that of its timers.
+    # With Slurm's default of a full pass each minute, jobs would wait for its timers.
     "SchedulerParameters=batch_sched_delay=0,sched_interval=1",
 ]
+CPU, WALL, SHORT, START = (
+    "CPU time of one sbatch, with slurmctld's",
+    "elapsed time of one sbatch",
+    "the same without the generated lines",
+    f"slurmctld's CPU time to release and start {JOBS} jobs",
+)
+# The most that each may take with limits, as a multiple of what it takes without.
+BOUNDS = {CPU: 1 + 3 * NODES / 200, SHORT: 2, START: 2.5}
 
-
-def seconds(cluster, script):
+# Submits held jobs, and prints the CPU seconds of all those sbatch commands, and the elapsed seconds of each.
+SUBMIT = """
+import json, os, subprocess, sys, time
+command = "sbatch -Q -H -D/ -o/dev/null -p big --gres=gpu:1 --wrap=true".split()
+cpu, elapsed = 0, []
+for _ in range(int(sys.argv[1])):
     began = time.monotonic()
-    cluster.run(script, user="alice", timeout=1200)
-    return time.monotonic() - began
+    _, status, used = os.wait4(subprocess.Popen(command).pid, 0)
+    elapsed.append(time.monotonic() - began)
+    cpu += used.ru_utime + used.ru_stime
+    assert status == 0
+print(json.dumps([cpu, elapsed]))
+"""
 
 
-def measure(cluster):
-    sbatch = "sbatch -Q -D/ -o/dev/null -p big --gres=gpu:1 --wrap=true"
-    half = f"for _ in $(seq {JOBS // 2}); do {sbatch} -H || exit; done"
-    # Each command parses slurm.conf. Without the generated lines, what is left is slurmctld's part.
-    cluster.run(f"grep -v big@ {CONF} >/tmp/short.conf")
-    submit, short = (
-        seconds(cluster, f"export SLURM_CONF={conf}; {half}") / (JOBS // 2) for conf in (CONF, "/tmp/short.conf")
-    )
-    wait = f"until [ $(squeue -h -t CF,R -o %i | wc -l) = {JOBS} ]; do sleep 0.2; done"
-    start = seconds(cluster, f"scontrol release $(squeue -h -o %i | paste -sd,); {wait}")
-    return submit, short, start
+def submit(cluster, conf, count):
+    argv = ["env", f"SLURM_CONF={conf}", "python3", "-c", SUBMIT, str(count)]
+    return json.loads(cluster.run(argv, user="alice").stdout)
+
+
+def controller_cpu(cluster):
+    fields = cluster.read(f"/proc/{cluster.pid().strip()}/stat").rpartition(") ")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def cpu_to_start(cluster):
+    """The elapsed time would say only in which of the scheduler's passes, a second apart, the last job started."""
+    before = controller_cpu(cluster)
+    wait = f"until [ $(squeue -h -t CF,R -o %i | wc -l) = {JOBS} ]; do sleep 1; done"
+    cluster.run(f"scontrol release $(squeue -h -o %i | paste -sd,); {wait}", user="alice", timeout=1200)
+    return controller_cpu(cluster) - before
+
+
+def measure(clusters):
+    """The clusters take turns, so that other work on the machine weighs on both alike."""
+    count, results = JOBS // 2 // TURNS, [defaultdict(list) for _ in clusters]
+    for _ in range(TURNS):
+        for cluster, result in zip(clusters, results):
+            before = controller_cpu(cluster)
+            cpu, elapsed = submit(cluster, CONF, count)
+            result[CPU].append((cpu + controller_cpu(cluster) - before) / count)
+            result[WALL] += elapsed
+            result[SHORT] += submit(cluster, "/tmp/short.conf", count)[1]
+    return [
+        {
+            CPU: statistics.mean(result[CPU]),  # slurmctld's time comes in ticks, which only a mean evens out
+            WALL: statistics.median(result[WALL]),
+            SHORT: statistics.median(result[SHORT]),
+            START: cpu_to_start(cluster),
+        }
+        for cluster, result in zip(clusters, results)
+    ]
 
 
 def test_two_hundred_nodes(start):
-    limits = {"node_limits": [{"partitions": ["big"], "max_tres_per_user": {"gres/gpu": 3}}]}
-    results = {"without": [], "with": []}
-    for _ in range(3):
-        for name, policy in (("without", USERS), ("with", {**USERS, **limits})):
-            cluster = start(settings=SETTINGS)
+    rounds = []
+    for _ in range(ROUNDS):
+        clusters = [start(settings=SETTINGS), start(settings=SETTINGS)]
+        for cluster, policy in zip(clusters, (USERS, limited(partitions=["big"]))):
             cluster.apply(policy)
-            assert len(re.findall("PartitionName=big@", cluster.read(CONF))) == NODES * (name == "with")
-            results[name].append(measure(cluster))
+            # Each command parses slurm.conf. Without the generated lines, what is left is slurmctld's part.
+            cluster.run(f"grep -v big@ {CONF} >/tmp/short.conf")
+        assert [cluster.read(CONF).count("PartitionName=big@") for cluster in clusters] == [0, NODES]
+        rounds.append(measure(clusters))
+        for cluster in clusters:
             cluster.down()
-    plain, limited = ([statistics.median(column) for column in zip(*rows)] for rows in results.values())
-    names = ("sbatch", "sbatch with a short slurm.conf", f"starting {JOBS} jobs")
-    shown = (f"{name} {one * 1000:.1f} and {other * 1000:.1f} ms" for name, one, other in zip(names, plain, limited))
-    print(f"\nSlurm {cluster.version}, {NODES} nodes, without and with limits: {'; '.join(shown)}")
-    assert [name for name, one, other in zip(names[1:], plain[1:], limited[1:]) if other > 2 * one] == []
-    if limited[0] > 2 * plain[0]:
-        pytest.xfail("the target is missed for sbatch as a whole, which parses a line for each generated partition")
+
+    print(f"\nSlurm {cluster.version}, {NODES} nodes, without and with limits:")
+    ratios = {}
+    for name in (CPU, WALL, SHORT, START):
+        without, with_limits = (statistics.median(result[name] for result in side) for side in zip(*rounds))
+        ratios[name] = with_limits / without
+        print(f"  {name}: {without * 1000:.1f} and {with_limits * 1000:.1f} ms, {ratios[name]:.2f} times")
+    assert {name: ratios[name] for name, bound in BOUNDS.items() if ratios[name] > bound} == {}
