@@ -36,8 +36,7 @@ def test_a_newcomer_with_default_settings(start):
     cluster = lab.switch_on(policy)
     lab.run("alice", "-G1 --array=1-8")
     waits = [lab.seconds_to_start(user, "-G1") for user in ("bob", "bob", "carol", "carol", "dave", "dave")]
-    cluster.run("pkill -f 'sbin/slurm-policy-balance[r]'")
-    cluster.wait("the balancer to end", "! pgrep -f 'sbin/slurm-policy-balance[r]'")
+    lab.stop_balancer()
     cluster.run([BALANCER, "--once"])
     stats = cluster.run(f"sdiag -r >/dev/null; {BALANCER} --once; sdiag").stdout
     calls = {name: int(count) for name, count in re.findall(r"REQUEST_(\w+) +\( *\d+\) count:(\d+)", stats)}

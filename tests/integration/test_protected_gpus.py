@@ -2,7 +2,11 @@
 
 import pytest
 from support.cluster import CONF, notices
-from support.gpus import BALANCER, PREEMPTION, TOP, Lab, protected
+from support.gpus import BALANCER, PREEMPTION, SHARDS, TOP, Lab, protected
+
+# A job that has preempted does so again after the sum of these. That also ends a victim's grace time, which Slurm
+# otherwise checks every 30 s.
+QUICK_RETRY = ["KillWait=1", "MessageTimeout=6"]
 
 
 @pytest.fixture
@@ -28,6 +32,7 @@ def test_switching_on_a_full_cluster_and_off_again(lab):
         "PreemptMode=within,requeue",
     ]
     assert f"Start {BALANCER}" in notices(result)
+    assert "QOS shared allows jobs without GPUs and protected jobs of any size" in notices(result)
     assert cluster.queue("%Q", "-t RUNNING") == [TOP] * 9
     assert cluster.preview({**base}, request={"parts": ["policy"]})["changes"] == []
 
@@ -45,12 +50,14 @@ def test_switching_on_a_full_cluster_and_off_again(lab):
 
     cluster.converge(base)
     assert (cluster.policy(), cluster.installed()) == (before, [])
-    cluster.wait("the balancer to end", "! pgrep -f 'sbin/slurm-policy-balance[r]'")
+    lab.await_end_of_balancer()
+    assert not lab.is_postponed(greedy)
     assert len(cluster.queue("%i", "-t RUNNING")) == 9
     assert cluster.job(greedy, "%Q") == cluster.run(f"sprio -h -j {greedy} -o %Y").stdout.strip() != "1000"
     assert all(int(priority) < 10**6 for priority in cluster.queue("%Q"))
 
 
+@pytest.mark.usually_on("22.05", "newest")
 def test_the_hook_works_without_a_restart_and_goes_without_one(lab):
     cluster = lab.cluster
     cluster.converge(protected())
@@ -66,6 +73,7 @@ def test_the_hook_works_without_a_restart_and_goes_without_one(lab):
     assert cluster.run("srun -D/ echo ran", user="alice").stdout == "ran\n"
 
 
+@pytest.mark.one_version
 def test_the_qos_stops_preempting_before_the_hook_goes_even_if_it_goes_too(lab):
     before = lab.cluster.policy()
     lab.cluster.apply(protected())
@@ -74,6 +82,7 @@ def test_the_qos_stops_preempting_before_the_hook_goes_even_if_it_goes_too(lab):
     assert (lab.cluster.policy(), lab.cluster.installed()) == (before, [])
 
 
+@pytest.mark.one_version
 def test_who_is_the_victim_and_who_is_promoted(lab):
     cluster = lab.switch_on(users={"dave": 0})
     first, second, third = lab.run("alice", "--gres=gpu:1", "--gpus-per-node=1", "--gpus-per-task=1 -n1")
@@ -92,6 +101,7 @@ def test_who_is_the_victim_and_who_is_promoted(lab):
     assert [cluster.job(job) for job in (second, third)] == ["RUNNING"] * 2
 
 
+@pytest.mark.usually_on("22.05", "newest")
 def test_only_what_helps_is_preempted(start):
     nodes = [f"NodeName=gpu{n} Port=682{n} CPUs=16 RealMemory=65536 Gres=gpu:a:2,gpu:b:2 Features=f{n}" for n in (1, 2)]
     gres = "Name=gpu Type=a File=/dev/gpu[0-1]\nName=gpu Type=b File=/dev/gpu[2-3]\n"
@@ -123,6 +133,7 @@ def test_only_what_helps_is_preempted(start):
     assert lab.requeued() == sorted([on_b, untyped[1]])
 
 
+@pytest.mark.one_version
 def test_equal_shares_ranks_and_what_users_can_do(lab):
     policy = protected(default="equal")
     policy["accounts"]["lab"]["qos"] = ["shared", "normal"]
@@ -156,6 +167,7 @@ def test_equal_shares_ranks_and_what_users_can_do(lab):
     assert f"job {own} " not in lab.log()
 
 
+@pytest.mark.one_version
 def test_no_protected_job_goes_with_the_service_dead_or_slurmctld_restarting(lab):
     cluster = lab.switch_on(
         victim_seconds=1, policy={**protected(), "qos": {"shared": {"preempt_exempt_time": "1:00"}}}
@@ -164,7 +176,7 @@ def test_no_protected_job_goes_with_the_service_dead_or_slurmctld_restarting(lab
     waiting = cluster.submit("bob", "-G1")
     cluster.wait("the report", f"grep -q 'warning: victim {jobs[3]} has not left for job {waiting}' /tmp/balancer.log")
     cluster.await_queue([TOP] * 4, "%Q", "-t RUNNING")
-    cluster.run("pkill -9 -f 'sbin/slurm-policy-balance[r]'")
+    lab.stop_balancer("KILL")
     cluster.run([BALANCER, "--once"])
     assert cluster.job(jobs[3], "%Q") != TOP
     cluster.run([BALANCER, "protect"])  # as the unit's stop hook does
@@ -181,7 +193,9 @@ def test_no_protected_job_goes_with_the_service_dead_or_slurmctld_restarting(lab
     assert (lab.requeued(), sorted(cluster.queue("%i", "-t RUNNING"))) == ([], sorted([*jobs[1:], waiting]))
 
 
-def test_with_node_limits_and_a_grace_time(lab):
+@pytest.mark.usually_on("24.11", "newest")
+def test_with_node_limits_and_a_grace_time(start):
+    lab = Lab(start(settings=[*PREEMPTION, *QUICK_RETRY]))
     limits = [{"partitions": ["gpu"], "max_tres_per_user": {"gres/gpu": 3}}]
     policy = {**protected(users={"bob": 4, "carol": 0}), "node_limits": limits}
     policy["qos"]["shared"]["grace_time"] = "2"
@@ -195,6 +209,99 @@ def test_with_node_limits_and_a_grace_time(lab):
     cluster.await_queue([TOP] * 4, "%Q", "-t RUNNING")
 
 
+@pytest.mark.usually_on("24.11", "newest")
+def test_a_held_array_goes_on_and_jobs_beyond_the_allowance_start_when_there_is_room(lab):
+    cluster = lab.switch_on()
+    array = cluster.submit("alice", "-G1 --array=0-9%2")
+    cluster.await_queue([f"{array}_0 {TOP}", f"{array}_1 {TOP}"], "%i %Q", "-t RUNNING")
+    bobs = lab.run("bob", "-G1 --array=1-6")
+    greedy, later = cluster.submit("bob", "-G1 --array=1-3"), cluster.submit("bob", "-G1 --begin=now+1hour")
+    own_time = cluster.job(later, "%S")
+    lab.await_postponed(greedy)
+    cluster.wait("the exempt time", f"[ $(squeue -h -j {bobs[-1]} -o %M | tr -d :) -gt 2 ]")
+
+    # Without the balancer, her tasks stay at priority 0 for as long as Slurm needs to try bob's.
+    lab.stop_balancer("KILL")
+    cluster.run(f"scontrol hold {array}", user="alice")
+    lab.await_scheduler()
+    assert (cluster.queue("%Q", "-t RUNNING -u alice"), lab.requeued()) == (["0"] * 2, [])
+    lab.start_balancer()
+    cluster.await_queue([TOP] * 8, "%Q", "-t RUNNING")
+    assert set(cluster.queue("%r", "-t PENDING -u alice")) == {"JobHeldUser"}
+
+    cluster.run(["scancel", bobs[0]])
+    cluster.await_job(f"{greedy}_1", "RUNNING")
+    lab.await_postponed(f"{greedy}_2")
+    lab.stop_balancer()
+    assert (lab.is_postponed(f"{greedy}_2"), cluster.job(later, "%S")) == (False, own_time)
+
+
+@pytest.mark.only_on("24.11", "newest")  # 22.05 gives a job a whole GPU although its shards are in use
+def test_shards_count_as_the_gpus_that_they_occupy(start):
+    lab = Lab(start(settings=[*SHARDS["settings"], *QUICK_RETRY], gres=SHARDS["gres"]))
+    cluster = lab.switch_on()
+    lab.run("carol", "-G2 -w gpu2")
+    lab.run("dave", "-G2 -w gpu2")
+    tasks = lab.run("alice", "--gres=shard:2 --array=1-8")
+    status = [line.split()[:5] for line in cluster.run([BALANCER, "status"]).stdout.splitlines()]
+    assert ["alice", "2", "4", "2", "2"] in status
+    sharing = {task: cluster.run(f"scontrol -d show job {task} | grep -o ' GRES=shard.*'").stdout for task in tasks}
+    lab.run("bob", "-G1")
+    gone = lab.requeued()
+    assert (len(gone), len({sharing[task] for task in gone}), tasks[0] in gone) == (2, 1, False)
+    # A part of a GPU takes one victim, and not all of that GPU's jobs.
+    lab.run("bob", "--gres=shard:2")
+    assert len(lab.requeued()) == 3
+
+
+@pytest.mark.usually_on("24.11", "newest")
+def test_the_jobs_in_the_way_are_named(lab):
+    cluster = lab.switch_on()
+    (cpus,) = lab.run("alice", "-c16 -w gpu1")
+    (memory,) = lab.run("carol", "-G1 --mem=0 -w gpu2")
+    waiting = cluster.submit("bob", "-G1")
+    remark = (
+        f"Job {waiting} of bob is within the allowance, and waits: gpu1 has the GPUs, but not the CPUs, held by job "
+        f"{cpus} of alice; gpu2 has the GPUs, but not the memory, held by job {memory} of carol."
+    )
+    assert remark in cluster.run([BALANCER, "status"], user="bob").stdout
+    cluster.wait("the log", f"grep -qF '{remark}' /tmp/balancer.log")
+
+    cluster.run(["scancel", waiting, memory])
+    (owner,) = lab.run("carol", "-G1 --exclusive=user -w gpu2")
+    cluster.submit("bob", "-G1")
+    assert f"not the exclusive use, held by job {owner} of carol" in cluster.run([BALANCER, "status"]).stdout
+    fenced = {"min_tres_per_job": {"gres/gpu": 1}, "max_tres_per_node": {"cpu": 8, "mem": "32G"}}
+    assert "never preempted" not in notices(cluster.preview({**protected(), "qos": {"shared": fenced}}))
+
+
+@pytest.mark.usually_on("24.11", "newest")
+def test_small_jobs_do_not_pass_an_entitled_job_without_end(lab):
+    cluster = lab.switch_on(users={"alice": 4}, reserve_seconds=0)
+    (first,) = lab.run("bob", "-G1 -w gpu1")
+    (second,) = lab.run("carol", "-G1 -w gpu2")
+    large = cluster.submit("alice", "--gres=gpu:4")
+    cluster.wait("its rank", f"grep -q 'job {large} of alice: to band entitled' /tmp/balancer.log")
+    lab.await_scheduler()
+    assert lab.reserved() == []
+    (passer,) = lab.run("dave", "-G1 -w gpu1")
+    cluster.wait("the reservation", "scontrol show reservation | grep -q Nodes=")
+    (node,) = lab.reserved()
+    assert f"keeps {node} free" in cluster.run([BALANCER, "status"], user="bob").stdout
+
+    # The node stays free through a crash, also of jobs within the allowance. The other node is for everybody.
+    lab.stop_balancer("KILL")
+    lab.start_balancer()
+    later = cluster.submit("carol", f"-G1 -w {node}")
+    lab.run("bob", "-G1")
+    lab.await_scheduler()
+    assert (cluster.job(later), lab.reserved()) == ("PENDING", [node])
+    cluster.run(["scancel", *{"gpu1": [first, passer], "gpu2": [second]}[node]])
+    cluster.await_job(large, f"RUNNING {node}", "%T %N")
+    assert (lab.requeued(), lab.reserved()) == ([], [])
+
+
+@pytest.mark.one_version
 def test_the_preflight_names_what_slurm_conf_lacks(cluster):
     said = cluster.refused(protected())
     assert ["PreemptType=preempt/qos" in said, "PreemptMode=REQUEUE" in said, cluster.installed()] == [True, True, []]

@@ -9,7 +9,20 @@ from support.random_queue import QOS, random_queue
 
 from plugins.module_utils._programs.gpus.constraints import meets
 from plugins.module_utils._programs.gpus.decide import decide
-from plugins.module_utils._programs.gpus.model import RUNNING, VICTIM, Node, Pending, Place, Policy, Running, Snapshot
+from plugins.module_utils._programs.gpus.memory import Memory, recall, remember
+from plugins.module_utils._programs.gpus.model import (
+    RUNNING,
+    VICTIM,
+    Node,
+    Pending,
+    Place,
+    Policy,
+    Running,
+    Snapshot,
+    Wait,
+)
+from plugins.module_utils._programs.gpus.shared_gres import devices_of, part_asked
+from plugins.module_utils._programs.notation import parts_in_use
 
 SEEDS = range(1500)
 ALL = Place(frozenset({"all"}))
@@ -147,6 +160,92 @@ def test_a_job_in_its_grace_time_is_room_already():
 def test_equal_shares_leave_out_users_with_a_number_of_their_own():
     shares = decide(full(("alice", 4), ("bob", 4), ("carol", 4)), Policy(QOS, "equal", {"carol": 5, "idle": 9})).shares
     assert {user: share.allowance for user, share in shares.items()} == {"alice": 3, "bob": 3, "carol": 5}
+
+
+def test_a_job_is_postponed_only_beyond_the_allowance_and_without_room():
+    postponed = 0
+    for seed, snapshot, _, decision in cases():
+        priorities = {job.id: job.priority for job in updated(snapshot, decision).pending}
+        for job in decision.postponements.postpone:
+            postponed += 1
+            assert 0 < priorities[job.id] < VICTIM, seed
+            assert not job.deferred, seed
+            assert decision.served or not can_all_start([job], snapshot, []), seed
+    assert postponed > 300
+
+
+def test_a_postponement_is_renewed_in_time_and_ends_with_room_or_when_switched_off():
+    snapshot, policy = full(*[("alice", 1)] * 4), Policy(QOS, 2, {})
+    job = Pending("9", "alice", QOS, 996, 1, {"gpu": 1}, ALL, postponed_until=1200)
+    snapshot = snapshot._replace(pending=[job], now=700)
+    assert decide(snapshot, policy).postponements[:2] == ([], [])
+    assert decide(snapshot._replace(now=1100), policy).postponements == ([job], [], 1500)
+    assert decide(snapshot, policy._replace(postpone=False)).postponements[:2] == ([], [job])
+    with_room = snapshot._replace(running=snapshot.running[:3], nodes=[snapshot.nodes[0]._replace(free={"gpu": 1})])
+    assert decide(with_room, policy).postponements[:2] == ([], [job])
+
+
+def test_with_every_job_overdue_the_served_still_fit_beside_the_kept_nodes():
+    kept = 0
+    for seed, snapshot, policy, _ in cases():
+        waits = {job.id: Wait(since, passed=True) for since, job in enumerate(snapshot.pending)}
+        decision = decide(snapshot._replace(waits=waits, now=100), policy)
+        kept += len(decision.kept)
+        served = [job for job in snapshot.pending if job.id in decision.served]
+        open_nodes = [node._replace(usable=node.usable and node.name not in decision.kept) for node in snapshot.nodes]
+        gone = [victim for victim, _ in decision.victims.values()]
+        assert can_all_start(served, snapshot._replace(nodes=open_nodes), gone), seed
+        assert not any(is_protected(job, snapshot, decision.shares[job.user].allowance) for job in gone), seed
+    assert kept > 100
+
+
+def test_nodes_are_kept_only_for_a_job_that_has_waited_and_been_passed():
+    snapshot = full(("bob", 2), ("carol", 2), ("dave", 2), ("erin", 2))  # they started at the times 1 to 4
+    snapshot = snapshot._replace(pending=[Pending("9", "alice", QOS, 5, 4, {"gpu": 4}, ALL)])
+
+    def kept(wait, now):
+        policy = Policy(QOS, 4, {})
+        waits = decide(snapshot._replace(waits={"9": wait}, now=now), policy).waits
+        return decide(snapshot._replace(waits=waits, now=now), policy).kept
+
+    assert [kept(Wait(4), 100), kept(Wait(3), 32), kept(Wait(3), 33)] == [set(), set(), {"n1"}]
+    assert kept(Wait(3, True, ("n0",)), 33) == {"n0"}
+
+
+def test_a_shared_gpu_is_freed_only_if_all_jobs_on_it_are_unprotected():
+    devices = {"shard:@0": "", "shard:@1": ""}
+    node = Node("n", {"gpu": 2, **dict.fromkeys(devices, 4)}, {"gpu": 0}, ALL.partitions, devices=devices)
+
+    def on(*places):
+        running = [
+            Running(
+                str(n), user, QOS, RUNNING, n, {"n": {f"shard:@{gpu}": 2}}, devices=frozenset({("n", f"shard:@{gpu}")})
+            )
+            for n, (user, gpu) in enumerate(places, start=1)
+        ]
+        return Snapshot([node], running, [])
+
+    assert victims(on(("alice", 0), ("alice", 0), ("alice", 1), ("alice", 1)), 1, allowance=1) == ["3", "4"]
+    assert victims(on(("alice", 0), ("alice", 0), ("alice", 1), ("bob", 1)), 1, allowance=1) == []
+
+
+def test_how_slurm_writes_shared_gres():
+    assert list(parts_in_use("gpu:a:0(IDX:N/A),shard:(null):2(IDX:1-2)")) == [("", 1, 2), ("", 2, 2)]
+    assert list(parts_in_use("gpu:a:1(IDX:0),mps:a:30(0/100,30/100)")) == [("a", 1, 30)]
+    asked = ["gres:shard:2", "N/A,gres/shard", "gres/shard:a100:3", "gres/mps=30", "gres/shard:0", "gres/sharding:1"]
+    assert list(map(part_asked, asked)) == [("shard:", 2), ("shard:", 1), ("shard:a100@", 3), ("mps:", 30), None, None]
+    assert list(devices_of("gpu:a:1(S:0),gpu:b:1,shard:a:4(S:0),shard:b:8")) == [
+        ("shard:a@0", "gpu:a", 4),
+        ("shard:b@1", "gpu:b", 8),
+    ]
+
+
+def test_the_memory_is_read_back_and_a_damaged_one_is_empty(tmp_path):
+    lock, memory = str(tmp_path / "lock"), Memory(frozenset({("7", 900)}), {"8_1": Wait(5, True, ("gpu1",))})
+    remember(lock, memory)
+    assert recall(lock) == memory
+    (tmp_path / "balancer.json").write_text('{"format": 1, "waits": []}')
+    assert recall(lock) == Memory()
 
 
 @pytest.mark.parametrize(

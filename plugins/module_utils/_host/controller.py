@@ -22,6 +22,7 @@ FOLDERS = (SETTINGS, LIBRARY, os.path.dirname(BALANCER), os.path.dirname(_UNIT_F
 NO_SYSTEMD = (
     f"This host does not run systemd. Start {BALANCER} as root, and keep it running; until then, nobody preempts."
 )
+RESTART_BY_HAND = f"The balancer gets new code, and this host does not run systemd. Restart {BALANCER} after the run."
 
 
 class ControllerFiles:

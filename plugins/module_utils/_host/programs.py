@@ -8,19 +8,40 @@ import shlex
 import sys
 from collections.abc import Sequence
 from functools import cache
+from pathlib import Path
 
 from .._model.errors import PolicyError
 
 # Ansible ships what a module imports, so each is named here.
 from .._programs import dispatch, host, notation, queries
-from .._programs.gpus import constraints, decide, model, priorities, room, service, shares, snapshot, status
+from .._programs.gpus import (
+    constraints,
+    decide,
+    job_rows,
+    memory,
+    model,
+    nodes,
+    obstacles,
+    overdue,
+    postpone,
+    priorities,
+    reservation,
+    room,
+    service,
+    shared_gres,
+    shares,
+    sites,
+    snapshot,
+    status,
+)
 from .._programs.scratch import janitor, mail, mailbox, node, records, task, tree, xfs
 from .._slurm.conf_generated import LIBRARY
 from .._slurm.runner import Runner
 
 _MODULES = (
     *(host, notation, queries, dispatch),
-    *(model, constraints, shares, room, decide, snapshot, priorities, status, service),
+    *(model, constraints, shares, sites, room, overdue, postpone, obstacles, decide),
+    *(shared_gres, nodes, job_rows, snapshot, memory, reservation, priorities, status, service),
     *(records, xfs, tree, mailbox, janitor, node, task, mail),
 )
 PACKAGE = f"{LIBRARY}/slurm_policy"
@@ -53,6 +74,11 @@ def sources() -> dict[str, str]:
         name = module.__name__.partition("._programs.")[2].replace(".", "/")
         found[f"{PACKAGE}/{name}.py"] = inspect.getsource(module)
     return found
+
+
+def is_outdated() -> bool:
+    """Whether the installed programs differ from this version's."""
+    return any(not os.path.exists(path) or Path(path).read_bytes() != text.encode() for path, text in sources().items())
 
 
 def _python() -> str:

@@ -72,6 +72,10 @@ PROTECTED_OPTIONS = {
                         "Seconds between the balancer's looks at the queue.", default=3),
     "victim_seconds": _option(_count(1, 86400), "Report a victim that Slurm has not preempted after this long.",
                               default=90),
+    "reserve_seconds": _option(_count(0, 10**8), "Keep nodes free for an entitled job that has waited this long while "
+                               "later jobs passed it.", default=30),
+    "postpone": _option(_FLAG, "Move the begin time of jobs beyond the allowance while there is no room for them, so "
+                        "that they cannot preempt a job that its owner has just held.", default=True),
 }
 # fmt: on
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from .._model.cluster import Facts
 from .._model.declared import Declared
@@ -46,6 +46,29 @@ def missing_settings(facts: Facts) -> Iterator[Problem]:
         yield Problem(_PATH, "victims have a high priority, so take min_exempt_priority out of PreemptParameters.")
 
 
+def crowding_warnings(values: Mapping[str, str], name: str) -> Iterator[Problem]:
+    """Only GPUs are counted, so a job that is never preempted can take all else that a node has."""
+    capped = {
+        resource
+        for field in ("max_tres_per_job", "max_tres_per_node", "max_tres_per_user")
+        for resource in amounts(values.get(field, ""))
+    }
+    causes, cures = [], []
+    if not amounts(values.get("min_tres_per_job", "")).get("gres/gpu"):
+        causes.append("jobs without GPUs")
+        cures.append("min_tres_per_job: {gres/gpu: 1}")
+    if not {"cpu", "mem"} <= capped:
+        causes.append("protected jobs of any size, such as with --mem=0")
+        cures.append("max_tres_per_node for cpu and mem")
+    if causes:
+        yield Problem(
+            (*_PATH, "qos"),
+            f"QOS {name} allows {' and '.join(causes)}. They are never preempted, and can take all CPUs or memory of "
+            f"a node, so that its GPUs idle while a job within the allowance waits. Unless your partitions prevent "
+            f"that, give the QOS {' and '.join(cures)}.",
+        )
+
+
 def warnings_of(declared: Declared, state: State) -> Iterator[Problem]:
     name = declared.features.protected["qos"]
     qos = {key.name: values for key, values in state.items() if key.kind == QOS and not is_node_qos(key.name)}
@@ -68,6 +91,7 @@ def warnings_of(declared: Declared, state: State) -> Iterator[Problem]:
             f"{listed(sorted(elsewhere))} may also use QOS {listed(sorted(others))}. GPUs under another QOS use up the "
             f"allowance, but are never preempted. Give users {name} alone, or limit the others to gres/gpu: 0.",
         )
+    yield from crowding_warnings(qos[name], name)
     above = sorted(other for other, values in qos.items() if name in items(values.get("preempt", "")))
     if above:
         yield Problem((*_PATH, "qos"), f"Jobs of QOS {listed(above)} preempt {name}, protected jobs too.")

@@ -12,6 +12,7 @@ NOTHING = ("", "N/A", "(null)", "None", "Unknown")
 _MOST_LIST = 3000  # scontrol reads a line of its input into 4096 bytes
 _MOST_RANGE = 64 * 1024  # as in Slurm
 _GRES = re.compile(r"([^:(,]+)(?::([^:(,]+))??(?::no_consume)?(?::([0-9]+)([KMGTP]?))?(?:\((?:CNT:([0-9]+))?.*)?")
+_PARTS = re.compile(r"(?:^|,)(?:shard|mps)(?::([^:(,]+))?:([0-9]+)\(([^)]*)\)")
 
 
 def hosts(expression: str) -> list[str]:
@@ -76,6 +77,21 @@ def gres_counts(text: str) -> dict[str, int]:
             for key in (name, f"{name}:{kind}") if kind else (name,):
                 counts[key] = counts.get(key, 0) + count
     return counts
+
+
+def parts_in_use(gres: str) -> Iterator[tuple[str, int, int]]:
+    """From a job's or a node's GRES in use, for each GPU that is shared: its type if given, its index, and the parts.
+
+    Slurm writes shard:2(0/4,2/4) from 23.11, and shard:2(IDX:1) before. There, a node's count is that of its GPUs.
+    """
+    for kind, count, detail in _PARTS.findall(gres.replace(":(null)", "")):
+        if detail.startswith("IDX:"):
+            for first, last in re.findall(r"([0-9]+)(?:-([0-9]+))?", detail):
+                yield from ((kind, index, int(count)) for index in range(int(first), int(last or first) + 1))
+        else:
+            for index, used in enumerate(map(int, re.findall(r"([0-9]+)/", detail))):
+                if used:
+                    yield kind, index, used
 
 
 def nonce() -> str:

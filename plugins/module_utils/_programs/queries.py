@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from .host import Trouble, run
-from .notation import Table, gres_counts, hosts, nonce
+from .notation import Table, gres_counts, hosts, nonce, parts_in_use
 
 
 def table(command: str, columns: Sequence[str], *selection: str, timeout: float = 20) -> list[dict[str, str]]:
@@ -25,7 +25,9 @@ def release() -> tuple[int, int]:
 
 
 class Allocation(NamedTuple):
-    nodes: dict[str, dict[str, int]]  # for each node: its GRES by name, and mem
+    nodes: dict[
+        str, dict[str, int]
+    ]  # for each node: its GRES by name, mem, and as @2 its parts of the third shared GPU
     array: str = ""
     task: str = ""
 
@@ -61,4 +63,8 @@ def parse_allocation(output: str, job: str, mark: str) -> Allocation:
 
 def _shares(text: str) -> dict[str, dict[str, int]]:
     lines = re.findall(r"^ +Nodes=(\S+) CPU_IDs=\S* Mem=([0-9]+) GRES=(\S*)$", text.partition("MinCPUsNode=")[0], re.M)
-    return {node: {**gres_counts(gres), "mem": int(mem)} for nodes, mem, gres in lines for node in hosts(nodes)}
+    shares = {}
+    for nodes, mem, gres in lines:
+        parts = {f"@{index}": count for __, index, count in parts_in_use(gres)}
+        shares.update({node: {**gres_counts(gres), **parts, "mem": int(mem)} for node in hosts(nodes)})
+    return shares

@@ -7,8 +7,10 @@ from typing import NamedTuple, Union
 
 # Slurm's own priorities end at 0xFFFF0000, even under priority/basic. A job preempts those of lower priority.
 RUNNING = 0xFFFF_F000
+FIRST = 0xFFFF_E000  # pending and overdue, and there is room or a victim for it
 SERVED = 0xFFFF_C000  # pending within its owner's allowance, and there is room or a victim for it
-ENTITLED = 0xFFFF_8000  # the same, but nothing would help; it must not hold up those above
+OVERDUE = 0xFFFF_A000  # entitled, and later jobs have passed it
+ENTITLED = 0xFFFF_8000  # pending within its owner's allowance, but nothing would help; it must not hold up the served
 VICTIM = 0xFFFF_1000
 OTHER = 1000  # low, so that jobs without GPUs and those of other QOS do not wait behind these
 LAST = 1
@@ -17,7 +19,9 @@ SLURMS_OWN = -1
 
 EQUAL = "equal"
 GPU = "gpu"
-# Keys: cpu, mem in MB, gpu, and gpu:TYPE.
+# Each job with --exclusive=user holds one of these, of which a node has none. Other users' jobs need it back at zero.
+OWNED = "exclusive use"
+# Keys: cpu, mem in MB, gpu, gpu:TYPE, other GRES by name, OWNED, and one such as shard:TYPE@0 for each shareable GPU.
 Resources = Mapping[str, int]
 
 
@@ -26,6 +30,8 @@ class Policy(NamedTuple):
     default: Union[int, str]  # noqa: UP007
     users: Mapping[str, int]
     node_limits: Mapping[str, int] = {}  # node: the GPUs that one user may hold there
+    reserve_seconds: int = 30  # how long an entitled job may be passed
+    postpone: bool = True
 
 
 class Node(NamedTuple):
@@ -35,7 +41,9 @@ class Node(NamedTuple):
     partitions: frozenset[str]  # those that are up
     features: frozenset[str] = frozenset()
     usable: bool = True
-    reserved: bool = False
+    reserved: bool = False  # by somebody else than the balancer
+    devices: Mapping[str, str] = {}  # for each GPU that shards or MPS can divide: its key, and that of its type or ""
+    later_features: frozenset[str] = frozenset()  # those that a reboot can give it
 
 
 class Place(NamedTuple):
@@ -58,10 +66,13 @@ class Running(NamedTuple):
     number: int = 0  # breaks ties
     suspended: bool = False
     leaving: bool = False  # preempted, and in its grace time
+    devices: frozenset[tuple[str, str]] = frozenset()  # the GPUs of which it holds a part, by node and key
+    end: int = 0  # of its time limit, if it has one
 
     @property
     def gpus(self) -> int:
-        return sum(share.get(GPU, 0) for share in self.held.values())
+        """Those that it occupies, wholly or in part."""
+        return sum(share.get(GPU, 0) for share in self.held.values()) + len(self.devices)
 
 
 class Pending(NamedTuple):
@@ -78,6 +89,37 @@ class Pending(NamedTuple):
     blocked: bool = False  # it waits for a limit, or for something else that a victim would not change
     counts: bool = True  # its owner is one of those among whom `equal` shares
     limited: bool = False  # node limits apply to it
+    part: tuple[str, int] | None = None  # of one GPU on each node: the start of the devices' keys, and the count
+    spreads: bool = False  # Slurm may divide it over nodes in another way than `need` and `nodes` say
+    shares_cpus: bool = False
+    postponed_until: int = 0  # its begin time, if the balancer has set that
+
+    @property
+    def submission(self) -> str:
+        """The same for all tasks of an array."""
+        return self.id.partition("_")[0]
+
+    @property
+    def shape(self) -> tuple[object, ...]:
+        """The same for jobs that fit in the same places."""
+        return (
+            self.user,
+            self.place,
+            self.nodes,
+            self.whole,
+            self.part,
+            self.spreads,
+            self.shares_cpus,
+            *self.need.items(),
+        )
+
+
+class Wait(NamedTuple):
+    """The past of an entitled job. It is kept while the job runs, to tell whom that has passed."""
+
+    since: int
+    passed: bool = False  # a job that came later, and cannot be preempted, has started where this one could run
+    nodes: tuple[str, ...] = ()  # those that are kept for it
 
 
 class Snapshot(NamedTuple):
@@ -85,3 +127,5 @@ class Snapshot(NamedTuple):
     running: Sequence[Running]
     pending: Sequence[Pending]  # oldest first
     set_aside: frozenset[str] = frozenset()  # pending jobs whose victims did not leave
+    now: int = 0
+    waits: Mapping[str, Wait] = {}  # as the last decision left them

@@ -1,18 +1,18 @@
-"""Setting priorities, and the PrologSlurmctld that protects each job as it starts."""
+"""Setting priorities and begin times, and the PrologSlurmctld that protects each job as it starts."""
 
 from __future__ import annotations
 
 import itertools
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from ..dispatch import Call
 from ..host import GPU_SETTINGS, Trouble, load, run
 from ..notation import job_lists
 from ..queries import table
 from .decide import Update
-from .model import RUNNING, SLURMS_OWN
-from .snapshot import job_id
+from .job_rows import job_id
+from .model import RUNNING, SLURMS_OWN, Pending
 
 _PATIENCE_SECONDS = 20
 
@@ -24,7 +24,29 @@ def send(updates: Sequence[Update]) -> str:
         for jobs in job_lists(update.job for update in batch):
             lines += [f"release {jobs}\n"] if release or priority == SLURMS_OWN else []
             lines += [f"update JobId={jobs} Priority={priority}\n"] if priority != SLURMS_OWN else []
-    return run(["scontrol"], timeout=600, stdin="".join(lines), check=False).strip() if lines else ""
+    return _scontrol(lines)
+
+
+def set_begin(jobs: Sequence[Pending], seconds: int) -> str:
+    """To a time in seconds since 1970, which no time zone can change, or with 0 to now."""
+    begin = f"uts{seconds}" if seconds else "now"
+    return _scontrol([f"update JobId={ids} StartTime={begin}\n" for ids in job_lists(job.id for job in jobs)])
+
+
+def _scontrol(lines: Sequence[str]) -> str:
+    return run(["scontrol", "--local"], timeout=600, stdin="".join(lines), check=False).strip() if lines else ""
+
+
+def overtaken(ranked: Collection[str], qos: str) -> list[Update]:
+    """Of the jobs that were just ranked as pending, those that had started: the rank has undone the hook's work."""
+    if not ranked:
+        return []
+    rows = table("squeue", ["JobID", "JobArrayID", "UserName", "QOS", "PriorityLong"], "--states=RUNNING,CONFIGURING")
+    return [
+        Update(job_id(row), row["UserName"], RUNNING, "running", release=row["PriorityLong"] == "0")
+        for row in rows
+        if job_id(row) in ranked and row["QOS"] == qos and int(row["PriorityLong"]) != RUNNING
+    ]
 
 
 def prolog(call: Call) -> None:
@@ -34,7 +56,7 @@ def prolog(call: Call) -> None:
         try:
             for row in table("squeue", ["JobID", "JobArrayID", "QOS"], f"--jobs={job}", "--states=RUNNING,CONFIGURING"):
                 if (row["JobID"], row["QOS"]) == (job, settings["qos"]):
-                    run(["scontrol", "update", f"JobId={job_id(row)}", f"Priority={RUNNING}"])
+                    run(["scontrol", "--local", "update", f"JobId={job_id(row)}", f"Priority={RUNNING}"])
             return
         except Trouble:
             if time.monotonic() > deadline:

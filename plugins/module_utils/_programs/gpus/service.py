@@ -13,46 +13,103 @@ from typing import Any
 
 from ..host import GPU_SETTINGS, Trouble, load, say, try_lock
 from .decide import Decision, Update, decide, protections
-from .model import ENTITLED, OTHER, RUNNING, SERVED, SLURMS_OWN, VICTIM, Policy, Snapshot
-from .priorities import send
+from .memory import Memory, forget, recall, remember
+from .model import (
+    ENTITLED,
+    FIRST,
+    OTHER,
+    OVERDUE,
+    RUNNING,
+    SERVED,
+    SLURMS_OWN,
+    VICTIM,
+    Pending,
+    Policy,
+    Running,
+    Snapshot,
+)
+from .priorities import overtaken, send, set_begin
+from .reservation import NAME, keep, read_reservations
 from .snapshot import Reader
 from .status import status
 
 _SET_ASIDE_SECONDS = 300
 _LOCK_SECONDS = 120
 _ATTEMPTS = 3
-_BANDS = {SLURMS_OWN: "Slurm's own", OTHER: "other", VICTIM: "victim", ENTITLED: "entitled", SERVED: "served"}
+_DETAILS_IN_A_CYCLE, _DETAILS_FOR_STATUS = 20, 1000
+_BANDS = {
+    SLURMS_OWN: "Slurm's own",
+    OTHER: "other",
+    VICTIM: "victim",
+    ENTITLED: "entitled",
+    OVERDUE: "overdue",
+    SERVED: "served",
+    FIRST: "first",
+}
 
 
 def _policy(settings: Mapping[str, Any]) -> Policy:
-    return Policy(settings["qos"], settings["default"], settings["users"], settings["node_limits"])
+    """Settings that an earlier version wrote lack the fields that have a default."""
+    return Policy(**{name: settings[name] for name in Policy._fields if name in settings})
+
+
+def _report(objections: str) -> None:
+    if objections:
+        say(f"scontrol said: {' '.join(objections.split())[:500]}")
+
+
+def _move_begin(jobs: Sequence[Pending], seconds: int, dry_run: bool = False) -> None:
+    what = "postponed: beyond the allowance, and there is no room" if seconds else "no longer postponed"
+    news = (job for job in jobs if not (seconds and job.postponed_until))
+    for submission, user in dict.fromkeys((job.submission, job.user) for job in news):
+        say(f"job {submission} of {user}: would be {what}" if dry_run else f"job {submission} of {user}: {what}")
+    if not dry_run:
+        _report(set_begin(jobs, seconds))
 
 
 def _apply(updates: Sequence[Update], dry_run: bool = False) -> None:
     for update in updates:
         band = next((name for top, name in _BANDS.items() if update.priority <= top), "running")
         say(f"job {update.job} of {update.user}: {'would go ' * dry_run}to band {band}: {update.reason}")
-    objections = "" if dry_run else send(updates)
-    if objections:
-        say(f"scontrol said: {' '.join(objections.split())[:500]}")
+    if not dry_run:
+        _report(send(updates))
 
 
 class Balancer:
     def __init__(self, dry_run: bool) -> None:
         self._dry_run = dry_run
-        self._reader = Reader()
+        self._reader = Reader(_DETAILS_IN_A_CYCLE)
         self._since: dict[tuple[str, str], float] = {}  # a victim and the job that it is for: when it was chosen
         self._set_aside: dict[str, float] = {}  # until when
         self._ranked: set[str] = set()  # the pending jobs whose priority is ours
+        self._remarks: set[str] = set()
 
     def cycle(self, settings: Mapping[str, Any]) -> None:
-        now, policy = time.monotonic(), _policy(settings)
+        now, policy, memory = time.monotonic(), _policy(settings), recall(settings["lock"])
         self._set_aside = {job: until for job, until in self._set_aside.items() if until > now}
-        snapshot = self._reader.read(policy.qos)._replace(set_aside=frozenset(self._set_aside))
-        decision = decide(snapshot, policy)
+        reservations = read_reservations()
+        snapshot = self._reader.read(policy.qos, memory, reservations.others)
+        decision = decide(snapshot._replace(set_aside=frozenset(self._set_aside)), policy)
         _apply([*self._departed(snapshot, policy), *decision.updates], self._dry_run)
-        if not self._dry_run:
-            self._watch_victims(decision, now, settings["victim_seconds"])
+        for remark in decision.remarks:
+            if remark not in self._remarks:
+                say(remark)
+        self._remarks = set(decision.remarks)
+        postpone, resume, until = decision.postponements
+        _move_begin(resume, 0, self._dry_run)
+        if self._dry_run:
+            _move_begin(postpone, until, dry_run=True)
+            return
+        _apply(overtaken(self._ranked.intersection(update.job for update in decision.updates), policy.qos))
+        self._watch_victims(decision, snapshot.running, now, settings["victim_seconds"])
+        try:
+            # First on disk, or after a crash these begin times would pass for their owners' own.
+            learnt = memory.after(decision.postponements, decision.waits, snapshot.now)
+            if learnt != memory:
+                remember(settings["lock"], learnt)
+            _move_begin(postpone, until)
+        finally:
+            keep(decision.kept, reservations, snapshot.now, settings["interval"])
 
     def _departed(self, snapshot: Snapshot, policy: Policy) -> list[Update]:
         """Jobs that now have another QOS, or no GPUs. Their low priority does not show that it is ours."""
@@ -60,9 +117,12 @@ class Balancer:
         left = (job for job in snapshot.pending if job.id in ranked and job.id not in self._ranked)
         return [Update(job.id, job.user, SLURMS_OWN, "it has left") for job in left if 0 < job.priority <= OTHER]
 
-    def _watch_victims(self, decision: Decision, now: float, patience: float) -> None:
+    def _watch_victims(self, decision: Decision, running: Sequence[Running], now: float, patience: float) -> None:
         pairs = {(victim.id, job.id): victim for victim, job in decision.victims.values()}
-        self._since = {pair: self._since.get(pair, now) for pair in pairs}
+        # Slurm may take the jobs of a shared GPU one at a time, so each that leaves earns the others more time.
+        started = {job.id for job in running if not job.leaving}
+        advanced = {job for victim, job in self._since if victim not in started}
+        self._since = {pair: now if pair[1] in advanced else self._since.get(pair, now) for pair in pairs}
         for (victim, job), since in self._since.items():
             if now - since > patience:
                 self._set_aside[job] = now + _SET_ASIDE_SECONDS
@@ -77,16 +137,33 @@ class Balancer:
 def protect(qos: str) -> None:
     """Lift every running job, victims too, and read that back."""
     for __ in range(_ATTEMPTS):
-        updates = list(protections(Reader().read(qos, details=False).running, qos, {}))
+        updates = list(protections(Reader(0).read(qos, Memory()).running, qos, {}))
         if not updates:
             return
         _apply(updates)
     raise Trouble(f"these running jobs do not take the priority {RUNNING}: {' '.join(one.job for one in updates)}")
 
 
+def stand_down(settings: Mapping[str, Any]) -> None:
+    """Undo what only a running balancer may keep up: postponements, and the reservation."""
+    snapshot = Reader(0).read(settings["qos"], recall(settings["lock"]))
+    _move_begin([job for job in snapshot.pending if job.postponed_until], 0)
+    keep(frozenset(), read_reservations(), snapshot.now, settings["interval"])
+
+
+def _status(settings: Mapping[str, Any]) -> str:
+    reservations, memory = read_reservations(), recall(settings["lock"])
+    # Users cannot read the memory. Without it, the nodes that are kept would seem to have room.
+    reserved = reservations.others if memory.waits else reservations.others | reservations.kept
+    text = status(Reader(_DETAILS_FOR_STATUS).read(settings["qos"], memory, reserved), _policy(settings))
+    if reservations.kept:
+        text += f"\nThe reservation {NAME} keeps {','.join(sorted(reservations.kept))} free for overdue jobs."
+    return text
+
+
 def release(qos: str) -> None:
     """Give Slurm's own priorities back. A job that is held has none of ours."""
-    snapshot = Reader().read(qos, details=False)
+    snapshot = Reader(0).read(qos, Memory())
     jobs = [(job.id, job.user) for job in snapshot.running if job.qos == qos and job.priority >= VICTIM]
     jobs += [
         (job.id, job.user)
@@ -100,13 +177,14 @@ def _serve(dry_run: bool, once: bool) -> None:
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *__: stop.set())
-    balancer, lock, said, qos = Balancer(dry_run), None, "", ""
+    balancer, lock, said = Balancer(dry_run), None, ""
+    used: Mapping[str, Any] = {}
     while not stop.is_set() and (settings := load(GPU_SETTINGS)) and settings["active"]:
         try:
             lock = lock if dry_run else lock or try_lock(settings["lock"])
             if lock is None and not dry_run:
                 raise Trouble("another copy is active, so this one stands by")
-            qos = settings["qos"]
+            used = settings
             balancer.cycle(settings)
             said = ""
         except Trouble as error:  # slurmctld may be restarting; priorities outlast that
@@ -117,8 +195,9 @@ def _serve(dry_run: bool, once: bool) -> None:
         if once:
             return
         stop.wait(settings["interval"])
-    if qos and not dry_run:
-        protect(qos)
+    if used and not dry_run:
+        protect(used["qos"])
+        stand_down(used)
     say("stopped" if stop.is_set() else "protected GPUs are switched off")
 
 
@@ -134,7 +213,8 @@ def _parser() -> argparse.ArgumentParser:
         "command",
         nargs="?",
         choices=["status", "protect", "release"],
-        help="status: who holds what, and who would go next. protect: lift all running jobs, victims too. "
+        help="status: who holds what, and who would go next. protect: lift all running jobs, victims too, "
+        "and let all pending jobs start. "
         "release: give Slurm's own priorities back, for when preemption is off. Without one, it keeps running.",
     )
     return parser
@@ -142,10 +222,11 @@ def _parser() -> argparse.ArgumentParser:
 
 def _command(options: argparse.Namespace, settings: Mapping[str, Any]) -> None:
     if options.command == "status":
-        say(status(Reader().read(settings["qos"]), _policy(settings)))
+        say(_status(settings))
     elif options.command == "protect":
         if settings["active"]:  # the unit also runs this as the feature is switched off, beside `release`
             protect(settings["qos"])
+            stand_down(settings)
     elif (options.qos or settings["qos"]) != settings["qos"]:
         release(options.qos)
     elif settings["active"]:
@@ -157,6 +238,8 @@ def _command(options: argparse.Namespace, settings: Mapping[str, Any]) -> None:
                 raise Trouble("another copy is still active. Stop it.")
             time.sleep(0.1)
         release(settings["qos"])
+        stand_down(settings)
+        forget(settings["lock"])
 
 
 def main() -> int:

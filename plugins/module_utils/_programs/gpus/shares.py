@@ -13,10 +13,7 @@ class Share(NamedTuple):
     allowance: int
     held: int
     unprotected: tuple[Running, ...]  # the shortest-running first
-
-    @property
-    def exposed(self) -> int:
-        return sum(job.gpus for job in self.unprotected)
+    exposed: int  # the GPUs that only those jobs occupy
 
 
 def shares_of(snapshot: Snapshot, policy: Policy) -> Mapping[str, Share]:
@@ -29,14 +26,22 @@ def shares_of(snapshot: Snapshot, policy: Policy) -> Mapping[str, Share]:
     default = _equal_share(snapshot, policy, active) if policy.default == EQUAL else int(policy.default)
     shares = {}
     for user in {*jobs, *(job.user for job in waiting)}:
-        allowance, held, unprotected = policy.users.get(user, default), 0, []
-        # What runs under another QOS cannot be preempted, so it uses up the allowance first.
-        for job in sorted(jobs[user], key=lambda job: (job.qos == policy.qos, job.start, job.number)):
-            held += job.gpus
-            if held > allowance and job.qos == policy.qos and not job.suspended:
-                unprotected.append(job)
-        shares[user] = Share(allowance, held, tuple(reversed(unprotected)))
+        shares[user] = _share(jobs[user], policy.users.get(user, default), policy.qos)
     return shares
+
+
+def _share(jobs: list[Running], allowance: int, qos: str) -> Share:
+    held, exposed, unprotected = 0, 0, []
+    devices: set[tuple[str, str]] = set()
+    # What runs under another QOS cannot be preempted, so it uses up the allowance first.
+    for job in sorted(jobs, key=lambda job: (job.qos == qos, job.start, job.number)):
+        more = job.gpus - len(job.devices & devices)  # a GPU that several of the user's jobs share counts once
+        devices |= job.devices
+        held += more
+        if held > allowance and job.qos == qos and not job.suspended:
+            unprotected.append(job)
+            exposed += more
+    return Share(allowance, held, tuple(reversed(unprotected)), exposed)
 
 
 def _equal_share(snapshot: Snapshot, policy: Policy, active: set[str]) -> int:

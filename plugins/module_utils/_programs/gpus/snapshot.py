@@ -5,137 +5,76 @@ from __future__ import annotations
 import re
 import time
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from functools import lru_cache
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from ..host import Trouble, run
-from ..notation import NOTHING, gres_counts, hosts
-from ..queries import read_allocation, release, table
-from .model import GPU, Node, Pending, Place, Resources, Running, Snapshot
+from ..notation import NOTHING, hosts
+from ..queries import Allocation, read_allocation, release, table
+from .job_rows import Row, columns_of, exclusiveness, job_id, other_gres, part_of, pending, time_in, totals_of
+from .memory import Memory
+from .model import GPU, OWNED, Node, Resources, Running, Snapshot
+from .nodes import read_nodes
 
-_Row = Mapping[str, str]
-
-_ASKED = ("tres-per-job", "tres-per-node", "tres-per-socket", "tres-per-task")
-_JOB_COLUMNS = (
-    *("JobID", "JobArrayID", "HetJobID", "UserName", "QOS", "State", "Reason", "PriorityLong", "SubmitTime"),
-    *("StartTime", "PreemptTime", "Partition", "NodeList", "ReqNodes", "Reservation", "Feature", "OverSubscribe"),
-    *("MinMemory", "Dependency", "EligibleTime", "tres-alloc", *_ASKED),
-)
-_EXCLUSIVE_COLUMN_SINCE = (26, 5)
-_NODE_COLUMNS = (
-    *("NodeList", "PartitionName", "Available", "StateComplete", "CPUsState", "Memory", "AllocMem", "Gres"),
-    *("GresUsed", "features_act"),
-)
 _STATES = "--states=PENDING,RUNNING,CONFIGURING,SUSPENDED,STOPPED"
-_UNUSABLE = re.compile(r"down(?!\w)(?<!_down)|drain|fail|maint|not_responding|future|inval|unknown|reboot")
 _WAITS_FOR_ROOM = ("Resources", "ReqNodeNotAvail", "Nodes required", "Nodes_required")
 _UNTRIED = ("None", "Priority", "SchedDefer", "Dependency", "BeginTime")  # these say nothing about its limits
 _BLOCKED_SECONDS = 120
 # A job in several partitions shows the reason of one, so this one may be true of another node.
 _AT_NODE_LIMIT = re.compile(r"QOSMax\w+PerUser(Limit)?")
-_MOST_DETAILS = 20  # in one cycle
-
-
-def job_id(row: _Row) -> str:
-    """An array's own id is also that of one task, and would change them all."""
-    return row["JobArrayID"] if "_" in row["JobArrayID"] else row["JobID"]
-
-
-@lru_cache(maxsize=4096)
-def _resources(tres: str) -> Resources:
-    counts = {}
-    for name, number, unit in re.findall(r"(?:^|,)(?:gres/)?(cpu|mem|node|gpu(?::[^=,]+)?)=([0-9.]+)([KMGTP]?)", tres):
-        power = " KMGTP".index(unit or ("M" if name == "mem" else " ")) - 2 * (name == "mem")
-        counts[name] = round(float(number) * 1024**power)
-    return counts
-
-
-def _gpus(gres: str) -> dict[str, int]:
-    return {name: count for name, count in gres_counts(gres).items() if name.partition(":")[0] == GPU}
-
-
-def _with_type(row: _Row) -> dict[str, int]:
-    """Slurm counts a type only if AccountingStorageTRES has it. Otherwise the request tells."""
-    counts = dict(_resources(row["tres-alloc"]))
-    types = set(re.findall(r"\bgpu:([^:=,]*[^0-9:=,][^:=,]*|[^:=,]+(?=[:=]))", ",".join(row[name] for name in _ASKED)))
-    if len(types) == 1 and GPU in counts:
-        counts.setdefault(f"{GPU}:{types.pop()}", counts[GPU])
-    return counts
-
-
-def _each(counts: Resources, nodes: int) -> dict[str, int]:
-    return {name: -(-count // nodes) for name, count in counts.items() if name != "node"}
-
-
-def read_nodes() -> dict[str, Node]:
-    nodes: dict[str, Node] = {}
-    for row in table("sinfo", _NODE_COLUMNS, "--Node"):
-        name, state = row["NodeList"], row["StateComplete"]
-        if name not in nodes:
-            used_cpus, __, __, cpus = map(int, row["CPUsState"].split("/"))
-            total = {"cpu": cpus, "mem": int(row["Memory"]), **_gpus(row["Gres"])}
-            used = {"cpu": used_cpus, "mem": int(row["AllocMem"]), **_gpus(row["GresUsed"])}
-            free = {key: max(count - used.get(key, 0), 0) for key, count in total.items()}
-            features = frozenset(row["features_act"].split(","))
-            nodes[name] = Node(
-                name, total, free, frozenset(), features, not _UNUSABLE.search(state), "reserved" in state
-            )
-        if row["Available"] in ("up", "drain"):
-            nodes[name] = nodes[name]._replace(partitions=nodes[name].partitions | {row["PartitionName"]})
-    return nodes
 
 
 class Reader:
     """It remembers what had to be asked job by job, and which jobs Slurm has found to be over a limit."""
 
-    def __init__(self) -> None:
-        self._details: dict[tuple[str, str], Mapping[str, Resources]] = {}
+    def __init__(self, most_details: int) -> None:
+        """One read asks about at most `most_details` jobs singly. With none, it is good for priorities alone."""
+        self._most_details = most_details
+        self._details: dict[tuple[str, str], Allocation] = {}
         self._blocked: dict[str, tuple[float, int]] = {}  # when it was seen, and how many jobs its owner ran then
 
-    def read(self, qos: str, details: bool = True) -> Snapshot:
-        columns = (*_JOB_COLUMNS, "Exclusive") if release() >= _EXCLUSIVE_COLUMN_SINCE else _JOB_COLUMNS
-        rows = table("squeue", columns, "--array", _STATES)
+    def read(self, qos: str, memory: Memory, reserved: Collection[str] = ()) -> Snapshot:
+        rows = table("squeue", columns_of(release()), "--array", _STATES)
+        nodes, now = read_nodes(reserved), int(time.time())
         waiting = [row for row in rows if row["State"] == "PENDING"]
-        contested = details and any(row["QOS"] == qos and "gres/gpu=" in row["tres-alloc"] for row in waiting)
-        nodes = read_nodes()
         started = [row for row in rows if row["State"] != "PENDING"]
-        self._learn(started, nodes, qos if contested else "")
-        # Slurm 22.05 has this column in the short format only.
-        output = run(["squeue", "--local", "-ah", "--states=PENDING", "--format=|%F|%x"]) if contested else ""
-        excluded = dict(re.findall(r"^\|([0-9]+)\|([^|]*)", output, re.M))
+        self._learn(started, nodes, qos)
+        contested = any(row["QOS"] == qos and ("gres/gpu=" in row["tres-alloc"] or part_of(row)) for row in waiting)
+        excluded = _excluded_nodes() if contested and self._most_details else {}
         waiting.sort(key=lambda row: (row["SubmitTime"], *map(int, re.findall(r"[0-9]+", row["JobArrayID"]))))
         self._note_blocked(waiting, Counter(row["UserName"] for row in started))
-        pending = [
-            _pending(row, excluded.get(job_id(row).partition("_")[0], "").strip(), job_id(row) in self._blocked)
-            for row in waiting
-        ]
-        return Snapshot(list(nodes.values()), list(self._running(started, nodes)), pending)
+        jobs = []
+        for row in waiting:
+            name = job_id(row)
+            submission = name.partition("_")[0]
+            postponed = (submission, time_in(row, "EligibleTime")) in memory.postponed
+            jobs.append(pending(row, now, excluded.get(submission, "").strip(), name in self._blocked, postponed))
+        running = list(self._running(started, nodes))
+        return Snapshot(_with_holdings(nodes, running), running, jobs, now=now, waits=memory.waits)
 
-    def _note_blocked(self, rows: list[dict[str, str]], running: Mapping[str, int]) -> None:
+    def _note_blocked(self, rows: Sequence[Row], running: Mapping[str, int]) -> None:
         """A job counts as blocked until Slurm says otherwise, one of its owner's jobs ends, or some time has passed."""
         now, earlier = time.monotonic(), self._blocked
         self._blocked = {}
         for row in rows:
-            job, reason, count = job_id(row), row["Reason"], running.get(row["UserName"], 0)
-            if reason in _UNTRIED:
+            job, count = job_id(row), running.get(row["UserName"], 0)
+            if row["Reason"] in _UNTRIED:
                 if job in earlier and now < earlier[job][0] + _BLOCKED_SECONDS and count >= earlier[job][1]:
                     self._blocked[job] = earlier[job]
-            elif not (
-                reason.startswith(_WAITS_FOR_ROOM) or ("@" in row["Partition"] and _AT_NODE_LIMIT.fullmatch(reason))
-            ):
+            elif row["PriorityLong"] != "0" and not _waits_for_room(row):  # a hold is over as soon as it is released
                 self._blocked[job] = now, count
 
-    def _learn(self, rows: list[dict[str, str]], nodes: Mapping[str, Node], qos: str) -> None:
+    def _learn(self, rows: Sequence[Row], nodes: Mapping[str, Node], qos: str) -> None:
         self._details = {key: self._details[key] for row in rows if (key := _run_of(row)) in self._details}
-        unclear = (row for row in rows if row["QOS"] == qos and _run_of(row) not in self._details)
-        for row in [row for row in unclear if _is_unclear(row, nodes)][-_MOST_DETAILS:]:
+        unknown = (row for row in reversed(rows) if _run_of(row) not in self._details)
+        unclear = [row for row in unknown if part_of(row) or (row["QOS"] == qos and _is_unclear(row, nodes))]
+        for row in unclear[: self._most_details]:
             try:
-                self._details[_run_of(row)] = read_allocation(row["JobID"]).nodes
+                self._details[_run_of(row)] = read_allocation(row["JobID"])
             except Trouble:  # it has ended since
                 continue
 
-    def _running(self, rows: list[dict[str, str]], nodes: Mapping[str, Node]) -> Iterator[Running]:
-        parts: dict[str, list[dict[str, str]]] = {}
+    def _running(self, rows: Sequence[Row], nodes: Mapping[str, Node]) -> Iterator[Running]:
+        parts: dict[str, list[Row]] = {}
         for row in sorted(rows, key=lambda row: int(row["JobID"])):
             parts.setdefault(job_id(row) if row["HetJobID"] in NOTHING else row["HetJobID"], []).append(row)
         for name, (first, *others) in parts.items():
@@ -143,26 +82,64 @@ class Reader:
             for row in (first, *others):
                 for node, share in self._shares(row, nodes):
                     held.setdefault(node, Counter()).update(share)
-            start, preempted = (
-                int(first[key]) if first[key].isdecimal() else 0 for key in ("StartTime", "PreemptTime")
-            )
-            priority, suspended = int(first["PriorityLong"]), first["State"] == "SUSPENDED"
+            start = time_in(first, "StartTime")
             yield Running(
-                name, first["UserName"], first["QOS"], priority, start, held, _number(name), suspended,
-                leaving=preempted >= start > 0,
-            )  # fmt: skip
+                id=name,
+                user=first["UserName"],
+                qos=first["QOS"],
+                priority=int(first["PriorityLong"]),
+                start=start,
+                held=held,
+                number=_number(name),
+                suspended=first["State"] == "SUSPENDED",
+                leaving=time_in(first, "PreemptTime") >= start > 0,
+                devices=frozenset((node, key) for node, share in held.items() for key in share if "@" in key),
+                end=time_in(first, "EndTime"),
+            )
 
-    def _shares(self, row: _Row, nodes: Mapping[str, Node]) -> Iterator[tuple[str, Resources]]:
-        names, counts, known = hosts(row["NodeList"]), _with_type(row), self._details.get(_run_of(row), {})
+    def _shares(self, row: Row, nodes: Mapping[str, Node]) -> Iterator[tuple[str, Resources]]:
+        names, counts, known = hosts(row["NodeList"]), totals_of(row), self._details.get(_run_of(row))
         for index, name in enumerate(names):
-            share = {key: (count + index) // len(names) for key, count in counts.items() if key != "node"}
-            types = [key for key in nodes[name].total if ":" in key] if name in nodes else []
+            node = nodes.get(name) or Node(name, {}, {}, frozenset())
+            share = {key: (count + index) // len(names) for key, count in counts.items()}
+            types = _types(node)
             if len(types) == 1:
                 share[types[0]] = share.get(GPU, 0)
-            if name in known:
-                gpus = {key: known[name].get(key, 0) for key in (GPU, *types)}
-                share = {"cpu": share.get("cpu", 0), "mem": known[name]["mem"], **gpus}
+            if known and name in known.nodes:
+                gpus = {key: known.nodes[name].get(key, 0) for key in (GPU, *types)}
+                share = {"cpu": share.get("cpu", 0), "mem": known.nodes[name]["mem"], **gpus}
+                for device in node.devices:
+                    if parts := known.nodes[name].get(device[device.index("@") :]):
+                        share[device] = parts
+            share.update(other_gres(row["tres-per-node"]))
+            if exclusiveness(row) == "NODE":  # it gets every GRES of the node
+                share.update({key: count for key, count in node.total.items() if key not in share and ":" not in key})
+            elif exclusiveness(row) == "USER":
+                share[OWNED] = 1
             yield name, share
+
+
+def _excluded_nodes() -> dict[str, str]:
+    """By job or array. Slurm 22.05 has this column in the short format only."""
+    output = run(["squeue", "--local", "-ah", "--states=PENDING", "--format=|%F|%x"])
+    return dict(re.findall(r"^\|([0-9]+)\|([^|]*)", output, re.M))
+
+
+def _waits_for_room(row: Row) -> bool:
+    if row["Reason"] == "Reservation":
+        return row["Reservation"] in NOTHING  # otherwise its own has not begun
+    at_node_limit = "@" in row["Partition"] and _AT_NODE_LIMIT.fullmatch(row["Reason"])
+    return row["Reason"].startswith(_WAITS_FOR_ROOM) or bool(at_node_limit)
+
+
+def _with_holdings(nodes: Mapping[str, Node], running: Sequence[Running]) -> list[Node]:
+    """Take from what is free that which only the jobs show: parts of GPUs, and exclusive use."""
+    free = {name: Counter(node.free) for name, node in nodes.items()}
+    for job in running:
+        for name, held in job.held.items():
+            if name in nodes:
+                free[name].subtract({key: held[key] for key in held if key == OWNED or key in nodes[name].devices})
+    return [node._replace(free=dict(free[name])) for name, node in nodes.items()]
 
 
 def _number(name: str) -> int:
@@ -171,52 +148,16 @@ def _number(name: str) -> int:
     return int(array) << 32 | int(task or 0)
 
 
-def _run_of(row: _Row) -> tuple[str, str]:
+def _run_of(row: Row) -> tuple[str, str]:
     return row["JobID"], row["StartTime"]
 
 
-def _is_unclear(row: _Row, nodes: Mapping[str, Node]) -> bool:
-    counts, names = _with_type(row), hosts(row["NodeList"])
-    mixed = any(sum(":" in key for key in nodes[name].total) > 1 for name in names if name in nodes)
+def _types(node: Node) -> list[str]:
+    return [key for key in node.total if key.startswith(f"{GPU}:")]
+
+
+def _is_unclear(row: Row, nodes: Mapping[str, Node]) -> bool:
+    counts, names = totals_of(row), hosts(row["NodeList"])
+    mixed = any(len(_types(nodes[name])) > 1 for name in names if name in nodes)
     typed = sum(count for key, count in counts.items() if ":" in key)
     return GPU in counts and (len(names) > 1 or (mixed and typed != counts[GPU]))
-
-
-def _is_exclusive(row: _Row) -> bool:
-    """Before 26.05, OverSubscribe=NO meant a job that takes whole nodes. Since then, ordinary jobs show that too."""
-    if "Exclusive" in row:
-        return row["Exclusive"] == "NODE"
-    return row["OverSubscribe"] == "NO"
-
-
-def _pending(row: _Row, excluded: str, blocked: bool) -> Pending:
-    counts, dependent = _with_type(row), row["Dependency"] not in NOTHING
-    nodes, later = (
-        max(counts.get("node", 1), 1),
-        row["EligibleTime"].isdecimal() and int(row["EligibleTime"]) > time.time(),
-    )
-    whole = ("cpu", GPU) if _is_exclusive(row) else ()
-    need = _each(counts, nodes)
-    if row["MinMemory"] == "0":
-        need.pop("mem", None)
-    return Pending(
-        id=job_id(row),
-        user=row["UserName"],
-        qos=row["QOS"],
-        priority=int(row["PriorityLong"]),
-        gpus=counts.get(GPU, 0),
-        need=need,
-        place=_place(row["Partition"], row["ReqNodes"], excluded, row["Feature"], row["Reservation"]),
-        nodes=nodes,
-        whole=(*whole, *(() if "mem" in need else ("mem",))),
-        deferred=dependent or later or row["HetJobID"] not in NOTHING,  # Slurm starts the last by backfill alone
-        blocked=blocked,
-        counts=row["PriorityLong"] != "0" and not dependent,
-        limited="@" in row["Partition"],
-    )
-
-
-@lru_cache(maxsize=4096)
-def _place(partitions: str, required: str, excluded: str, constraint: str, reservation: str) -> Place:
-    lists = frozenset(partitions.split(",")), frozenset(hosts(required)), frozenset(hosts(excluded))
-    return Place(*lists, "" if constraint in NOTHING else constraint, reservation not in NOTHING)

@@ -23,4 +23,4 @@ def status(snapshot: Snapshot, policy: Policy) -> str:
         f"Job {victim.id} of {victim.user} is the victim for job {job.id} of {job.user}."
         for victim, job in decision.victims.values()
     ]
-    return "\n".join(lines)
+    return "\n".join([*lines, *decision.remarks])

@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 from typing import Any
 
-from ..._host.controller import NO_SYSTEMD
+from ..._host.controller import NO_SYSTEMD, RESTART_BY_HAND
+from ..._host.programs import is_outdated
 from ..._model.errors import PolicyError, Problem
 from ..._model.features import node_qos
 from ..._model.objects import QOS, Key, State
@@ -92,5 +93,9 @@ class Protected:
         }
         if changes_anything or work.files["protected"] != self._installed:
             setup.warnings += warnings_of(setup.declared, state)
-        if not self._installed and not has_systemd():
+        if has_systemd():
+            return
+        if not self._installed:
             setup.warnings.append(Problem(("protected_gpus",), NO_SYSTEMD))
+        elif is_outdated():
+            setup.warnings.append(Problem(("protected_gpus",), RESTART_BY_HAND))
