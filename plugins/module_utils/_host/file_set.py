@@ -17,8 +17,10 @@ from .._programs.scratch.records import FOLDER
 from .._slurm import files
 from .._slurm.conf_generated import LIBRARY
 from . import installed
-from .installed import read as read
+from .installed import read
 from .programs import PACKAGE, sources
+
+__all__ = ["FileSet", "read", "writing"]
 
 _MOST_SHOWN = 300
 
