@@ -1,4 +1,7 @@
-"""Minutes of seeded churn against protected GPUs. CHURN_SECONDS and CHURN_SEED choose the run."""
+"""Minutes of seeded churn against protected GPUs. CHURN_SECONDS and CHURN_SEED choose the run.
+
+A run of less than 200 s does not get to every kind of action.
+"""
 
 import os
 from collections import Counter
@@ -18,6 +21,8 @@ CYCLE = INTERVAL + 1  # with the time that its commands take
 START = 2 * CYCLE + EXEMPT + BACKFILL_INTERVAL + KILL_WAIT + MESSAGE_TIMEOUT
 FIRST_IN_LINE = RESERVE + 2 * LONGEST_SECONDS + START
 
+# Beside unprotected jobs, rule 2 and "Holding a running job" each allow for one cycle.
+ALLOWED = ("unprotected", "chosen before its promotion", "just held by its owner")
 ACTIONS = {
     *("array", "shards", "long job", "job of 1 GPUs", "job of 2 GPUs", "job of 4 GPUs", "job of several nodes"),
     *("hold of an array", "hold of a running job", "release", "requeue", "cancel", "restart"),
@@ -40,14 +45,14 @@ def test_protected_gpus_keep_their_promises(start, tmp_path):
     log = cluster.read("/var/log/slurm/slurmctld.log")
     for name, text in {"slurmctld": log, "balancer": lab.log(), "samples": "\n".join(map(str, churn.samples))}.items():
         (tmp_path / f"{name}.log").write_text(text)
-    preempted = list(preemptions(churn, log, CYCLE))
+    preempted = list(preemptions(churn, log, CREDENTIAL_SECONDS + 2, CYCLE))
     verdicts = Counter(verdict for verdict, _, _ in preempted)
     waits = longest_waits(churn, log, CREDENTIAL_SECONDS + 2, CYCLE, LONGEST_SECONDS)
     print(f"\nSlurm {cluster.version}, seed {SEED}, {SECONDS} s. The logs are in {tmp_path}.")
     print(f"Actions: {dict(churn.actions)}\nPreempted: {dict(verdicts)}")
     print("Longest waits:", ", ".join(f"{wait.seconds} s {kind} (job {wait.job})" for kind, wait in waits.items()))
 
-    assert [entry for entry in preempted if entry[0] in ("protected", "never seen running")] == []
+    assert [entry for entry in preempted if entry[0] not in ALLOWED] == []
     assert waits["with room"].seconds <= START, waits
     assert waits["first in line"].seconds <= FIRST_IN_LINE, waits
     assert waits["beyond the allowance"].seconds <= START, waits

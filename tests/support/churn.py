@@ -12,6 +12,7 @@ ALLOWANCES = {"alice": 4, "bob": 2, "carol": 2, "dave": 0}
 LONGEST_SECONDS = 12  # of the jobs that can be protected. Those of dave, who has no allowance, run for minutes.
 _STEP_SECONDS = 0.3
 _RESTART_SECONDS = 50  # on average
+_ROUND_SECONDS, _CALM_SECONDS, _STREAM_SECONDS = 200, 30, 80  # the rest of a round has all actions
 _COLUMNS = "JobArrayID:|,JobID:|,UserName:|,State:|,PriorityLong:|,SubmitTime:|,StartTime:|,RestartCnt:|,Reason:"
 
 
@@ -21,6 +22,7 @@ class Request:
     nodes: int = 1
     shards: int = 0
     throttle: int = 0
+    node: str = ""
 
 
 @dataclass(frozen=True)
@@ -55,8 +57,14 @@ class Churn:
         self.samples, self.actions = [], Counter()
         self.outages = []  # from when to when no balancer ran
 
-    def run(self, seconds):
-        actions = {
+    def _actions_at(self, second):
+        """With their weights. Some faults show only on a calm, full cluster, or under a steady stream of jobs."""
+        second %= _ROUND_SECONDS
+        if second < _CALM_SECONDS:
+            return {self._fill: 6, self._submit_throttled_array: 2, self._hold_array: 1}
+        if second < _CALM_SECONDS + _STREAM_SECONDS:
+            return {self._submit_to_own_node: 6, self._submit_whole_node: 1}
+        return {
             self._submit: 10,
             self._submit_array: 3,
             self._submit_shards: 3,
@@ -66,8 +74,11 @@ class Churn:
             self._requeue: 0.5,
             self._cancel: 0.5,
         }
-        end, restart = time.time() + seconds, time.time() + min(_RESTART_SECONDS, seconds / 2)
-        while time.time() < end:
+
+    def run(self, seconds):
+        began = time.time()
+        restart = began + _RESTART_SECONDS
+        while time.time() < began + seconds:
             self._sample()
             if time.time() > restart:
                 self._restart()
@@ -77,6 +88,7 @@ class Churn:
                 _, user, job = self._releases.pop(0)
                 self._do("release", user, f"scontrol release {job}")
             else:
+                actions = self._actions_at(time.time() - began)
                 self._rng.choices(list(actions), list(actions.values()))[0]()
             time.sleep(_STEP_SECONDS)
         self._sample()
@@ -127,6 +139,8 @@ class Churn:
         options = f"-N{request.nodes} --gres=" + (
             f"shard:{request.shards}" if request.shards else f"gpu:{request.gpus}"
         )
+        if request.node:
+            options += f" -w {request.node}"
         if tasks:
             options += f" --array=1-{tasks}" + (f"%{request.throttle}" if request.throttle else "")
         seconds = self._rng.randint(100, 200) if user == "dave" else self._rng.randint(4, LONGEST_SECONDS)
@@ -142,6 +156,17 @@ class Churn:
     def _submit_array(self):
         request = Request(1, throttle=self._rng.choice([0, 2]))
         self._send("array", self._rng.choice(["bob", "carol"]), request, tasks=self._rng.randint(3, 8))
+
+    def _submit_throttled_array(self):
+        if not any(job.user == "bob" for job in self.samples[-1].jobs):
+            self._send("array", "bob", Request(1, throttle=2), tasks=6)
+
+    def _submit_to_own_node(self):
+        user, node = self._rng.choice([("bob", "gpu1"), ("carol", "gpu2")])
+        self._send("job of 1 GPUs", user, Request(1, node=node))
+
+    def _submit_whole_node(self):
+        self._send("job of 4 GPUs", "alice", Request(4))
 
     def _submit_shards(self):
         request = Request(1, shards=self._rng.randint(1, 3))

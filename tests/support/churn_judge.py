@@ -43,10 +43,24 @@ def _downtime(churn, first, last):
     return [end - start for start, end in churn.outages if start < last and end > first]
 
 
-def preemptions(churn, log, cycle):
+def _must_be_postponed(name, sample, requeue_seconds):
+    """Whether the job waits beyond its owner's allowance, and there is certainly no room for it."""
+    running = _running(sample)
+    free = GPUS * len(NODES) - len(_occupied(running))
+    for job in _eligible(sample, requeue_seconds):
+        if job.id == name:
+            gpus = job.request.gpus * job.request.nodes
+            held = len(_occupied(other for other in running if other.user == job.user))
+            might_share = job.request.shards and any(other.request.shards for other in running)
+            return held + gpus > ALLOWANCES[job.user] and gpus > free and not might_share
+    return False
+
+
+def preemptions(churn, log, requeue_seconds, cycle):
     """Each preemption, as its verdict, job and time."""
     holds = list(_events(log, r"hold on JobId=([0-9_]+)"))
-    for time, name in _events(log, r"preempted JobId=([0-9_]+)"):
+    preemptors = _events(log, r"preempted JobId=.* for JobId=([0-9_]+)")
+    for (time, name), (_, preemptor) in zip(_events(log, r"preempted JobId=([0-9_]+)"), preemptors):
         first = time - cycle - sum(_downtime(churn, time - cycle, time))
         earlier = [sample for sample in churn.samples if sample.time < time]
         recent = earlier[-1 - sum(sample.time > first for sample in earlier) :]
@@ -56,7 +70,12 @@ def preemptions(churn, log, cycle):
         elif not states[-1]:
             verdict = "unprotected"
         elif any(job == name and first <= held <= time for held, job in holds):
-            verdict = "just held by its owner"
+            settled = [sample for sample in earlier if sample.time > first - cycle]
+            needless = all(_must_be_postponed(preemptor, sample, requeue_seconds) for sample in settled)
+            if needless and not _downtime(churn, first - cycle, time):
+                verdict = "held, for a job beyond the allowance"
+            else:
+                verdict = "just held by its owner"
         elif not all(states):
             verdict = "chosen before its promotion"
         else:
@@ -88,7 +107,8 @@ def _entitled(sample, eligible):
 
 def _fits_beside(job, others, sample):
     used = Counter(node for node, _ in _occupied(others))
-    nodes = [node for node in NODES if node not in sample.reserved and GPUS - used[node] >= job.request.gpus]
+    wanted = [job.request.node] if job.request.node else NODES
+    nodes = [node for node in wanted if node not in sample.reserved and GPUS - used[node] >= job.request.gpus]
     return len(nodes) >= job.request.nodes
 
 
