@@ -172,8 +172,9 @@ class _Turns:
         while turns:
             user = heapq.heappop(turns)[-1]
             job = waiting[user].popleft()[1]
-            if job.gpus <= self._left[user] and job.shape not in hopeless and not self._try(job):
-                hopeless.add(job.shape)
+            shape = user, self._room.shape_of(job)
+            if job.gpus <= self._left[user] and shape not in hopeless and not self._try(job):
+                hopeless.add(shape)
             if waiting[user] and self._left[user] > 0:
                 heapq.heappush(turns, turn_of(user))
 

@@ -99,20 +99,6 @@ class Pending(NamedTuple):
         """The same for all tasks of an array."""
         return self.id.partition("_")[0]
 
-    @property
-    def shape(self) -> tuple[object, ...]:
-        """The same for jobs that fit in the same places."""
-        return (
-            self.user,
-            self.place,
-            self.nodes,
-            self.whole,
-            self.part,
-            self.spreads,
-            self.shares_cpus,
-            *self.need.items(),
-        )
-
 
 class Wait(NamedTuple):
     """The past of an entitled job. It is kept while the job runs, to tell whom that has passed."""

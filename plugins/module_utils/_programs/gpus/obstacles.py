@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from .model import GPU, Pending
 from .room import Room
@@ -13,14 +13,19 @@ _MOST_NODES = 3
 _MOST_JOBS = 5
 
 
-def obstacles(jobs: Iterable[Pending], room: Room) -> dict[str, str]:
+def obstacles(jobs: Sequence[Pending], room: Room) -> dict[str, str]:
     """A sentence for each job that has such obstacles."""
     sites = [site for site in room.sites.values() if site.within_reach[GPU] > 0 and site.staying]
     by_shape: dict[tuple[object, ...], str] = {}
-    for job in (jobs := list(jobs)):
-        if job.shape not in by_shape:
-            by_shape[job.shape] = _describe(job, sites, room)
-    return {job.id: by_shape[job.shape] for job in jobs if by_shape[job.shape]}
+    admitting = {place: [site for site in sites if site.admits(place)] for place in {job.place for job in jobs}}
+    found = {}
+    for job in jobs:
+        shape = room.shape_of(job)
+        if shape not in by_shape:
+            by_shape[shape] = _describe(job, admitting[job.place], room)
+        if by_shape[shape]:
+            found[job.id] = by_shape[shape]
+    return found
 
 
 def _describe(job: Pending, sites: Sequence[Site], room: Room) -> str:
@@ -28,7 +33,7 @@ def _describe(job: Pending, sites: Sequence[Site], room: Room) -> str:
     for site in sites:
         if site.within_reach[GPU] < gpus or (len(required) >= job.nodes and site.node.name not in required):
             continue
-        clause = _clause(job, site, room) if site.admits(job.place) else ""
+        clause = _clause(job, site, room)
         if clause:
             clauses.append(clause)
         if len(clauses) == _MOST_NODES:

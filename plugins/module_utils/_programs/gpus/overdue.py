@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from .model import GPU, Pending, Policy, Running, Snapshot, Wait
+from .model import GPU, Pending, Place, Policy, Running, Snapshot, Wait
 from .room import Room
 from .sites import Site
 
@@ -20,6 +20,7 @@ class Overdue:
         self._snapshot, self._policy, self._room = snapshot, policy, room
         self._sites = [site for site in room.sites.values() if site.node.total.get(GPU) and site.node.usable]
         self._homes: dict[tuple[object, ...], list[Site]] = {}
+        self._admitting: dict[Place, list[Site]] = {}
         self._latest = {site: max(map(self._came, site.staying), default=0) for site in self._sites}
         self.kept: dict[str, tuple[str, ...]] = {}  # nodes by job
 
@@ -30,13 +31,15 @@ class Overdue:
     def homes(self, job: Pending) -> list[Site]:
         """The nodes on which it could run if they were empty."""
         key = job.place, job.nodes, job.part, *job.need.items()
+        if job.place not in self._admitting:
+            self._admitting[job.place] = [site for site in self._sites if site.admits(job.place)]
         if key not in self._homes:
             forms, required = self._room.forms(job), job.place.required
             self._homes[key] = [
                 site
-                for site in self._sites
+                for site in self._admitting[job.place]
                 if len(required) < job.nodes or site.node.name in required
-                if any(site.fits(form.need, site.node.total) for form in forms) and site.admits(job.place)
+                if any(site.fits(form.need, site.node.total) for form in forms)
             ]
         return self._homes[key]
 
@@ -51,7 +54,7 @@ class Overdue:
         if job.place.reserved or sum(map(len, self.kept.values())) * _KEPT_SHARE >= len(self._sites):
             return
         most, earlier = -(-allowance_left // job.nodes), self._snapshot.waits[job.id].nodes
-        sites = [site for site in self.homes(job) if not site.kept and not self._room.is_promised(site)]
+        sites = [site for site in self.homes(job) if not site.kept and not site.promised]
         sites = [site for site in sites if self._room.may_hold(job, site, most)]
         sites.sort(
             key=lambda site: (

@@ -7,7 +7,7 @@ allowance is postponed while there is no room for it.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from .model import GPU, Pending, Snapshot
@@ -32,11 +32,12 @@ def postponements(snapshot: Snapshot, room: Room, beyond: Sequence[Pending]) -> 
     """`beyond` has the best-ranked job first. `room` is what the served jobs leave."""
     sites = [site for site in room.sites.values() if not site.kept and (site.free[GPU] > 0 or site.node.devices)]
     verdicts: dict[tuple[object, ...], bool] = {}
+    admitting = {place: [site for site in sites if site.might_admit(place)] for place in {job.place for job in beyond}}
     postpone, resume = [], []
     for job in beyond:
-        shape = job.shape
+        shape = room.shape_of(job)
         if shape not in verdicts:
-            verdicts[shape] = _might_start(job, sites, room)
+            verdicts[shape] = _might_start(job, admitting[job.place], room)
         if verdicts[shape]:
             if job.postponed_until:
                 resume.append(job)
@@ -58,9 +59,8 @@ def _first(jobs: Sequence[Pending], count: int) -> list[Pending]:
     return [job for job in jobs if job.submission in submissions]
 
 
-def _might_start(job: Pending, sites: Iterable[Site], room: Room) -> bool:
+def _might_start(job: Pending, admitting: Sequence[Site], room: Room) -> bool:
     """In doubt it might: that is Slurm's decision, and a job that is postponed in error would leave GPUs idle."""
-    admitting = [site for site in sites if site.might_admit(job.place)]
     if len(job.place.required) >= job.nodes and not job.spreads:
         admitting = [site for site in admitting if site.node.name in job.place.required]
     if job.spreads:

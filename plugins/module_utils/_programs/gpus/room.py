@@ -39,6 +39,7 @@ class Room:
                 site.held[job.user] += 0 if job.leaving else held.get(GPU, 0)
                 if OWNED in held:
                     site.owner = job.user
+        self._owners = {site.owner for site in self.sites.values()}
         self._open = [site for site in self.sites.values() if site.within_reach[GPU] or site.node.devices]
 
     def _holdings(self, job: Running) -> Iterable[tuple[Site, Resources]]:
@@ -76,8 +77,10 @@ class Room:
             most = min(most, self._limits[site.node.name] - site.held[job.user])
         return site.need_of(job).get(GPU, 0) <= most
 
-    def is_promised(self, site: Site) -> bool:
-        return any(site in sites for __, sites in self._placed)
+    def shape_of(self, job: Pending) -> tuple[object, ...]:
+        """The same for jobs that fit in the same places. Limits aside, the owner matters only with exclusive use."""
+        owner = job.user if job.user in self._owners else ""
+        return owner, job.place, job.nodes, job.whole, job.part, job.spreads, job.shares_cpus, *job.need.items()
 
     def forms(self, job: Pending) -> list[Pending]:
         """A job that asks for part of a GPU has one form for each GPU that it could get, with that in its need."""
@@ -94,6 +97,7 @@ class Room:
             return 0
         form, chosen = min(options, key=lambda option: self._price(*option))
         for site in chosen:
+            site.promised = True
             for victim in self._victims_on(site, site.need_of(form)):
                 self._evict(victim, job)
         self._occupy(form, chosen, 1)

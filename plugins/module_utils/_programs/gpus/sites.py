@@ -19,6 +19,7 @@ class Site:
         self.staying: list[Running] = []  # the jobs that cannot be preempted
         self.held: Counter[str] = Counter()  # GPUs by user
         self.owner = ""  # the user who has it with --exclusive=user
+        self.promised = False  # to a job that is served
         self.kept = False  # for an overdue job, so that no other may be placed here
 
     def need_of(self, job: Pending) -> Resources:
