@@ -84,4 +84,5 @@ def test_a_node_that_catches_up_has_its_slurmd_load_the_hooks(start, tmp_path):
     assert cluster.read(CONF, "gpu1") == cluster.read(CONF)
     cluster.wait("slurmd to start anew", f'new=$({process}) && [ "$new" != {earlier} ]')
     cluster.wait("both nodes", "timeout 10 srun -D/ -N2 true")
-    assert cluster.run("grep -hc 'Caught SIGHUP' /var/log/slurm/slurmd-gpu[12].log").stdout == "1\n1\n"
+    # Each has had one from the controller's reconfigure, and one as it caught up.
+    assert cluster.run("grep -hc 'Caught SIGHUP' /var/log/slurm/slurmd-gpu[12].log").stdout == "2\n2\n"
