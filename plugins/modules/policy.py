@@ -111,7 +111,7 @@ snapshot:
   returned: when the run wrote
   type: str
 drift:
-  description: The lists C(hand_edits) and C(unapplied).
+  description: The lists C(hand_edits), C(unapplied) and C(lost).
   returned: with O(mode=drift)
   type: dict
 """

@@ -21,8 +21,8 @@ CYCLE = INTERVAL + 1  # with the time that its commands take
 START = 2 * CYCLE + EXEMPT + BACKFILL_INTERVAL + KILL_WAIT + MESSAGE_TIMEOUT
 FIRST_IN_LINE = RESERVE + 2 * LONGEST_SECONDS + START
 
-# Beside unprotected jobs, rule 2 and "Holding a running job" each allow for one cycle.
-ALLOWED = ("unprotected", "chosen before its promotion", "just held by its owner")
+# The second is the exception under "Holding a running job".
+ALLOWED = ("unprotected", "just held by its owner")
 ACTIONS = {
     *("array", "shards", "long job", "job of 1 GPUs", "job of 2 GPUs", "job of 4 GPUs", "job of several nodes"),
     *("hold of an array", "hold of a running job", "release", "requeue", "cancel", "restart"),
