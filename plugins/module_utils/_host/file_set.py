@@ -20,8 +20,6 @@ from . import installed
 from .installed import read
 from .programs import PACKAGE, sources
 
-__all__ = ["FileSet", "read", "writing"]
-
 _MOST_SHOWN = 300
 
 

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from .._slurm import files
 from . import lua
-from .file_set import read, writing
+from .file_set import writing
+from .installed import read
 from .submit_script import SubmitScript
 
 

@@ -16,7 +16,8 @@ from .._slurm import files, processes
 from .._slurm.conf import Conf
 from .._slurm.conf_edit import moves_hook
 from .._slurm.conf_generated import PLUGINS, launcher
-from .file_set import read, writing
+from .file_set import writing
+from .installed import read
 
 _HOOK = "PrologSlurmctld"
 _NOTE = "/run/slurm-policy-standby.json"  # names the process that is behind

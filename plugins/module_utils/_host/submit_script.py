@@ -18,7 +18,8 @@ from .._model.objects import FILE, Key
 from .._plan.changes import Change
 from .._slurm import files
 from . import lua
-from .file_set import read, writing
+from .file_set import writing
+from .installed import read
 
 
 def unreadable_site_script(conf: str, slurm_uid: int) -> str:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from .._model.errors import Problem, listed
-from .._model.objects import PARTITION, QOS
+from .._model.objects import PARTITION, QOS, State
 from .._plan.plan import Plan
 from .._slurm.conf_edit import ConfEdit, partition_lines
 from .._slurm.controller import RECONFIGURE, live_updates
@@ -25,19 +25,12 @@ class ConfStep:
         planned = {one.key: one.after for one in plan.changes if one.key.kind == PARTITION and one.writes}
         wanted = {key: plan.target.objects[key] for key in planned}
         texts, self.originals = partition_lines(conf, wanted if cluster.settings.edit_conf else {}, setup.record.lines)
-        needed = texts if cluster.settings.edit_conf else partition_lines(conf, wanted, {})[0]  # by the site's template
         self.edit = ConfEdit(conf, texts, setup.work.hooks, setup.clones)
         self.changes = features.conf_changes(self.edit)
         self.batch, self.not_templated = Batch([], wanted), ""
         self.needed_qos: list[str] = []
-        declared, reading, objects = setup.declared, setup.reading, plan.target.objects
-        entries = setup.record.settled(reading.live.objects).owners.get(cluster.settings.owner, {})
-        refuse(hidden_denials(replace(self.edit, texts=needed), entries), declared)
         differs = bool(wanted or self.changes)
-        if differs and cluster.settings.edit_conf:
-            refuse(load_faults(cluster, reading, self.edit, objects, restart=False), declared)
-        elif any(change.key.kind in (QOS, PARTITION) for change in plan.changes):
-            refuse(new_faults(cluster, reading, replace(self.edit, texts=needed), objects), declared)
+        self._check(plan, wanted, reconfigures=differs and cluster.settings.edit_conf)
         if not differs:
             return
         if not cluster.settings.edit_conf:
@@ -57,6 +50,20 @@ class ConfStep:
         if "keeppartinfo" in facts.words("ReconfigFlags"):
             commands += [live_update for key in wanted for live_update in live_updates(key.name, wanted[key])]
         self.batch = Batch(commands, wanted)
+
+    def _check(self, plan: Plan, wanted: State, reconfigures: bool) -> None:
+        """If the site templates slurm.conf, the file is checked as the template would have to write it."""
+        setup, edit = self._setup, self.edit
+        cluster, reading, objects = setup.cluster, setup.reading, plan.target.objects
+        if not cluster.settings.edit_conf:
+            edit = replace(edit, texts=partition_lines(edit.conf, wanted, {})[0])
+        entries = setup.record.settled(reading.live.objects).owners.get(cluster.settings.owner, {})
+        faults = list(hidden_denials(edit, entries))
+        if reconfigures:
+            faults += load_faults(cluster, reading, edit, objects, restart=False)
+        elif any(change.key.kind in (QOS, PARTITION) for change in plan.changes):
+            faults += new_faults(cluster, reading, edit, objects)
+        refuse(faults, setup.declared)
 
     def _lacking(self, what: Sequence[object]) -> str:
         lines = [
@@ -79,5 +86,6 @@ class ConfStep:
             return {}
         return {
             **self.edit.for_copies(setup.cluster.facts.cluster, sorted(names)),
+            "version": setup.cluster.facts.version,
             "reloads": bool(self.batch.commands),
         }

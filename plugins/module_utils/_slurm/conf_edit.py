@@ -184,7 +184,7 @@ def copy_edit(source: Mapping[str, Any]) -> ConfEdit | None:
     """The edit of this host's own copy. None if it has none, as in a configless cluster, or shares the controller's."""
     if not os.path.exists(source["path"]):
         return None
-    conf = Conf.load(source["path"], source["cluster"])
+    conf = Conf.load(source["path"], source["cluster"], tuple(source["version"]))
     if _identity(conf) == source["identity"]:
         return None
     texts = {}
