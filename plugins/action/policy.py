@@ -8,11 +8,11 @@ from typing import Any
 from ansible.errors import AnsibleError
 from ansible.utils.display import Display
 
+from ..module_utils._inventory.export import PREFIX
+from ..module_utils._inventory.options import POLICY_OPTIONS
 from ..module_utils._ledger.entries import LIMIT, METHODS
 from ..module_utils._model.errors import PolicyError
-from ..module_utils._model.export import PREFIX
 from ..module_utils._model.features import POLICY, PROTECTED
-from ..module_utils._model.options import POLICY_OPTIONS
 from ..module_utils._model.settings import SETTINGS
 from ..plugin_utils.action import PolicyAction, Result, mode_of, offline
 from ..plugin_utils.drift import as_drift

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from ..module_utils._inventory.options import LEDGER_OPTIONS, LEDGER_SETTINGS
 from ..module_utils._ledger.entries import LIMIT, METHODS, USAGE
 from ..module_utils._ledger.plan import PENDING, REVERSING
 from ..module_utils._model.errors import listed
-from ..module_utils._model.options import LEDGER_OPTIONS, LEDGER_SETTINGS
 from ..plugin_utils.action import PolicyAction, Result, mode_of, offline
 from ..plugin_utils.inputs import Inputs
 from ..plugin_utils.proposals import add_proposals

@@ -36,9 +36,9 @@ from typing import Any
 
 from ansible.errors import AnsibleFilterError
 
-from ..module_utils._model.declared import parse
+from ..module_utils._inventory.parse import parse
 from ..module_utils._model.objects import overlaid
-from ..module_utils._slurm.conf_partition import edited
+from ..module_utils._slurm.conf.partition_line import edited
 
 _START = "PartitionName=any"
 

@@ -14,14 +14,14 @@ from ansible.errors import AnsibleError
 from ansible.inventory.manager import IGNORED
 from ansible.module_utils.parsing.convert_bool import boolean
 
+from ..module_utils._inventory.parse import parse
 from ..module_utils._ledger.entries import parse_ledger
-from ..module_utils._model.declared import parse
 from ..module_utils._model.errors import BadValue, PolicyError, Problem, counted, summary
 from ..module_utils._plan.checks import offline_problems
 from .host_python import ExplainsOldPython
 from .inputs import Inputs
-from .plain import LEFT_OUT
 from .source import Source
+from .yaml_values import LEFT_OUT
 
 Result = dict[str, Any]
 

@@ -6,13 +6,13 @@ import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
+from ..module_utils._inventory.export import PREFIX
 from ..module_utils._model.errors import BadValue, Path, Problem, counted, dotted, suggestion
-from ..module_utils._model.export import PREFIX
 from . import schema
 from .ledger_files import ledger_paths, read_ledger_file
-from .plain import LEFT_OUT, Simplifier
 from .shape import check_shape
 from .source import Source
+from .yaml_values import LEFT_OUT, Simplifier
 
 _BOOLEANS = {"true": True, "yes": True, "false": False, "no": False}
 

@@ -10,10 +10,10 @@ from typing import Any
 import jinja2
 from jinja2.sandbox import SandboxedEnvironment
 
+from ..module_utils._features.scratch.programs.mail import BLANKS, usual_text
+from ..module_utils._inventory.export import PREFIX
 from ..module_utils._model.errors import BadValue, Problem, listed
-from ..module_utils._model.export import PREFIX
 from ..module_utils._model.features import SCRATCH_OPTIONS, scratch_problems, with_defaults
-from ..module_utils._programs.scratch.mail import BLANKS, usual_text
 from . import schema
 from .inputs import Inputs
 

@@ -9,7 +9,7 @@ import tracemalloc
 from support.gpus import BALANCER, PREEMPTION, Lab, protected
 from support.random_queue import random_queue
 
-from plugins.module_utils._programs.gpus.decide import decide
+from plugins.module_utils._features.protected_gpus.programs.decide import decide
 
 
 def test_ten_thousand_jobs():

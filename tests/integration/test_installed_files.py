@@ -6,7 +6,7 @@ import pytest
 from support.cluster import CONF, RESTART, ROOT
 from support.gpus import PREEMPTION, protected
 from support.scratch import submit
-from support.scratch_hooks import node_settings, on_host, play, start_with_hooks
+from support.scratch_hooks import WITHOUT_XFS, node_settings, on_host, play, start_with_hooks
 
 pytestmark = pytest.mark.one_version
 
@@ -65,8 +65,7 @@ def by_hand(cluster, settings, **options):
 def add_engine(cluster, folder, archive):
     """Another release, with the same stand-in for XFS."""
     cluster.run(f"mkdir {folder}; tar -xC {folder}", stdin=archive)
-    xfs = "module_utils/_programs/scratch/xfs.py"
-    cluster.run(f"cp /engine/{xfs} {folder}/{xfs}")
+    cluster.run(f"cat >>$(find {folder} -name xfs.py)", stdin=WITHOUT_XFS)
 
 
 def run_hook(cluster, name, job):

@@ -6,7 +6,7 @@ import pytest
 import yaml
 from support.cluster import CONF, STATE, notices
 
-from plugins.module_utils._model.declared import parse
+from plugins.module_utils._inventory.parse import parse
 from plugins.module_utils._plan.checks import offline_problems
 from plugins.plugin_utils.export import as_files
 

@@ -11,8 +11,8 @@ from support.gpus import BALANCER, PREEMPTION, TOP
 from support.playbooks import Site
 from support.scratch import boot
 
+from plugins.module_utils._host.store import Store
 from plugins.module_utils._model.errors import StoreError
-from plugins.module_utils._run.store import Store
 
 SETTINGS = [*PREEMPTION, "PriorityDecayHalfLife=0", "PriorityUsageResetPeriod=NONE"]
 BY_HAND = (

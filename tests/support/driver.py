@@ -10,7 +10,7 @@ import signal
 import socket
 import sys
 
-from module_utils._model.declared import parse
+from module_utils._inventory.parse import parse
 from module_utils._model.settings import Settings
 from module_utils._run.engine import Request, converge
 from module_utils._run.info import describe

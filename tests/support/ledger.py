@@ -10,7 +10,10 @@ RELEASED = "6278b78"
 
 _ONE_RUN = """
 import json, sys
-from module_utils._model.declared import parse
+try:
+    from module_utils._inventory.parse import parse
+except ImportError:  # the first release
+    from module_utils._model.declared import parse
 from module_utils._model.settings import Settings
 from module_utils._run.engine import Request, converge
 given = json.load(sys.stdin)

@@ -2,7 +2,15 @@
 
 from collections import Counter
 
-from plugins.module_utils._programs.gpus.model import RUNNING, Node, Pending, Place, Policy, Running, Snapshot
+from plugins.module_utils._features.protected_gpus.programs.model import (
+    RUNNING,
+    Node,
+    Pending,
+    Place,
+    Policy,
+    Running,
+    Snapshot,
+)
 
 QOS = "shared"
 

@@ -9,14 +9,14 @@ import shutil
 
 from slurm_sandbox.config import with_local_gres
 
+from plugins.module_utils._features.scratch.programs.mail import usual_text
 from plugins.module_utils._model.features import SCRATCH_OPTIONS, with_defaults
-from plugins.module_utils._programs.scratch.mail import usual_text
 
 from .cluster import CONF, ROOT
 from .scratch import SITE_LINES, add_site_hooks
 
 NODES = ("gpu1", "gpu2")
-_WITHOUT_XFS = """
+WITHOUT_XFS = """
 def mount_of(path):
     return Mount("/", "xfs", ["prjquota"])
 
@@ -46,7 +46,9 @@ def start_with_hooks(start, *settings):
     """A cluster with the site's hooks, where each node has its own /scratch."""
     cluster = start(settings=[*with_local_gres(3), "MailProg=/site/mail", *SITE_LINES.splitlines(), *settings])
     cluster.add_engine()
-    cluster.run("cat >>/engine/module_utils/_programs/scratch/xfs.py; mkdir -m 755 /scratch", stdin=_WITHOUT_XFS)
+    cluster.run(
+        "cat >>/engine/module_utils/_features/scratch/programs/xfs.py; mkdir -m 755 /scratch", stdin=WITHOUT_XFS
+    )
     for node in NODES:
         cluster.run("mount -t tmpfs -o mode=755,size=4g scratch /scratch", host=node)
     add_site_hooks(cluster)
@@ -61,8 +63,8 @@ def leave_out_xfs(site):
     for name in ("plugins", "roles", "playbooks", "meta"):
         shutil.copytree(ROOT / name, collection / name)
     shutil.copy(ROOT / "galaxy.yml", collection)
-    with (collection / "plugins/module_utils/_programs/scratch/xfs.py").open("a") as file:
-        file.write(_WITHOUT_XFS)
+    with (collection / "plugins/module_utils/_features/scratch/programs/xfs.py").open("a") as file:
+        file.write(WITHOUT_XFS)
 
 
 def on_host(cluster, host, name, *arguments, check=False, engine="/engine", conf=CONF):

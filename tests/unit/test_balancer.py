@@ -7,10 +7,10 @@ from collections import Counter
 import pytest
 from support.random_queue import QOS, random_queue
 
-from plugins.module_utils._programs.gpus.constraints import meets
-from plugins.module_utils._programs.gpus.decide import decide
-from plugins.module_utils._programs.gpus.memory import Memory, recall, remember
-from plugins.module_utils._programs.gpus.model import (
+from plugins.module_utils._features.protected_gpus.programs.constraints import meets
+from plugins.module_utils._features.protected_gpus.programs.decide import decide
+from plugins.module_utils._features.protected_gpus.programs.memory import Memory, recall, remember
+from plugins.module_utils._features.protected_gpus.programs.model import (
     RUNNING,
     VICTIM,
     Node,
@@ -21,8 +21,8 @@ from plugins.module_utils._programs.gpus.model import (
     Snapshot,
     Wait,
 )
-from plugins.module_utils._programs.gpus.shared_gres import devices_of, part_asked
-from plugins.module_utils._programs.notation import parts_in_use
+from plugins.module_utils._features.protected_gpus.programs.shared_gres import devices_of, part_asked
+from plugins.module_utils._model.notation import parts_in_use
 
 SEEDS = range(1500)
 ALL = Place(frozenset({"all"}))

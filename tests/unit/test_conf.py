@@ -5,9 +5,9 @@ import pytest
 from plugins.filter.partition_keys import partition_keys
 from plugins.module_utils._model.errors import SlurmError
 from plugins.module_utils._model.objects import Key
-from plugins.module_utils._slurm.conf import Conf
-from plugins.module_utils._slurm.conf_edit import ConfEdit, install, partition_lines
-from plugins.module_utils._slurm.conf_partition import edited
+from plugins.module_utils._slurm.conf.edit import ConfEdit, install, partition_lines
+from plugins.module_utils._slurm.conf.parsed import Conf
+from plugins.module_utils._slurm.conf.partition_line import edited
 
 
 @pytest.mark.parametrize(

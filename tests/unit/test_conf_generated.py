@@ -6,9 +6,9 @@ import pytest
 
 from plugins.module_utils._model.cluster import Clone
 from plugins.module_utils._model.errors import SlurmError
-from plugins.module_utils._slurm.conf import Conf
-from plugins.module_utils._slurm.conf_edit import ConfEdit, install
-from plugins.module_utils._slurm.conf_generated import is_hooked, site_values
+from plugins.module_utils._slurm.conf.edit import ConfEdit, install
+from plugins.module_utils._slurm.conf.generated import is_hooked, site_values
+from plugins.module_utils._slurm.conf.parsed import Conf
 
 KEYS = ("Prolog", "Epilog", "TaskProlog", "MailProg", "PrologSlurmctld", "JobSubmitPlugins", "PrEpPlugins")
 LINES = [

@@ -12,8 +12,8 @@ from plugins.module_utils._model.cluster import Clone
 from plugins.module_utils._model.errors import BadValue, SlurmError
 from plugins.module_utils._model.fields import FIELDS
 from plugins.module_utils._model.objects import Key
-from plugins.module_utils._slurm.conf import Conf
-from plugins.module_utils._slurm.conf_edit import ConfEdit, partition_lines
+from plugins.module_utils._slurm.conf.edit import ConfEdit, partition_lines
+from plugins.module_utils._slurm.conf.parsed import Conf
 from plugins.plugin_utils.inputs import Inputs
 
 CONF = (

@@ -3,11 +3,11 @@ import struct
 
 import pytest
 
+from plugins.module_utils._ledger.decay import Clock
 from plugins.module_utils._ledger.entries import moment, parse_ledger
 from plugins.module_utils._ledger.pricing import billing
-from plugins.module_utils._model.decay import Clock
+from plugins.module_utils._ledger.usage_file import Row, UsageFile
 from plugins.module_utils._model.errors import BadValue, SlurmError
-from plugins.module_utils._slurm.usage_file import Row, UsageFile
 
 
 def tick_by_tick(half_life, period, last_tick, start, end, manual, periodic):

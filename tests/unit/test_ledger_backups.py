@@ -1,7 +1,7 @@
 """Pruning the state directory removes only what a run has written."""
 
-from plugins.module_utils._run.books import Books
-from plugins.module_utils._run.store import Store
+from plugins.module_utils._host.store import Store
+from plugins.module_utils._ledger.apply.usage_files import Books
 
 
 def test_old_backups_go_and_the_sites_own_files_stay(tmp_path):

@@ -7,10 +7,10 @@ from dataclasses import replace
 import pytest
 from support.random_policy import PARTITIONS, random_policy, with_account_flags
 
+from plugins.module_utils._inventory.export import as_policy
+from plugins.module_utils._inventory.parse import parse
 from plugins.module_utils._model.cluster import Facts, Live, visible
-from plugins.module_utils._model.declared import parse
 from plugins.module_utils._model.errors import InvalidPolicy
-from plugins.module_utils._model.export import as_policy
 from plugins.module_utils._model.objects import BUILT_IN, Key, initial
 from plugins.module_utils._model.record import Record
 from plugins.module_utils._model.settings import Settings

@@ -7,11 +7,13 @@ import time
 import pytest
 from support.cluster import ROOT
 
-from plugins.module_utils._host import lua, programs
-from plugins.module_utils._programs.notation import Table, gres_counts, hosts, job_lists, not_among
+from plugins.module_utils._features.node_limits import lua
+from plugins.module_utils._features.scratch.programs import tree
+from plugins.module_utils._features.scratch.programs.mailbox import Note, notes_in, with_note
+from plugins.module_utils._host import programs
+from plugins.module_utils._model.notation import gres_counts, hosts, job_lists, not_among
 from plugins.module_utils._programs.queries import parse_allocation
-from plugins.module_utils._programs.scratch import tree
-from plugins.module_utils._programs.scratch.mailbox import Note, notes_in, with_note
+from plugins.module_utils._programs.table import Table
 from plugins.module_utils._slurm.runner import Runner
 
 MARK = "%~abc~"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from plugins.module_utils._plan.site_rules import Mirror, of_plugins, plugin_names
+from plugins.module_utils._features.node_limits.site_rules import Mirror, of_plugins, plugin_names
 
 
 @pytest.mark.parametrize(

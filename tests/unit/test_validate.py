@@ -8,7 +8,7 @@ import yaml
 from support.cluster import ROOT
 from support.playbooks import Site, failure
 
-from plugins.module_utils._model.declared import parse
+from plugins.module_utils._inventory.parse import parse
 from plugins.module_utils._plan.checks import offline_problems
 from plugins.plugin_utils.inputs import Inputs
 

@@ -6,15 +6,18 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from .._features.node_limits.install.submit_script import SubmitScript
+from .._features.protected_gpus.programs.paths import GPU_SETTINGS
+from .._features.scratch.programs.paths import SCRATCH_SETTINGS
+from .._model.command import Command
+from .._model.host_paths import LIBRARY, SETTINGS, dumps
 from .._model.objects import FILE, Key
 from .._plan.changes import Change
-from .._programs.host import GPU_SETTINGS, SCRATCH_SETTINGS, SETTINGS, dumps
-from .._slurm.conf_generated import LIBRARY, launcher
+from .._slurm.conf.generated import launcher
 from .._slurm.processes import has_systemd
-from .._slurm.runner import Command, Runner
+from .._slurm.runner import Runner
 from .file_set import FileSet
 from .programs import BALANCER, SYSTEM_PATH, UNIT, balancer_launcher, hook_launcher
-from .submit_script import SubmitScript
 
 _SERVICE = "slurm-policy-balancer.service"
 _UNIT_FILE = f"/etc/systemd/system/{_SERVICE}"

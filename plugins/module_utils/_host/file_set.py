@@ -9,16 +9,17 @@ import os
 import stat
 from collections.abc import Iterable, Iterator, Mapping
 
+from .._features.scratch.programs.paths import NODE_SETTINGS
+from .._features.scratch.programs.records import FOLDER
 from .._model.errors import PolicyError
+from .._model.host_paths import LIBRARY, PACKAGE, SETTINGS, STATE
 from .._model.objects import FILE, Key
 from .._plan.changes import Change
-from .._programs.host import NODE_SETTINGS, SETTINGS, STATE, make_folder
-from .._programs.scratch.records import FOLDER
+from .._programs.host import make_folder
 from .._slurm import files
-from .._slurm.conf_generated import LIBRARY
 from . import installed
 from .installed import read
-from .programs import PACKAGE, sources
+from .programs import sources
 
 _MOST_SHOWN = 300
 

@@ -9,11 +9,13 @@ import os
 from collections.abc import Iterable
 from typing import Any
 
+from .._features.protected_gpus.programs.paths import GPU_SETTINGS
+from .._features.scratch.programs.paths import NODE_SETTINGS, SCRATCH_SETTINGS
+from .._features.scratch.programs.records import FOLDER, noted_nodes, working_files
 from .._model.errors import PolicyError
-from .._programs.host import GPU_SETTINGS, NODE_SETTINGS, SCRATCH_SETTINGS, SETTINGS, STATE, Trouble, dumps, load
-from .._programs.scratch.records import FOLDER, noted_nodes, working_files
-from .._slurm.conf_generated import LIBRARY
-from .programs import PACKAGE, sources
+from .._model.host_paths import LIBRARY, PACKAGE, SETTINGS, STATE, dumps
+from .._programs.host import Trouble, load
+from .programs import sources
 
 # Names the programs' source files, so that a later release can remove one that it no longer ships.
 PROGRAM_LIST = f"{LIBRARY}/installed.json"

@@ -9,13 +9,13 @@ import contextlib
 import os
 from collections.abc import Iterator, Mapping
 
+from .._model.host_paths import dumps
 from .._model.objects import FILE, Key
 from .._plan.changes import CREATE, REMOVE, Change
-from .._programs.host import dumps
 from .._slurm import files, processes
-from .._slurm.conf import Conf
-from .._slurm.conf_edit import moves_hook
-from .._slurm.conf_generated import PLUGINS, launcher
+from .._slurm.conf.edit import moves_hook
+from .._slurm.conf.generated import PLUGINS, launcher
+from .._slurm.conf.parsed import Conf
 from .file_set import writing
 from .installed import read
 

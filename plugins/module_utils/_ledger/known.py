@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from .._model.cluster import Facts
 from .._model.errors import listed
-from .._model.fields import NEWEST_KNOWN, release
+from .._model.releases import NEWER_THAN_KNOWN, NEWEST_KNOWN, release
 
 _PRIORITY_FLAGS = {
     # These two change a job's billing.
@@ -28,7 +28,7 @@ _PRIORITY_FLAGS = {
 def what_is_unknown(facts: Facts) -> str:
     """A sentence without its full stop, or nothing if all is known."""
     version = max(facts.version, facts.controller_version)
-    if version > NEWEST_KNOWN:
+    if NEWER_THAN_KNOWN.holds_on(version):
         return f"Slurm {release(version)} is newer than {release(NEWEST_KNOWN)}, the newest that this collection knows"
     flags = sorted(flag.upper() for flag in facts.words("PriorityFlags") - _PRIORITY_FLAGS - {"", "(null)"})
     return f"PriorityFlags has {listed(flags)}, which this collection does not know" if flags else ""

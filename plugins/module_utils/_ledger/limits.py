@@ -35,7 +35,10 @@ def add_to_limits(declared: Declared, items: Iterable[Item], live: State) -> Non
             declared.problems.append(Problem(item.path, message))
     for key, minutes in changes.items():
         totals = {name: base + round(minutes.get(name, 0)) for name, base in _base(declared, key).items()}
-        declared.present[key][_FIELD] = canonical({name: max(total, 0) for name, total in totals.items()})
+        declared.present[key] = {
+            **declared.present[key],
+            _FIELD: canonical({name: max(total, 0) for name, total in totals.items()}),
+        }
         if min(totals.values()) < 0:
             message = f"The ledger's charges exceed the {_FIELD} of {key}, which stops at 0."
             declared.warnings.append(Problem(declared.path(key, _FIELD), message))

@@ -9,13 +9,13 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 from .._model.cluster import RAW, WALL, Facts, JobRun, Live
-from .._model.decay import Clock
 from .._model.errors import BadValue, listed, suggestion
 from .._model.features import shared_name
 from .._model.objects import ACCOUNT, ASSOCIATION, PARTITION, QOS, Key
 from .._model.tree import ancestors
 from .._model.tres import amount
 from .._model.values import clock, items
+from .decay import Clock
 from .entries import LIMIT, Entry, Reset, stamp
 from .journal import Amounts, Booking, Posting
 from .known import what_is_unknown

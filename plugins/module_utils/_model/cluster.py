@@ -8,13 +8,17 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from .features import clone_name
-from .fields import OLDEST, Version
 from .objects import Key, State
+from .releases import OLDEST, Version
+from .serial import serializable
 
 # Keys of usage, beside the names of TRES. No TRES has a space in its name.
 RAW, WALL = "raw usage", "wall time"
 
+Shown = Mapping[str, str]  # every setting of a partition, as slurmctld shows it
 
+
+@serializable
 @dataclass(frozen=True)
 class Facts:
     """What stays the same during a run."""
@@ -39,6 +43,7 @@ class Facts:
         return set(self.config.get(setting.lower(), "").lower().split(","))
 
 
+@serializable
 @dataclass(frozen=True)
 class Live:
     """A cluster's policy at one moment."""
@@ -54,6 +59,7 @@ class Live:
     other_lineages: frozenset[str] = frozenset()  # on other clusters
 
 
+@serializable
 @dataclass(frozen=True)
 class Job:
     """A job in the queue. Numbers are for one task of an array."""
@@ -70,6 +76,7 @@ class Job:
     end: str = ""  # when a running job reaches its time limit
 
 
+@serializable
 class Placed(NamedTuple):
     """A job in the queue, or a task of an array, as node limits see it."""
 
@@ -95,6 +102,7 @@ class Placed(NamedTuple):
         return self.state in ("RUNNING", "SUSPENDED", "STOPPED", "CONFIGURING", "COMPLETING", "RESIZING", "SIGNALING")
 
 
+@serializable
 class Node(NamedTuple):
     name: str
     hosts: tuple[str, ...]  # its host name and its address
@@ -104,6 +112,7 @@ class Node(NamedTuple):
     started: str = ""  # when its slurmd did; empty if it is not up
 
 
+@serializable
 class Clone(NamedTuple):
     """The partition that stands for a shared one on one node."""
 
@@ -116,6 +125,31 @@ class Clone(NamedTuple):
         return clone_name(self.shared, self.node)
 
 
+@serializable
+@dataclass(frozen=True)
+class ReservedPartitions:
+    partition: str  # empty if it has none
+    allowed: list[str]  # AllowedPartitions, from 25.11. Those that it shuts out begin with a minus.
+
+    @property
+    def named(self) -> set[str]:
+        """A reconfigure can purge the reservation if one of these is gone."""
+        return {name.removeprefix("-") for name in (self.partition, *self.allowed) if name}
+
+
+@serializable
+@dataclass(frozen=True)
+class ConfFiles:
+    """slurm.conf and its includes, as they lie on a host."""
+
+    path: str
+    real_path: str
+    texts: Mapping[str, str]  # by real path
+    includes: Mapping[tuple[str, int], list[str]]  # path and index of an Include line: the files that it brings in
+    identity: list[str]  # the same on hosts that share these very files
+
+
+@serializable
 @dataclass(frozen=True)
 class JobRun:
     """One run of a job, from accounting. Times are 0 where there is none yet."""
@@ -133,6 +167,7 @@ class JobRun:
     tres: Mapping[str, int]
 
 
+@serializable
 class Rename(NamedTuple):
     """A `sacctmgr modify user OLD set NewName=NEW`."""
 

@@ -8,16 +8,9 @@ from functools import partial
 
 from . import values
 from .names import parse_name, parse_qos_name
+from .releases import ACCOUNTS_HAVE_FLAGS, OLDEST, Version
 from .tres import Tres
 from .vocabulary import AccountFlags, AdminLevel, Flags, PreemptMode, Vocabulary
-
-Version = tuple[int, int]
-LINEAGES_SINCE = (23, 11)
-ACCOUNT_FLAGS_SINCE = (24, 5)
-QOS_WITH_JOBS_STAYS_SINCE = (25, 5)  # slurmdbd refuses to delete it
-TRIMS_TEXT_SINCE = (25, 5)  # sacctmgr drops the white space around a description
-OLDEST: Version = (22, 5)
-NEWEST_KNOWN: Version = (26, 5)  # the newest release whose source was read against what we parse and assume
 
 # Flag: the first version that has it.
 QOS_FLAGS: dict[str, Version] = {
@@ -34,7 +27,7 @@ QOS_FLAGS: dict[str, Version] = {
     "UsageFactorSafe": OLDEST,
 }
 USERS_ARE_COORDS = "UsersAreCoords"
-_ACCOUNT_FLAGS: dict[str, Version] = {USERS_ARE_COORDS: ACCOUNT_FLAGS_SINCE}
+_ACCOUNT_FLAGS: dict[str, Version] = {USERS_ARE_COORDS: ACCOUNTS_HAVE_FLAGS.since}
 PREEMPT_MODES: dict[str, Version] = {
     "cancel": OLDEST,
     "requeue": OLDEST,
@@ -66,10 +59,6 @@ class Field:
     @property
     def key(self) -> str:
         return self.spellings[0]
-
-
-def release(version: Version) -> str:
-    return f"{version[0]}.{version[1]:02}"
 
 
 _COUNT = values.Count()
@@ -159,7 +148,7 @@ _ACCOUNT = (
           "The exact list of users who manage this account and those below it.", refers="user", shared=True),
     Field("flags", "Flags", AccountFlags("an account flag", _ACCOUNT_FLAGS),
           "The exact set of flags. With UsersAreCoords, each of the account's users is a coordinator of it.",
-          since=ACCOUNT_FLAGS_SINCE, shared=True, exclusive=False),
+          since=ACCOUNTS_HAVE_FLAGS.since, shared=True, exclusive=False),
     *_ASSOCIATION,
 )
 

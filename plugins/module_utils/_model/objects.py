@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from .fields import DELTAS, FIELDS
+from .serial import serializable
 from .values import items
 
 QOS, ACCOUNT, ASSOCIATION, USER, PARTITION = KINDS = ("qos", "account", "association", "user", "partition")
@@ -13,6 +14,7 @@ QOS, ACCOUNT, ASSOCIATION, USER, PARTITION = KINDS = ("qos", "account", "associa
 CLONE, CONF_LINE, FILE = GENERATED_KINDS = ("generated_partition", "conf_line", "file")
 
 
+@serializable
 class Key(NamedTuple):
     """Names one object. An association's `name` is its account.
 

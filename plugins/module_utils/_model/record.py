@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from .objects import Key, State, Values
+from .serial import serializable
 
 FORMAT = 1
 PRESENT, ABSENT = "present", "absent"
@@ -61,6 +62,7 @@ class FeatureRecord(NamedTuple):
     unloaded: bool = False  # slurm.conf may have lines that slurmctld has not loaded
 
 
+@serializable
 @dataclass(frozen=True)
 class Record:
     cluster: str

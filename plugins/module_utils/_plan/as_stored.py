@@ -7,22 +7,23 @@ from dataclasses import replace
 
 from .._model.cluster import Facts, Live
 from .._model.declared import Declared
-from .._model.fields import FIELDS, TRIMS_TEXT_SINCE, USERS_ARE_COORDS
+from .._model.fields import FIELDS, USERS_ARE_COORDS
 from .._model.objects import Key, Values
 from .._model.record import Claim, Entry, Record
+from .._model.releases import TEXT_IS_TRIMMED
 from .._model.tree import users_by_account
 from .._model.values import Text, items, joined, trimmed
 
 
 def declared_as_stored(declared: Declared, facts: Facts) -> Declared:
-    if facts.version < TRIMS_TEXT_SINCE:
+    if not TEXT_IS_TRIMMED.holds_on(facts.version):
         return declared
     return replace(declared, present={key: _trim(key, values) for key, values in declared.present.items()})
 
 
 def record_as_stored(record: Record, live: Live, facts: Facts) -> Record:
     """The record may be older than the cluster's Slurm, or than this collection."""
-    if facts.version >= TRIMS_TEXT_SINCE:
+    if TEXT_IS_TRIMMED.holds_on(facts.version):
         record = _with_each_entry(record, _trim_entry)
     members = users_by_account(live.objects)
     return _with_each_entry(

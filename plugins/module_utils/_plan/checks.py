@@ -9,18 +9,16 @@ from .._model.cluster import Facts, Live
 from .._model.declared import Declared
 from .._model.errors import Problem, listed, suggestion
 from .._model.features import is_node_qos
-from .._model.fields import FIELDS, OLDEST, release
+from .._model.fields import FIELDS
 from .._model.names import lower
 from .._model.objects import ACCOUNT, ASSOCIATION, PARTITION, QOS, ROOT, USER, Key, State, is_delta, references
+from .._model.releases import OLDEST, QOS_LIST_CAN_BECOME_EMPTY, release
 from .._model.tree import Access, accounts_by_user, all_access, ancestors
 from .._model.tres import Tres, amounts
 from .._model.values import items
 from .._model.vocabulary import Vocabulary
 from .newer import unknown_to_anyone
 from .target import DECLARED_ABSENT, DROPPED, UNDECLARED, Target
-
-# Until this version, sacctmgr drops a change that leaves an association without any QOS.
-_EMPTY_LISTS_SINCE = (23, 2)
 
 
 def problems_of(declared: Declared, live: Live, target: Target, facts: Facts) -> list[Problem]:
@@ -188,7 +186,12 @@ class _Checker:
             was = before.get(key, Access(frozenset({""})))
             if access.stranded and not (unchanged and was.stranded):
                 faults[(*self._cause(key), access.default)].append(key)
-            elif not access.allowed and key in before and not unchanged and self.facts.version < _EMPTY_LISTS_SINCE:
+            elif (
+                not access.allowed
+                and key in before
+                and not unchanged
+                and not QOS_LIST_CAN_BECOME_EMPTY.holds_on(self.facts.version)
+            ):
                 faults[(*self._cause(key), "")].append(key)
         for (cause, name, default), keys in sorted(faults.items()):
             who = listed(sorted(keys))

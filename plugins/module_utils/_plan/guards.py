@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from .._model.cluster import Job, Live
 from .._model.errors import counted, listed
-from .._model.fields import QOS_WITH_JOBS_STAYS_SINCE, Version, release
 from .._model.names import lower
 from .._model.objects import ACCOUNT, ASSOCIATION, QOS, USER, Key, State, references
+from .._model.releases import QOS_WITH_JOBS_CANNOT_BE_DELETED, Version, release
 from .._model.settings import Settings
 from .._model.steps import Expected
 
@@ -74,7 +74,7 @@ def job_refusals(
     version: Version,
 ) -> Iterator[Refusal]:
     by_id = {number: key for key, number in live.ids.items() if key in removed}
-    can_override = version < QOS_WITH_JOBS_STAYS_SINCE
+    can_override = not QOS_WITH_JOBS_CANNOT_BE_DELETED.holds_on(version)
     allowed = {lower(name) for name in settings.allow_qos_in_use} if can_override else set()
     users: defaultdict[Key, list[str]] = defaultdict(list)
     for job in jobs:

@@ -7,9 +7,10 @@ from collections.abc import Collection, Iterator
 from .._model.cluster import Facts, Live
 from .._model.declared import Declared
 from .._model.errors import Problem
-from .._model.fields import FIELDS, NEWEST_KNOWN, release, unknown_words
+from .._model.fields import FIELDS, unknown_words
 from .._model.objects import Key, State, Values
 from .._model.record import Record
+from .._model.releases import NEWER_THAN_KNOWN, NEWEST_KNOWN, release
 from .._model.settings import Settings
 from .._model.vocabulary import NAMELESS, Vocabulary
 
@@ -34,7 +35,7 @@ def unknown_to_cluster(
         for key, values in (*live.objects.items(), *live.dormant.items(), *_remembered(record))
         for name, word in unknown_words(key.kind, values)
     }
-    is_newer = facts.version > NEWEST_KNOWN
+    is_newer = NEWER_THAN_KNOWN.holds_on(facts.version)
     for key, name, word, vocabulary in words:
         known = [other for kind, field, other in sorted(seen) if (kind, field) == (key.kind, name)]
         if word in known or (is_newer and word in settings.newer_values):

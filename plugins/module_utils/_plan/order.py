@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 from .._model.cluster import Facts, Live
-from .._model.fields import FIELDS, LINEAGES_SINCE
+from .._model.fields import FIELDS
 from .._model.objects import (
     ACCOUNT,
     ASSOCIATION,
@@ -25,15 +25,17 @@ from .._model.objects import (
     is_delta,
     overlaid,
 )
+from .._model.releases import (
+    ASSOCIATIONS_HAVE_LINEAGES,
+    DEFAULT_ASSOCIATION_CANNOT_BE_DELETED,
+    RUN_MINUTES_LIMITS_GET_MIXED_UP,
+)
 from .._model.steps import Create, Delete, Modify, Stage, Step
 from .._model.tree import Access, access_of, ancestors, children_of, parent_of
 from .._model.tres import amounts, canonical
 from .._model.values import items, joined
 from .target import Target
 
-# From this version on, Slurm refuses to delete an association that carries a user's default mark.
-_GUARDS_DEFAULTS_SINCE = (23, 2)
-_MERGES_NOTHING_SINCE = (24, 11)
 _USUAL_NAME = re.compile(r"[A-Za-z0-9_.@-]+")
 _NO_LIMIT = 2**40
 _ACCESS_FIELDS = frozenset({"qos", "default_qos", "parent"})
@@ -139,7 +141,7 @@ class _Walk:
 
         So the accounts below go to the root first, lowest first and with the QOS that they have, and come back after.
         """
-        if self.facts.version < LINEAGES_SINCE:
+        if not ASSOCIATIONS_HAVE_LINEAGES.holds_on(self.facts.version):
             return
         for key in sorted(child for child in self.children[top] if child.kind == ACCOUNT and self.children[child]):
             self._set_aside_below(key)
@@ -184,7 +186,7 @@ class _Walk:
         marked = set(filter(self._is_marked, keys))
         defaults = {Key(USER, key.user): {"default_account": key.name} for key in sorted(marked)}
         parked = [key for key in keys if key.name == PARKING.name]
-        if defaults and self.facts.version >= _GUARDS_DEFAULTS_SINCE:
+        if defaults and DEFAULT_ASSOCIATION_CANNOT_BE_DELETED.holds_on(self.facts.version):
             spots = [Key(ASSOCIATION, PARKING.name, key.name) for key in defaults]
             self._create({PARKING: {"parent": "root", "max_submit_jobs": "0"}} if PARKING not in self.state else {})
             self._create({key: {} for key in spots if key not in self.state})
@@ -199,7 +201,7 @@ class _Walk:
         unmarked = [key for key in keys if key not in marked and key.name != PARKING.name]
         self._delete([*unmarked, *(key for key in leaving if key not in self.live.defaults)])
         self._delete(sorted(marked))
-        for user in defaults if self.facts.version < _GUARDS_DEFAULTS_SINCE else ():
+        for user in defaults if not DEFAULT_ASSOCIATION_CANNOT_BE_DELETED.holds_on(self.facts.version) else ():
             self._put(user, overlaid(self.state[user], {"default_account": ""}))  # it may have gone with the mark
         self._modify(defaults)
         self._delete(parked)
@@ -238,7 +240,7 @@ class _Walk:
     def _make_room_for_merged_fields(self, patches: Mapping[Key, dict[str, str]]) -> None:
         """Old releases skip a field with `merges_with` if its new value is the other's old one, so that steps aside."""
         detours = {}
-        for key, patch in patches.items() if self.facts.version < _MERGES_NOTHING_SINCE else ():
+        for key, patch in patches.items() if RUN_MINUTES_LIMITS_GET_MIXED_UP.holds_on(self.facts.version) else ():
             for name in list(patch):
                 other = FIELDS[QOS][name].merges_with
                 if other and patch[name] == self.state[key].get(other, ""):

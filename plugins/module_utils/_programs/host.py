@@ -1,4 +1,4 @@
-"""What the installed programs share: their places, their files, their log and their commands."""
+"""What the installed programs share: their files, their log and their commands."""
 
 from __future__ import annotations
 
@@ -11,13 +11,7 @@ import syslog
 from collections.abc import Mapping, Sequence
 from typing import Any, TextIO
 
-FORMAT = 1
-SETTINGS = "/etc/slurm-policy"
-NODE_SETTINGS = f"{SETTINGS}/nodes"
-ANY_NODE = "DEFAULT"  # no node can have this name
-SCRATCH_SETTINGS = f"{SETTINGS}/scratch.json"
-GPU_SETTINGS = f"{SETTINGS}/protected-gpus.json"
-STATE = "/var/lib/slurm-policy"
+from .._model.host_paths import FORMAT
 
 
 class Trouble(Exception):
@@ -53,10 +47,6 @@ def load(path: str) -> dict[str, Any] | None:
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise Trouble(f"{path} is damaged ({error}).") from None
     return data
-
-
-def dumps(data: Mapping[str, Any]) -> str:
-    return json.dumps({"format": FORMAT, **data}, indent=1) + "\n"
 
 
 def make_folder(path: str) -> None:

@@ -6,8 +6,9 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from .._model.notation import gres_counts, hosts, parts_in_use
 from .host import Trouble, run
-from .notation import Table, gres_counts, hosts, nonce, parts_in_use
+from .table import Table, nonce
 
 
 def table(command: str, columns: Sequence[str], *selection: str, timeout: float = 20) -> list[dict[str, str]]:

@@ -7,20 +7,21 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+from .._features.node_limits.plan import NOT_YET
 from .._model.cluster import Live
+from .._model.command import Command
 from .._model.errors import Problem, SlurmError, listed
 from .._model.objects import Key, State, differing
 from .._model.record import Record
 from .._model.steps import Expected
 from .._plan.guards import job_refusals, newcomers
 from .._slurm.accounting import read_accounting
-from .._slurm.conf_edit import Replacements, install_all_or_none
+from .._slurm.conf.edit import Replacements, install_all_or_none
 from .._slurm.queue import read_jobs
 from .._slurm.reconfigure import await_qos
-from .._slurm.runner import Command, shortened
+from .._slurm.runner import shortened
 from .cluster import Cluster
 from .conf_load import ConfLoader, OldFiles, Restored
-from .features.node_limits import NOT_YET
 from .features.setup import Work
 from .features.work import Worker
 

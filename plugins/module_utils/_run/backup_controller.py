@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
+from .._inventory.options import BACKUP_SETTINGS, setting_options
 from .._model.errors import SlurmError
-from .._model.options import BACKUP_SETTINGS, setting_options
 from .._model.settings import Settings
-from .._slurm.conf import local_settings
+from .._slurm.conf.parsed import local_settings
 from .._slurm.daemon import Daemon
 from .._slurm.runner import Runner
 from .ansible_io import finish, module_with

@@ -9,18 +9,18 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from .._host.controller import FOLDERS
+from .._host.store import Store
+from .._ledger.apply.usage_files import Books
 from .._model.cluster import Live
 from .._model.errors import InvalidPolicy, Problem, SlurmError
 from .._model.names import lower
 from .._model.settings import Settings
 from .._slurm import files
 from .._slurm.accounting import read_accounting
-from .._slurm.conf import Conf, local_settings
+from .._slurm.conf.parsed import Conf, local_settings
 from .._slurm.controller import read_facts, read_partitions, running_state
 from .._slurm.daemon import Daemon
 from .._slurm.runner import Runner
-from .books import Books
-from .store import Store
 
 
 class Reading(NamedTuple):

@@ -8,10 +8,10 @@ import signal
 from collections.abc import Mapping
 from typing import Any
 
-from .._model.options import HOST_SETTINGS, setting_options
+from .._inventory.options import HOST_SETTINGS, setting_options
 from .._model.settings import Settings
-from .._slurm.conf import local_settings
-from .._slurm.conf_edit import copy_edit, install_all_or_none, moves_hook
+from .._slurm.conf.edit import copy_edit, install_all_or_none, moves_hook
+from .._slurm.conf.parsed import local_settings
 from .._slurm.processes import slurmds
 from .._slurm.runner import Runner
 from .ansible_io import finish, module_with

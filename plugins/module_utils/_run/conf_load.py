@@ -6,16 +6,16 @@ import contextlib
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from .._host.old_script import OldScript
+from .._features.node_limits.install.old_script import OldScript
+from .._model.command import Command
 from .._model.errors import PolicyError, SlurmError
 from .._model.objects import State
-from .._slurm.conf_edit import Replacements, install
-from .._slurm.conf_generated import RECONFIGURE_RESTARTS_SINCE
+from .._model.releases import RECONFIGURE_RESTARTS
+from .._slurm.conf.edit import Replacements, install
 from .._slurm.controller import RECONFIGURE, mismatches, read_partitions, running_state
 from .._slurm.controller_log import ControllerLog
 from .._slurm.daemon import Daemon
 from .._slurm.loading import Loading, NotLoaded
-from .._slurm.runner import Command
 from .cluster import Cluster
 
 _WITHOUT_ANSWER = (
@@ -82,7 +82,7 @@ class ConfLoader:
         return Restored(f"{cause}\nThe old files are back. {outcome}")
 
     def _reload(self) -> str:
-        if self._cluster.facts.version < RECONFIGURE_RESTARTS_SINCE:
+        if not RECONFIGURE_RESTARTS.holds_on(self._cluster.facts.version):
             # Such a slurmctld loads what it can before it reports an error.
             self._note(RECONFIGURE)
             with contextlib.suppress(SlurmError):

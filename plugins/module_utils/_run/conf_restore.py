@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from .._host.old_script import OldScript
-from .._slurm.conf_edit import install
+from .._features.node_limits.install.old_script import OldScript
+from .._slurm.conf.edit import install
 from .ansible_io import finish, module_with
 from .packing import unpacked
 

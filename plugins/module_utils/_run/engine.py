@@ -9,34 +9,34 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from .._host.old_script import OldScript
+from .._features.node_limits.install.old_script import OldScript
+from .._inventory.export import as_variables
+from .._ledger.apply.run import LedgerRun
 from .._ledger.entries import METHODS
+from .._limits.admission import Admission
+from .._limits.impact import impact_of
+from .._limits.lint import lint
 from .._model.declared import Declared
 from .._model.errors import InvalidPolicy, PolicyError, Problem, counted
-from .._model.export import as_variables
 from .._model.features import POLICY, PROTECTED, SCRATCH, is_node_qos, shared_name
 from .._model.objects import ASSOCIATION, CLONE, CONF_LINE, USER, Key, State
 from .._model.record import Record
 from .._model.settings import Settings
-from .._plan.admission import Admission
 from .._plan.changes import CREATE, MODIFY, RELEASE, REMOVE, Change, digest
 from .._plan.guards import PlanId, Refusal, inventory_refusals, job_refusals, review_refusals
-from .._plan.impact import impact_of
-from .._plan.lint import lint
 from .._plan.plan import Plan, make_plan
+from .._preview.conf_change import ConfStep
+from .._preview.conf_checks import load_faults, refuse
 from .._slurm.commands import Commands
-from .._slurm.conf_edit import ConfEdit
+from .._slurm.conf.edit import ConfEdit
 from .._slurm.queue import read_jobs, read_usage
 from . import probing, unix
 from .apply import STAGES, Applier, Batch, Remainder
 from .cluster import Cluster, Reading
-from .conf_checks import load_faults, refuse
 from .conf_load import OldFiles
-from .conf_step import ConfStep
 from .features.plan import FeaturePlan
 from .features.setup import Setup
 from .features.work import preview
-from .ledger import LedgerRun
 from .packing import packed
 
 _LARGE_EFFORT = 100

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from .._inventory.options import HOST_SETTINGS, scratch_options, setting_options
 from .._model.features import SCRATCH_OPTIONS
-from .._model.options import HOST_SETTINGS, scratch_options, setting_options
 from .._model.settings import Settings
 from .ansible_io import finish, module_with
 from .hosts import STAGES, follow, scratch_by_hand

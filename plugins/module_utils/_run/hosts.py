@@ -6,22 +6,22 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from .._features.node_limits.install.old_script import OldScript
+from .._features.scratch.install.node_files import NodeFiles, idle_settings, installed_nodes, survey
+from .._features.scratch.plan import OFF, ON
+from .._features.scratch.programs.mail import usual_text
+from .._features.scratch.programs.paths import ANY_NODE
 from .._host.controller import ControllerFiles
-from .._host.node import NodeFiles, idle_settings, installed_nodes, survey
-from .._host.old_script import OldScript
 from .._host.standby import BEHIND, Standby
 from .._model.errors import InvalidPolicy, PolicyError, Problem, SlurmError
 from .._model.features import scratch_problems
 from .._model.settings import Settings
 from .._plan.changes import Change
-from .._programs.host import ANY_NODE
-from .._programs.scratch.mail import usual_text
-from .._slurm.conf import Conf, local_conf
-from .._slurm.conf_faults import missing_plugin
-from .._slurm.conf_generated import NODE_HOOKS, PLUGINS, is_hooked, site_values
+from .._slurm.conf.faults import missing_plugin
+from .._slurm.conf.generated import NODE_HOOKS, PLUGINS, is_hooked, site_values
+from .._slurm.conf.parsed import Conf, local_conf
 from .._slurm.controller import client_version
 from .._slurm.runner import Runner
-from .features.scratch import OFF, ON
 from .packing import packed, unpacked
 
 SURVEY, INSTALL, REMOVE = STAGES = ("survey", "install", "remove")

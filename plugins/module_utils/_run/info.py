@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
+from .._inventory.export import as_policy, newer_values
 from .._model.cluster import visible
 from .._model.errors import listed
-from .._model.export import as_policy, newer_values
-from .._model.fields import NEWEST_KNOWN, release
 from .._model.objects import PARTITION
+from .._model.releases import NEWER_THAN_KNOWN, NEWEST_KNOWN, release
 from .._model.settings import Settings
 from .._plan.exported import exported
 from .cluster import Cluster
@@ -29,7 +29,7 @@ def describe(settings: Settings) -> dict[str, Any]:
         unexpressed.append(
             f"Partitions on which slurmctld differs from slurm.conf, which is exported: {listed(differing)}."
         )
-    if cluster.facts.version > NEWEST_KNOWN:
+    if NEWER_THAN_KNOWN.holds_on(cluster.facts.version):
         unexpressed.append(
             f"Any field that Slurm {release(cluster.facts.version)} has and {release(NEWEST_KNOWN)} lacks, "
             "since this collection knows no newer release."

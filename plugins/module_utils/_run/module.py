@@ -5,9 +5,7 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from .._model.declared import Declared, parse, parse_one
-from .._model.features import POLICY, PROTECTED
-from .._model.options import (
+from .._inventory.options import (
     INFO_OPTIONS,
     INFO_SETTINGS,
     LEDGER_OPTIONS,
@@ -19,11 +17,14 @@ from .._model.options import (
     setting_options,
     single_settings,
 )
+from .._inventory.parse import parse, parse_one
+from .._ledger.apply.proposals import propose
+from .._model.declared import Declared
+from .._model.features import POLICY, PROTECTED
 from .._model.settings import SETTINGS, Settings
 from .ansible_io import finish, module_with
 from .engine import Request, converge
 from .info import describe
-from .proposals import propose
 
 
 def _request(module: Any, usage_only: bool) -> Request:

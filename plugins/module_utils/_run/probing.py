@@ -6,9 +6,9 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
+from .._limits.admission import Admission
 from .._model.features import shared_name
 from .._model.probes import ACCEPTED, NEVER_STARTS, REJECTED, Probe
-from .._plan.admission import Admission
 from .._slurm.probes import submit
 from .._slurm.waiting import attempts
 from .cluster import Cluster

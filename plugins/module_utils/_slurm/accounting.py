@@ -10,15 +10,17 @@ from functools import cache
 from .._model.cluster import Facts, Live
 from .._model.errors import SlurmError, counted, listed
 from .._model.fields import (
-    ACCOUNT_FLAGS_SINCE,
     FIELDS,
-    LINEAGES_SINCE,
-    PREEMPT_MODES,
-    TRIMS_TEXT_SINCE,
     USERS_ARE_COORDS,
     Field,
 )
 from .._model.objects import ACCOUNT, ASSOCIATION, QOS, ROOT, USER, Key, overlaid, references
+from .._model.releases import (
+    ACCOUNTS_HAVE_FLAGS,
+    ASSOCIATIONS_HAVE_LINEAGES,
+    PREEMPT_MODE_CAN_BE_PRIORITY,
+    TEXT_IS_TRIMMED,
+)
 from .._model.values import Text, items, joined, trimmed
 from .._model.vocabulary import NAMELESS, PreemptMode
 from .coordinators import Post, unnamed_posts
@@ -59,7 +61,7 @@ class _Reader:
         self.ids: dict[Key, str] = {}
         self.elsewhere: dict[Key, str] = {}
         self.unexpressed: list[str] = []
-        self.lineage = ["Lineage"] * (facts.version >= LINEAGES_SINCE)
+        self.lineage = ["Lineage"] * (ASSOCIATIONS_HAVE_LINEAGES.holds_on(facts.version))
         self.lineages: dict[Key, str] = {}
         self.other_lineages: set[str] = set()
         self.account_fields = [field for field in self._fields(ACCOUNT) if field.shared]
@@ -71,7 +73,7 @@ class _Reader:
         # Ids repeat from one cluster to the next, and other clusters' limits are of no interest.
         here = f"cluster={self.facts.cluster}"
         places = ["ID", "Account", "User", "Partition", "ParentName", *self.lineage]
-        if self.facts.version >= ACCOUNT_FLAGS_SINCE:
+        if ACCOUNTS_HAVE_FLAGS.holds_on(self.facts.version):
             places.append("Flags")
         asked: dict[str, tuple[list[str], list[str], Sequence[Field]]] = {
             ASSOCIATION: (["association", "WOPLimits", "WithRawQOS", here], places, self._fields(ASSOCIATION)),
@@ -115,7 +117,7 @@ class _Reader:
         texts = [_column(field) for field in fields if isinstance(field.type, Text)]
         plain = [_column(field) for field in fields if not isinstance(field.type, Text)]
         rows = show(self.runner, what, [*names, *plain], texts)
-        if self.facts.version >= TRIMS_TEXT_SINCE:
+        if TEXT_IS_TRIMMED.holds_on(self.facts.version):
             # A text from before the upgrade of Slurm may have white space around it, which could not be written again.
             for row in rows:
                 row.update({column: trimmed(row[column]) for column in texts})
@@ -128,7 +130,7 @@ class _Reader:
         fields = self._fields(QOS)
         for row in self.tables[QOS]:
             self.objects[Key(QOS, row["Name"])] = _values(row, fields)
-        if self.facts.version >= PREEMPT_MODES["priority"]:
+        if PREEMPT_MODE_CAN_BE_PRIORITY.holds_on(self.facts.version):
             self._spell_out_preempt_modes()
 
     def _spell_out_preempt_modes(self) -> None:

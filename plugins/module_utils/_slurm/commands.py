@@ -6,12 +6,12 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from .._model.command import Command
 from .._model.fields import FIELDS, USERS_ARE_COORDS
 from .._model.objects import ACCOUNT, ASSOCIATION, QOS, USER, Key, State, Values, is_delta
 from .._model.steps import Create, Delete, Modify, Step
 from .._model.tres import amounts
 from .._model.values import items
-from .runner import Command
 
 # With more commands than this to create associations, one `load` is faster.
 _MOST_ADD_COMMANDS = 20

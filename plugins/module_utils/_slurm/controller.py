@@ -6,12 +6,14 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 
 from .._model.cluster import Facts, visible
+from .._model.command import Command
 from .._model.errors import SlurmError, listed
-from .._model.fields import FIELDS, OLDEST, Version, release
+from .._model.fields import FIELDS
 from .._model.names import lower
 from .._model.objects import PARTITION, Key, State, Values
-from .conf_partition import managed
-from .runner import Command, Runner, reading
+from .._model.releases import OLDEST, SUPPORTED, Version, release
+from .conf.partition_line import managed
+from .runner import Runner, reading
 from .table import ask, show
 from .waiting import attempts
 
@@ -55,7 +57,7 @@ def read_facts(runner: Runner) -> Facts:
         raise SlurmError("This cluster keeps no policy. Set AccountingStorageType=accounting_storage/slurmdbd.")
     database = _settings(ask(runner, "show", "config").rpartition("SlurmDBD configuration")[2])
     version = min(_version(runner.read("sacctmgr", "--version")), _version(database.get("slurmdbd_version", "")))
-    if version < OLDEST:
+    if not SUPPORTED.holds_on(version):
         raise SlurmError(f"Slurm {release(version)} is too old. The oldest that works is {release(OLDEST)}.")
     keep_case = "preservecaseuser" in database.get("parameters", "").lower()
     return Facts(lower(config["clustername"]), version, config, keep_case, frozenset(read_tres(runner)))

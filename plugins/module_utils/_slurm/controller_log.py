@@ -7,8 +7,9 @@ import re
 import time
 from collections.abc import Mapping
 
+from .._model.command import Command
 from .._model.errors import SlurmError
-from .runner import Command, Runner, shortened
+from .runner import Runner, shortened
 
 # Where a plugin does not load, Slurm 22.05 reports a good reconfigure. It then takes no jobs, and cannot start again.
 _FAILURE = re.compile(r"fatal: |error: .*cannot create (job_submit|prep) context")

@@ -10,16 +10,15 @@ import re
 from collections.abc import Collection
 
 from .._model.cluster import Facts
-from .._model.fields import ACCOUNT_FLAGS_SINCE, USERS_ARE_COORDS
+from .._model.fields import USERS_ARE_COORDS
 from .._model.objects import ACCOUNT, USER, Key, State
+from .._model.releases import ACCOUNTS_HAVE_FLAGS, DUMP_LISTS_UNNAMED_COORDINATORS
 from .._model.values import items
 from .runner import Runner
 from .table import ask
 
 Post = tuple[str, str]  # a user, and an account that they coordinate
 
-# From this version on, the dump can list the users of an account with UsersAreCoords as if they were named.
-_DUMP_MISLEADS_SINCE = (25, 5)
 _ADDED, _REMOVED = "Add Account Coord", "Remove Account Coords"
 
 
@@ -30,7 +29,7 @@ def unnamed_posts(runner: Runner, facts: Facts, rows: State, here: State, member
     """
     shown = {(user, key.name) for key, values in rows.items() for user in items(values.get("coordinators", ""))}
     inherited = {(user, name) for user, name in shown if (user, rows[Key(ACCOUNT, name)].get("parent")) in shown}
-    if facts.version < ACCOUNT_FLAGS_SINCE:
+    if not ACCOUNTS_HAVE_FLAGS.holds_on(facts.version):
         return inherited - _dumped(runner, facts) if inherited else set()
     logged = _logged(runner) if shown else set()
     if shown <= logged:
@@ -42,7 +41,7 @@ def unnamed_posts(runner: Runner, facts: Facts, rows: State, here: State, member
         by_flag = account in flagged and post in members
         if Key(USER, user) not in here:  # so the dump lacks them
             is_named = post in logged or not (by_flag or post in inherited)
-        elif by_flag and facts.version >= _DUMP_MISLEADS_SINCE:
+        elif by_flag and DUMP_LISTS_UNNAMED_COORDINATORS.holds_on(facts.version):
             is_named = post in logged and post in dumped
         else:
             is_named = post in dumped

@@ -11,10 +11,11 @@ import subprocess
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 
+from .._model.command import Command
 from .._model.errors import PolicyError, SlurmError
 from .._model.settings import Settings
 from . import processes
-from .runner import Command, Runner, shortened
+from .runner import Runner, shortened
 from .waiting import attempts
 
 _POLL_SECONDS = 0.02

@@ -8,20 +8,20 @@ import struct
 from collections.abc import Collection, Iterator, Mapping
 from datetime import datetime
 
+from .._ledger.decay import Clock
 from .._model.cluster import Facts, JobRun, Rename
-from .._model.decay import Clock
+from .._model.command import Command
 from .._model.errors import SlurmError, listed
+from .._model.releases import JOBS_CAN_NAME_SEVERAL_QOS, RESTART_KEEPS_A_JOBS_QOS
 from .._model.tres import amounts
 from .._model.values import seconds
 from . import files
 from .controller import read_tres
-from .runner import EPOCH, Command, Runner, reading
+from .runner import EPOCH, Runner, reading
 from .table import ask, show
 
 _COLUMNS = "JobID,JobIDRaw,AssocID,User,Account,Partition,QOS,QOSRAW,State,Start,End,AllocTRES"
 _MOST_IDS = 5000  # one word of a command line holds 128 KiB
-# From the first of these, a job may name several QOS. Before the second, a restart forgets which one it runs with.
-_SEVERAL_QOS_SINCE, _KEEPS_ITS_QOS_SINCE = (24, 11), (26, 5)
 
 
 def _sacct(runner: Runner, columns: str, *selection: str) -> Iterator[list[str]]:
@@ -76,7 +76,9 @@ def runs_of(runner: Runner, jobs: Collection[str]) -> list[JobRun]:
 
 def restart_warnings(runner: Runner, facts: Facts) -> Iterator[str]:
     """From 24.11 on, a reconfigure is a restart too."""
-    if facts.version >= _SEVERAL_QOS_SINCE and facts.controller_version < _KEEPS_ITS_QOS_SINCE:
+    if JOBS_CAN_NAME_SEVERAL_QOS.holds_on(facts.version) and not RESTART_KEEPS_A_JOBS_QOS.holds_on(
+        facts.controller_version
+    ):
         rows = _sacct(runner, "JobID,QOSREQ", "--state=RUNNING,SUSPENDED")
         jobs = [number for number, asked in rows if "," in asked]
         if jobs:

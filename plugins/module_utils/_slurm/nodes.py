@@ -8,7 +8,7 @@ from collections.abc import Mapping
 
 from .._model.cluster import Node
 from .._model.errors import SlurmError
-from .._programs.notation import gres_counts
+from .._model.notation import gres_counts
 from .runner import Runner, reading
 from .waiting import attempts
 

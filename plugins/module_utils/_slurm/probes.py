@@ -6,9 +6,10 @@ import os
 import pwd
 import re
 
+from .._model.command import Command
 from .._model.errors import SlurmError
 from .._model.probes import REQUEST_OPTIONS, Probe
-from .runner import Command, Runner
+from .runner import Runner
 
 
 def submit(runner: Runner, probe: Probe) -> tuple[str, str]:

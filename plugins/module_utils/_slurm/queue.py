@@ -6,14 +6,17 @@ import re
 from collections.abc import Collection
 
 from .._model.cluster import RAW, Job, Placed
+from .._model.command import Command
 from .._model.errors import SlurmError
 from .._model.features import MIXED
+from .._model.notation import NOTHING, hosts
 from .._model.objects import ACCOUNT, ASSOCIATION, QOS, Key
+from .._model.releases import SQUEUE_HAS_EXCLUSIVE_COLUMN
 from .._model.tres import amounts
 from .._model.values import items, seconds
-from .._programs.notation import NOTHING, Table, hosts
+from .._programs.table import Table
 from .controller import client_version
-from .runner import EPOCH, Command, Runner, reading
+from .runner import EPOCH, Runner, reading
 
 # None of these is text that a user chooses.
 _COLUMNS = "JobArrayID:|,AssocID:|,UserName:|,Account:|,Partition:|,QOS:|,State:|,TimeLimit:|,EndTime:|,tres-alloc:|"
@@ -21,8 +24,6 @@ _PLACED_COLUMNS = (
     *("JobID", "JobArrayID", "UserName", "Account", "Partition", "State", "tres-alloc", "ReqNodes", "NodeList"),
     *("SubmitTime", "RestartCnt", "EndTime", "Dependency", "admin_comment"),
 )
-# From this version on, OverSubscribe is NO for ordinary jobs too, and a new column tells which take whole nodes.
-_EXCLUSIVE_COLUMN_SINCE = (26, 5)
 # In a federation, the state of the record that a cluster keeps of a job that a sibling runs. --local lists those too.
 _ON_A_SIBLING = "REVOKED"
 
@@ -48,7 +49,7 @@ def read_jobs(runner: Runner) -> list[Job]:
 @reading("squeue")
 def read_placed(runner: Runner) -> list[Placed]:
     """With the jobs that have ended, as long as slurmctld keeps them."""
-    if client_version(runner) >= _EXCLUSIVE_COLUMN_SINCE:
+    if SQUEUE_HAS_EXCLUSIVE_COLUMN.holds_on(client_version(runner)):
         sharing, whole_nodes = "Exclusive", "NODE"
     else:
         sharing, whole_nodes = "OverSubscribe", "NO"

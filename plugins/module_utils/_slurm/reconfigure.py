@@ -9,9 +9,9 @@ from .._model.errors import BadValue, SlurmError, listed
 from .._model.features import is_node_qos
 from .._model.fields import FIELDS
 from .._model.objects import PARTITION, QOS, Key, State
+from .._model.releases import RECONFIGURE_RESTARTS
 from .._model.values import Duration, items, joined
-from .conf import Conf
-from .conf_generated import RECONFIGURE_RESTARTS_SINCE
+from .conf.parsed import Conf
 from .controller import read_preempt_modes, running_state
 from .runner import Runner
 from .waiting import attempts
@@ -42,7 +42,7 @@ def needed_qos(target: State, facts: Facts) -> list[str]:
     """Those that slurmctld must know beforehand. From 23.11 on, a reconfigure asks slurmdbd anew."""
     named = {values.get("qos", "") for key, values in target.items() if key.kind == PARTITION}
     names = [key.name for key in target if key.kind == QOS and (key.name in named or is_node_qos(key.name))]
-    return names if facts.version < RECONFIGURE_RESTARTS_SINCE else []
+    return names if not RECONFIGURE_RESTARTS.holds_on(facts.version) else []
 
 
 def await_qos(runner: Runner, names: Sequence[str], timeout: int) -> None:

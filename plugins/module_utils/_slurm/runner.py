@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import os
-import shlex
 import shutil
 import subprocess
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
+from .._model.command import Command
 from .._model.errors import BadValue, SlurmError
 
 _USUAL_FOLDERS = ("/usr/local/bin", "/usr/bin", "/opt/slurm/bin")
@@ -17,15 +17,6 @@ _USUAL_FOLDERS = ("/usr/local/bin", "/usr/bin", "/opt/slurm/bin")
 _MEDDLING = ("SQUEUE_", "SBATCH_", "SACCT_", "SCONTROL_", "SLURM_TIME_FORMAT", "SLURM_CLUSTERS", "SLURM_JSON")
 _MOST_QUOTED = 2000
 EPOCH = {"SLURM_TIME_FORMAT": "%s"}
-
-
-class Command(NamedTuple):
-    argv: Sequence[str]
-    stdin: str = ""
-
-    def __str__(self) -> str:
-        """The command as a shell would take it."""
-        return shlex.join(self.argv) + (f" <<'END'\n{self.stdin}END" if self.stdin else "")
 
 
 class Output(NamedTuple):

@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
+from .._model.command import Command
 from .._model.errors import SlurmError
-from .runner import Command, Runner, shortened
+from .runner import Runner, shortened
 
 _UNREACHABLE = re.compile(
     r"error:.*(persist|slurmdbd|DBD_|Connection refused|Sending)|Problem (talking|with query)", re.I

@@ -6,6 +6,11 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import Any
 
+from ..._features.node_limits.plan import NodeLimits
+from ..._features.protected_gpus.plan import Protected
+from ..._features.protected_gpus.programs.paths import GPU_SETTINGS
+from ..._features.scratch import plan
+from ..._features.scratch.programs.paths import SCRATCH_SETTINGS
 from ..._host.controller import ControllerFiles
 from ..._host.installed import is_ours
 from ..._model.errors import Problem
@@ -14,13 +19,9 @@ from ..._model.objects import CLONE, CONF_LINE, Key, State
 from ..._model.record import FeatureRecord
 from ..._plan.changes import Change
 from ..._programs.dispatch import HOOKS
-from ..._programs.host import GPU_SETTINGS, SCRATCH_SETTINGS
-from ..._slurm.conf_edit import ConfEdit, moves_hook
-from ..._slurm.conf_generated import PLUGINS, clone_line, hook_value, is_hooked, is_loaded
-from ..._slurm.conf_syntax import Line
-from . import scratch
-from .node_limits import NodeLimits
-from .protected import Protected
+from ..._slurm.conf.edit import ConfEdit, moves_hook
+from ..._slurm.conf.generated import PLUGINS, clone_line, hook_value, is_hooked, is_loaded
+from ..._slurm.conf.syntax import Line
 from .setup import Setup
 
 
@@ -47,16 +48,16 @@ class FeaturePlan:
 
     @property
     def needs_survey(self) -> bool:
-        return self.is_active and SCRATCH in self._parts and scratch.is_involved(self.setup)
+        return self.is_active and SCRATCH in self._parts and plan.is_involved(self.setup)
 
-    def declare(self, survey: scratch.Survey | None) -> None:
+    def declare(self, survey: plan.Survey | None) -> None:
         setup = self.setup
         if not self.is_active:
             return
         setup.work.files.update(conf=setup.reading.conf.path, hooks={})
         if SCRATCH in self._parts:
             self._surveyed = self.needs_survey
-            scratch.plan_scratch(setup, survey if self._surveyed else None)
+            plan.plan_scratch(setup, survey if self._surveyed else None)
         self._features = [
             *([NodeLimits(setup)] if POLICY in self._parts else []),
             Protected(setup, PROTECTED in self._parts),

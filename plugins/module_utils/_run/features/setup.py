@@ -7,14 +7,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from ..._limits.impact import Impact
 from ..._model.cluster import Clone, Node, Placed
 from ..._model.declared import Declared
 from ..._model.errors import Problem
 from ..._model.objects import Key
 from ..._model.record import Record
 from ..._plan.guards import Refusal
-from ..._plan.impact import Impact
-from ..._slurm.conf_generated import is_hooked, is_loaded, site_values
+from ..._slurm.conf.generated import is_hooked, is_loaded, site_values
 from ..._slurm.nodes import read_nodes
 from ..._slurm.queue import read_placed
 from ..cluster import Cluster, Reading

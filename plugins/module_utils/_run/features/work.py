@@ -6,19 +6,20 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
+from ..._features.node_limits.routing import Move, Routing, holders
 from ..._host.controller import ControllerFiles
 from ..._host.programs import BALANCER
 from ..._model.cluster import Placed
+from ..._model.command import Command
 from ..._model.errors import SlurmError, listed
 from ..._model.features import clone_name
-from ..._plan.routing import Move, Routing, holders
+from ..._model.notation import job_lists
+from ..._model.releases import RECONFIGURE_RESTARTS
 from ..._programs.dispatch import HOOKS
-from ..._programs.notation import job_lists
-from ..._slurm.conf_generated import PLUGINS, RECONFIGURE_RESTARTS_SINCE, is_loaded
+from ..._slurm.conf.generated import PLUGINS, is_loaded
 from ..._slurm.controller import await_controller, read_config, read_partitions, read_preempt_modes
 from ..._slurm.nodes import await_restarts, read_nodes
 from ..._slurm.queue import read_placed
-from ..._slurm.runner import Command
 from ..cluster import Cluster
 from .setup import Work
 
@@ -92,7 +93,7 @@ class Worker:
                     f"The jobs {listed(job.id for job in left)} have started or did not move, and would be killed "
                     f"with {listed(work.dropped)}. slurm.conf is unchanged. Run again; cancel any that stay pending."
                 )
-        if work.reloads_nodes and self._cluster.facts.version >= RECONFIGURE_RESTARTS_SINCE:
+        if work.reloads_nodes and RECONFIGURE_RESTARTS.holds_on(self._cluster.facts.version):
             self._started = {name: node.started for name, node in read_nodes(self._runner).items() if node.started}
 
     def _still_preempting(self) -> list[str]:

@@ -1,0 +1,65 @@
+"""Setting priorities and begin times, and the PrologSlurmctld that protects each job as it starts."""
+
+from __future__ import annotations
+
+import itertools
+import time
+from collections.abc import Collection, Sequence
+
+from ...._model.notation import job_lists
+from ...._programs.dispatch import Call
+from ...._programs.host import Trouble, load, run
+from ...._programs.queries import table
+from .decide import Update
+from .job_rows import job_id
+from .model import RUNNING, SLURMS_OWN, Pending
+from .paths import GPU_SETTINGS
+
+_PATIENCE_SECONDS = 20
+
+
+def send(updates: Sequence[Update]) -> str:
+    """All through one scontrol, in order. It gives what Slurm objected; jobs end and are held all the time."""
+    lines = []
+    for (priority, release), batch in itertools.groupby(updates, lambda update: (update.priority, update.release)):
+        for jobs in job_lists(update.job for update in batch):
+            lines += [f"release {jobs}\n"] if release or priority == SLURMS_OWN else []
+            lines += [f"update JobId={jobs} Priority={priority}\n"] if priority != SLURMS_OWN else []
+    return _scontrol(lines)
+
+
+def set_begin(jobs: Sequence[Pending], seconds: int) -> str:
+    """To a time in seconds since 1970, which no time zone can change, or with 0 to now."""
+    begin = f"uts{seconds}" if seconds else "now"
+    return _scontrol([f"update JobId={ids} StartTime={begin}\n" for ids in job_lists(job.id for job in jobs)])
+
+
+def _scontrol(lines: Sequence[str]) -> str:
+    return run(["scontrol", "--local"], timeout=600, stdin="".join(lines), check=False).strip() if lines else ""
+
+
+def overtaken(ranked: Collection[str], qos: str) -> list[Update]:
+    """Of the jobs that were just ranked as pending, those that had started: the rank has undone the hook's work."""
+    if not ranked:
+        return []
+    rows = table("squeue", ["JobID", "JobArrayID", "UserName", "QOS", "PriorityLong"], "--states=RUNNING,CONFIGURING")
+    return [
+        Update(job_id(row), row["UserName"], RUNNING, "running", release=row["PriorityLong"] == "0")
+        for row in rows
+        if job_id(row) in ranked and row["QOS"] == qos and int(row["PriorityLong"]) != RUNNING
+    ]
+
+
+def prolog(call: Call) -> None:
+    settings, job = load(GPU_SETTINGS), call.env["SLURM_JOB_ID"]
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while settings:
+        try:
+            for row in table("squeue", ["JobID", "JobArrayID", "QOS"], f"--jobs={job}", "--states=RUNNING,CONFIGURING"):
+                if (row["JobID"], row["QOS"]) == (job, settings["qos"]):
+                    run(["scontrol", "--local", "update", f"JobId={job_id(row)}", f"Priority={RUNNING}"])
+            return
+        except Trouble:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(0.5)

@@ -1,0 +1,121 @@
+"""Scratch quotas beside what gives a job another view of the node's files: pyxis, and Slurm's namespace plugins."""
+
+from __future__ import annotations
+
+import glob
+import os
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+
+from ...._host.installed import read
+from ...._model.host_paths import PACKAGE
+from ...._slurm.conf.generated import launcher
+from ...._slurm.conf.parsed import Conf
+from ...._slurm.conf.syntax import lines
+from ..programs.paths import NODE_SETTINGS
+from ..programs.records import JOBS
+
+_TASK_PROLOG = launcher("TaskProlog")
+_ENROOT_FOLDERS = ("/etc/enroot", "/usr/local/etc/enroot")  # of its packages, and of a build from source
+_USUAL_PRIVATE = ["/tmp", "/dev/shm"]
+
+# pyxis enters the container before Slurm runs the TaskProlog. Neither our programs nor their Python are there, so the
+# shell looks for the job's directory among the container's mounts. That of a requeued job can have a suffix.
+_IN_A_CONTAINER = """\
+if [ ! -d {settings} ] || [ ! -d {package} ]; then  # in a container
+    own=
+    case $TMPDIR in */{jobs}/*) [ -d "$TMPDIR" ] || own=/tmp ;; esac
+    [ ! -r /proc/self/mounts ] || while read -r _ point _; do
+        case $point in */{jobs})
+            for path in "$point/$SLURM_JOB_ID" "$point/$SLURM_JOB_ID".*; do [ ! -d "$path" ] || own=$path; done
+        esac
+    done </proc/self/mounts
+    [ -z "$own" ] || export TMPDIR="$own"
+    {site}
+    status=$?
+    [ -z "$own" ] || printf '\\nexport TMPDIR=%s\\n' "$own"
+    exit $status
+fi
+"""
+
+
+def portable_task_prolog(text: str, site: Sequence[str]) -> str:
+    """The TaskProlog's launcher, made to work in a container too. Slurm takes one TaskProlog of the site's at most."""
+    interpreter, note, rest = text.split("\n", 2)
+    branch = _IN_A_CONTAINER.format(settings=NODE_SETTINGS, package=PACKAGE, jobs=JOBS, site=shlex.join(site) or ":")
+    return f"{interpreter}\n{note}\n{branch}{rest}"
+
+
+def _rows(path: str) -> list[list[str]]:
+    """The words of each line of a file that has any."""
+    text = read(path) if os.path.isfile(path) else ""
+    rows = (line.partition("#")[0].split() for line in (text or "").splitlines())
+    return [row for row in rows if row]
+
+
+def _covers(folder: str, path: str) -> bool:
+    return f"{path}/".startswith(f"{folder.rstrip('/')}/")
+
+
+def _loads_pyxis(plugstack: str, above: tuple[str, ...] = ()) -> bool:
+    path = os.path.realpath(plugstack)
+    if path in above:
+        return False
+    for directive, *words in _rows(plugstack):
+        if not words:
+            continue
+        if directive == "include":
+            included = glob.glob(os.path.join(os.path.dirname(plugstack), words[0]))
+            if any(_loads_pyxis(other, (*above, path)) for other in included):
+                return True
+        elif "pyxis" in os.path.basename(words[0]):
+            return True
+    return False
+
+
+def _containers_have_task_prolog() -> bool:
+    tables = [path for folder in _ENROOT_FOLDERS for path in glob.glob(f"{folder}/mounts.d/*.fstab")]
+    # A line with one word mounts that path in the same place.
+    targets = [row[1] if len(row) > 1 else row[0] for path in tables for row in _rows(path)]
+    return any(_covers(target, _TASK_PROLOG) for target in targets)
+
+
+def conflicts(conf: Conf) -> Iterator[str]:
+    """What would make jobs fail once slurm.conf names our hooks."""
+    plugstack = conf.settings().get("plugstackconfig", "plugstack.conf")
+    if _loads_pyxis(os.path.join(os.path.dirname(conf.path), plugstack)) and not _containers_have_task_prolog():
+        yield (
+            f"pyxis runs the TaskProlog inside each container, and tasks fail there without {_TASK_PROLOG}. Put this "
+            f"line into {_ENROOT_FOLDERS[0]}/mounts.d/slurm-policy.fstab: "
+            f"{_TASK_PROLOG} {_TASK_PROLOG} none x-create=file,bind,ro,nofail"
+        )
+
+
+def _private_in_conf(text: str) -> list[str]:
+    return [pair.value for line in lines(text) for pair in line.pairs() if pair.key == "dirs"]
+
+
+def _private_in_yaml(text: str) -> list[str]:
+    """Hosts have no YAML library, so this takes the values of `dirs` and `path` wherever they stand."""
+    code = re.sub(r"#.*", "", text)
+    return re.findall(r"""\b(?:dirs|path)["']?\s*:\s*["']?(/[^\s"'}]*)""", code)
+
+
+def warnings(conf: Conf, path: str) -> Iterator[str]:
+    """Whether a namespace plugin hides the jobs' directories. Its lines for other nodes count too."""
+    settings = conf.settings()
+    plugin = (settings.get("namespacetype") or settings.get("jobcontainertype", "")).rpartition("/")[2]
+    if plugin not in ("tmpfs", "linux"):
+        return
+    name = "job_container.conf" if plugin == "tmpfs" else "namespace.yaml"
+    text = read(os.path.join(os.path.dirname(conf.path), name)) or ""
+    lists = _private_in_conf(text) if plugin == "tmpfs" else _private_in_yaml(text)
+    private = [folder for value in lists for folder in value.split(",") if folder] or _USUAL_PRIVATE
+    jobs = f"{path}/{JOBS}"
+    for folder in dict.fromkeys(private):
+        if _covers(folder, jobs) or _covers(os.path.realpath(folder), os.path.realpath(jobs)):
+            yield (
+                f"{name} gives each job its own {folder}, which hides {jobs}, so no quota holds. Take {folder} out of "
+                "the directories that it makes private, or choose a path outside it."
+            )

@@ -1,0 +1,83 @@
+"""The view: all that planning knows of a cluster. Planning asks the view, and never Slurm, a file or the clock."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+
+from . import serial
+from .cluster import ConfFiles, Facts, Job, Live, Node, Placed, ReservedPartitions, Shown
+from .errors import PolicyError
+from .host import Host
+from .objects import Key
+from .questions import Answer, Answers, Question
+from .record import Record
+
+FORMAT = 1
+
+# What every plan asks.
+POLICY: Question[Live] = Question("policy")
+CONF: Question[ConfFiles] = Question("slurm.conf")
+PARTITIONS: Question[Mapping[str, Shown]] = Question("partitions")
+RECORD: Question[Record] = Question("record")
+
+# What only some plans ask.
+JOBS: Question[Sequence[Job]] = Question("jobs")
+PLACED_JOBS: Question[Sequence[Placed]] = Question("placed jobs")
+JOBS_WITH_SEVERAL_QOS: Question[Sequence[str]] = Question("running jobs with several QOS")
+NODES: Question[Mapping[str, Node]] = Question("nodes")
+# The nodes, FUTURE ones too, and for each whether it is dynamic, and so stands in no file.
+DYNAMIC_NODES: Question[Mapping[str, bool]] = Question("dynamic nodes")
+RESERVATIONS: Question[Mapping[str, ReservedPartitions]] = Question("reservations")
+# The raw usage and the TRES seconds of each association, and of each account with all that is below it.
+SHARES: Question[Mapping[Key, Mapping[str, float]]] = Question("shares")
+QOS_USAGE: Question[Mapping[Key, int]] = Question("raw usage of QOS")
+HAS_LOGIN: Question[bool] = Question("login")  # of a user's name
+GROUP_MEMBERS: Question[Sequence[str] | None] = Question("group")  # of a Unix group's name; None if it is unknown
+
+# Host: for each feature that has asked the hosts something, this host's answer.
+Survey = Mapping[str, Mapping[str, object]]
+
+
+@dataclass(frozen=True)
+class View:
+    facts: Facts
+    now: int
+    state_dir: str
+    answers: Answers
+    survey: Survey | None = None  # None until the other hosts have been asked
+
+    def ask(self, question: Question[Answer], *arguments: Hashable) -> Answer:
+        return self.answers.ask(question, *arguments)
+
+    @property
+    def live(self) -> Live:
+        return self.ask(POLICY)
+
+    @property
+    def partitions(self) -> Mapping[str, Shown]:
+        return self.ask(PARTITIONS)
+
+    @property
+    def record(self) -> Record:
+        return self.ask(RECORD)
+
+    @property
+    def host(self) -> Host:
+        """The first controller."""
+        return Host(self.answers)
+
+    def saved(self) -> str:
+        """As JSON, with the parts that have been asked for so far."""
+        known = {"facts": self.facts, "now": self.now, "state_dir": self.state_dir, "survey": self.survey}
+        return serial.dumps({"format": FORMAT, **known, "answers": self.answers.known()})
+
+    @classmethod
+    def loaded(cls, text: str) -> View:
+        try:
+            data = serial.loads(text, dict)
+            if data["format"] > FORMAT:
+                raise PolicyError(f"This view has format {data['format']}, from a newer hpc_policy.slurm. Upgrade.")
+            return cls(data["facts"], data["now"], data["state_dir"], Answers(known=data["answers"]), data["survey"])
+        except (ValueError, KeyError, TypeError) as error:
+            raise PolicyError(f"This is not a saved view ({error}). Save the view anew.") from None
