@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from plugins.module_utils._model.cluster import Clone
 from plugins.module_utils._model.errors import SlurmError
+from plugins.module_utils._model.generated import GeneratedPartition
 from plugins.module_utils._slurm.conf.edit import ConfEdit, install
 from plugins.module_utils._slurm.conf.generated import is_hooked, site_values
 from plugins.module_utils._slurm.conf.parsed import Conf
@@ -48,7 +48,7 @@ def test_any_sequence_of_edits_is_undone(tmp_path, seed):
     for _ in range(3):
         hooks = {key: rng.random() < 0.6 for key in KEYS}
         hooks["PrEpPlugins"] &= hooks["PrologSlurmctld"]
-        clones = [Clone("p", node) for node in ("n1", "n2") if rng.random() < 0.7]
+        clones = [GeneratedPartition("p", node) for node in ("n1", "n2") if rng.random() < 0.7]
         edit(path, hooks, clones)
         conf = Conf.load(str(path), "c")
         assert {key: is_hooked(conf, key) for key in KEYS} == hooks
@@ -65,8 +65,8 @@ def test_any_sequence_of_edits_is_undone(tmp_path, seed):
 @pytest.mark.parametrize("by_its_owner", [True, False])
 def test_a_retired_partition_names_no_qos_that_the_shared_one_has_dropped(tmp_path, by_its_owner):
     (path := tmp_path / "slurm.conf").write_text("NodeName=n1\nPartitionName=p Nodes=n1 QOS=own AllowQos=a,b\n")
-    retired = [Clone("p", "n1", retired=True)]
-    edit(path, {}, [Clone("p", "n1")])
+    retired = [GeneratedPartition("p", "n1", retired=True)]
+    edit(path, {}, [GeneratedPartition("p", "n1")])
     edit(path, {}, retired)
     line = {"p": "PartitionName=p Nodes=n1 DenyQos=c\n"}
     install(ConfEdit(Conf.load(str(path), "c"), line, {}, retired if by_its_owner else None).replacements)

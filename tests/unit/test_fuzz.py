@@ -8,9 +8,9 @@ from slurm_sandbox.config import SLURM_CONF
 from support.fuzz import ROUNDS, damaged
 
 from plugins.module_utils._ledger.entries import parse_ledger
-from plugins.module_utils._model.cluster import Clone
 from plugins.module_utils._model.errors import BadValue, SlurmError
 from plugins.module_utils._model.fields import FIELDS
+from plugins.module_utils._model.generated import GeneratedPartition
 from plugins.module_utils._model.objects import Key
 from plugins.module_utils._slurm.conf.edit import ConfEdit, partition_lines
 from plugins.module_utils._slurm.conf.parsed import Conf
@@ -40,7 +40,7 @@ def test_slurm_conf(tmp_path, seed):
             assert conf.as_saved(str(path), conf.files[str(path)]).encode(errors="surrogateescape") == content
             assert ConfEdit(conf, partition_lines(conf, conf.state(), {})[0]).changed == {}
             wanted = {Key("partition", name): {"deny_qos": "z"} for name in conf.partitions}
-            clones = [Clone(name, "n01", False) for name in conf.partitions]
+            clones = [GeneratedPartition(name, "n01", False) for name in conf.partitions]
             edit = ConfEdit(conf, partition_lines(conf, wanted, {})[0], {"Prolog": True}, clones)
             loaded += bool(list(edit.diff()))
     assert loaded > ROUNDS / 2

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Container, Mapping
 from typing import Any
 
-from .._model.features import is_node_qos
 from .._model.fields import unknown_words
+from .._model.generated import is_generated_qos
 from .._model.objects import (
     ACCOUNT,
     ASSOCIATION,
@@ -56,7 +56,7 @@ def as_policy(
     state = {
         key: {name: value for name, value in _own(key, values, accounts).items() if (key, name) not in held}
         for key, values in state.items()
-        if key.name != PARKING.name and not (key.kind == QOS and is_node_qos(key.name))
+        if key.name != PARKING.name and not (key.kind == QOS and is_generated_qos(key.name))
     }
     members: dict[str, dict[str, dict[str, Values]]] = {}
     for key in sorted(state):

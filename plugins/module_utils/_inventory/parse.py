@@ -11,8 +11,9 @@ from typing import Any
 
 from .._model.declared import EVERY_PARTITION, Declared
 from .._model.errors import BadValue, Path, Problem
-from .._model.features import is_node_qos, parse_features
+from .._model.features import parse_features
 from .._model.fields import DELTAS, FIELDS, SPELLINGS
+from .._model.generated import is_generated_qos
 from .._model.names import lower, parse_name, parse_qos_name
 from .._model.objects import ACCOUNT, ASSOCIATION, NEVER_REMOVED, PARKING, PARTITION, QOS, ROOT, USER, Key
 from .._model.probes import REQUEST_OPTIONS, Probe
@@ -75,7 +76,7 @@ class _Parser:
             key = Key(kind, parse_qos_name(name) if kind == QOS else parse_name(name, keep_case))
             if key == PARKING:
                 raise BadValue("this name is reserved for an account that exists only during a run. Choose another.")
-            if kind == QOS and is_node_qos(key.name):
+            if kind == QOS and is_generated_qos(key.name):
                 raise BadValue("names that start like this are reserved for node limits. Choose another.")
             if self._object(key, body, path, {}) and kind == ACCOUNT:
                 self._members(key, body, path)

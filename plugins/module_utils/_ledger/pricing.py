@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from .._model.cluster import RAW, WALL, Facts, JobRun, Live
 from .._model.errors import BadValue, listed, suggestion
-from .._model.features import shared_name
+from .._model.generated import shared_name
 from .._model.objects import ACCOUNT, ASSOCIATION, PARTITION, QOS, Key
 from .._model.tree import ancestors
 from .._model.tres import amount

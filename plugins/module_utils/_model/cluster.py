@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from .features import clone_name
 from .objects import Key, State
 from .releases import OLDEST, Version
 from .serial import serializable
@@ -110,19 +109,6 @@ class Node(NamedTuple):
     weight: int = 1
     features: tuple[str, ...] = ()
     started: str = ""  # when its slurmd did; empty if it is not up
-
-
-@serializable
-class Clone(NamedTuple):
-    """The partition that stands for a shared one on one node."""
-
-    shared: str
-    node: str
-    retired: bool = False  # it takes no new jobs, and stays for those that name it
-
-    @property
-    def name(self) -> str:
-        return clone_name(self.shared, self.node)
 
 
 @serializable

@@ -21,7 +21,6 @@ MULTI_NODE, ASSOCIATIONS, PER_USER_TOTAL, PARTITION_QOS = COSTS = (
     "per_user_total",
     "partition_qos",
 )
-_NODE_QOS = "node@"
 MOST_LIST = 1024  # Slurm rejects a job whose list of partitions has more characters
 # In the AdminComment of a job that was sent to a limited partition and to another one. Once it runs in the other,
 # nothing else shows that it names generated partitions, and Slurm kills a job when one that it names goes.
@@ -82,23 +81,6 @@ PROTECTED_OPTIONS = {
 
 def with_defaults(options: Mapping[str, Mapping[str, Any]], given: Mapping[str, Any]) -> dict[str, Any]:
     return {**{name: option["default"] for name, option in options.items() if "default" in option}, **given}
-
-
-def node_qos(node: str) -> str:
-    return _NODE_QOS + node.lower()
-
-
-def is_node_qos(name: str) -> bool:
-    return name.startswith(_NODE_QOS)
-
-
-def clone_name(shared: str, node: str) -> str:
-    """Of the partition that stands for a shared one on one node."""
-    return f"{shared}@{node}"
-
-
-def shared_name(partition: str) -> str:
-    return partition.rpartition("@")[0] or partition
 
 
 @dataclass(frozen=True)

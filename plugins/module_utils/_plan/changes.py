@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from .._model.cluster import Live, visible
-from .._model.features import is_node_qos
+from .._model.generated import is_generated_qos
 from .._model.objects import GENERATED_KINDS, PARKING, PARTITION, QOS, USER, Key, Values, differing, references, shown
 from .._model.record import ABSENT, PRESENT, Entry
 from .ownership import Ownership
@@ -40,7 +40,7 @@ class Change:
 
     @property
     def is_generated(self) -> bool:
-        return self.key.kind in GENERATED_KINDS or (self.key.kind == QOS and is_node_qos(self.key.name))
+        return self.key.kind in GENERATED_KINDS or (self.key.kind == QOS and is_generated_qos(self.key.name))
 
     @classmethod
     def between(cls, key: Key, before: Values | None, after: Values | None, *notes: str) -> Iterator[Change]:

@@ -8,8 +8,8 @@ from collections.abc import Collection, Iterator
 from .._model.cluster import Facts, Live
 from .._model.declared import Declared
 from .._model.errors import Problem, listed, suggestion
-from .._model.features import is_node_qos
 from .._model.fields import FIELDS
+from .._model.generated import is_generated_qos
 from .._model.names import lower
 from .._model.objects import ACCOUNT, ASSOCIATION, PARTITION, QOS, ROOT, USER, Key, State, is_delta, references
 from .._model.releases import OLDEST, QOS_LIST_CAN_BECOME_EMPTY, release
@@ -150,7 +150,7 @@ class _Checker:
                         needs[whole].append(str(key))
         for key, values in self.live.running.items():
             for name, __, other in references(key, values) if key not in self.live.objects else ():
-                if other in removed and not is_node_qos(values.get("qos", "")):
+                if other in removed and not is_generated_qos(values.get("qos", "")):
                     needs[other].append(f"{key} ({name}), which is not in slurm.conf")
         for key in removed:
             if key.kind == QOS and key in self.live.elsewhere:

@@ -18,7 +18,8 @@ from .._limits.impact import impact_of
 from .._limits.lint import lint
 from .._model.declared import Declared
 from .._model.errors import InvalidPolicy, PolicyError, Problem, counted
-from .._model.features import POLICY, PROTECTED, SCRATCH, is_node_qos, shared_name
+from .._model.features import POLICY, PROTECTED, SCRATCH
+from .._model.generated import is_generated_qos, shared_name
 from .._model.objects import ASSOCIATION, CLONE, CONF_LINE, USER, Key, State
 from .._model.record import Record
 from .._model.settings import Settings
@@ -266,7 +267,7 @@ class _Run:
         impact, refusals = list(setup.impact), list(setup.refusals)
         if plan.changes:
             jobs = [replace(job, partitions=_as_asked(job.partitions, setup.reading)) for job in read_jobs(runner)]
-            own = {key for key in removed if not is_node_qos(key.name)}
+            own = {key for key in removed if not is_generated_qos(key.name)}
             usage = read_usage(runner, own) if self.cluster.facts.counts_usage else {}
             impact += impact_of(live, plan.target, self.cluster.facts, jobs, usage)
             refusals += job_refusals(

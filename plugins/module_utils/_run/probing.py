@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from .._limits.admission import Admission
-from .._model.features import shared_name
+from .._model.generated import shared_name
 from .._model.probes import ACCEPTED, NEVER_STARTS, REJECTED, Probe
 from .._slurm.probes import submit
 from .._slurm.waiting import attempts

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from .._model.cluster import Facts, visible
 from .._model.errors import BadValue, SlurmError, listed
-from .._model.features import is_node_qos
 from .._model.fields import FIELDS
+from .._model.generated import is_generated_qos
 from .._model.objects import PARTITION, QOS, Key, State
 from .._model.releases import RECONFIGURE_RESTARTS
 from .._model.values import Duration, items, joined
@@ -41,7 +41,7 @@ _COMPARED: dict[str, tuple[str, Callable[[str], str]]] = {
 def needed_qos(target: State, facts: Facts) -> list[str]:
     """Those that slurmctld must know beforehand. From 23.11 on, a reconfigure asks slurmdbd anew."""
     named = {values.get("qos", "") for key, values in target.items() if key.kind == PARTITION}
-    names = [key.name for key in target if key.kind == QOS and (key.name in named or is_node_qos(key.name))]
+    names = [key.name for key in target if key.kind == QOS and (key.name in named or is_generated_qos(key.name))]
     return names if not RECONFIGURE_RESTARTS.holds_on(facts.version) else []
 
 
@@ -66,7 +66,7 @@ def side_effects(conf: Conf, running: Mapping[str, Mapping[str, str]], planned: 
     lost = []
     for name, settings in running.items():
         key, line = Key(PARTITION, name), conf.partitions.get(name)
-        if name in conf.clones or is_node_qos(settings.get("QoS", "")):
+        if name in conf.clones or is_generated_qos(settings.get("QoS", "")):
             continue
         if line is None:
             lost += [] if flags & {"keeppartinfo", "keeppartstate"} else [f"the whole of partition {name}"]

@@ -11,18 +11,9 @@ from ..._limits.admission import Admission
 from ..._limits.impact import STRANDED, Impact
 from ..._model.cluster import Facts, Placed
 from ..._model.errors import Path, Problem, counted, listed
-from ..._model.features import (
-    ASSOCIATIONS,
-    MOST_LIST,
-    MULTI_NODE,
-    PARTITION_QOS,
-    PER_USER_TOTAL,
-    NodeLimit,
-    clone_name,
-    node_qos,
-    shared_name,
-)
+from ..._model.features import ASSOCIATIONS, MOST_LIST, MULTI_NODE, PARTITION_QOS, PER_USER_TOTAL, NodeLimit
 from ..._model.fields import FIELDS
+from ..._model.generated import generated_name, generated_qos, shared_name
 from ..._model.objects import ASSOCIATION, PARTITION, QOS, Key, State, Values
 from ..._model.tres import amounts, canonical
 from ..._model.values import items
@@ -85,7 +76,7 @@ def node_objects(
         values[_TOTAL] = canonical(
             {**total, **{tres: min(most, total.get(tres, most)) for tres, most in entry.tres.items()}}
         )
-        objects[Key(QOS, node_qos(node))] = {**values, "flags": "DenyOnLimit"}, entry.path
+        objects[Key(QOS, generated_qos(node))] = {**values, "flags": "DenyOnLimit"}, entry.path
     return objects
 
 
@@ -111,14 +102,14 @@ class Costs:
 
     def _too_many(self, entry: NodeLimit, partition: str) -> Iterator[Cost]:
         nodes = self._members[partition]
-        length = sum(len(clone_name(partition, node)) + 1 for node in nodes) - 1
+        length = sum(len(generated_name(partition, node)) + 1 for node in nodes) - 1
         if length > MOST_LIST:
             share = f"about {len(nodes) * MOST_LIST // length} of the {len(nodes)} nodes of {partition}"
             yield Cost("", entry, f"Slurm limits a job's list of partitions, so each job or array can use {share}.")
 
     def _lost_limits(self, entry: NodeLimit, partition: str) -> Iterator[Cost]:
         own, nodes = _own_qos(self._state, partition), self._members[partition]
-        kept = [self._state[Key(QOS, node_qos(node))] for node in nodes]
+        kept = [self._state[Key(QOS, generated_qos(node))] for node in nodes]
         lost = [
             name
             for name in _CARRIED
@@ -206,7 +197,7 @@ def stranded_jobs(routing: Routing, before: State, after: State, jobs: Sequence[
         shared = shared_name(partition)
         if shared == partition or shared not in routing.routes:
             return True
-        qos = state.get(Key(QOS, node_qos(partition.rpartition("@")[2])), {})
+        qos = state.get(Key(QOS, generated_qos(partition.rpartition("@")[2])), {})
         return all(job.tres.get(tres, 0) <= most for tres, most in amounts(qos.get(_TOTAL, "")).items())
 
     found = [

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from ..._model.cluster import Clone
 from ..._model.errors import Problem, listed, suggestion
-from ..._model.features import NodeLimit, node_qos
+from ..._model.features import NodeLimit
+from ..._model.generated import GeneratedPartition, generated_qos
 from ..._model.notation import hosts
 from ..._model.objects import PARTITION, QOS, Key, State
 from ..._plan.guards import NODE_LIMITS, Refusal
@@ -80,7 +80,10 @@ class NodeLimits:
         ).items():
             declared.present[key], declared.paths[key] = values, path
         wanted = [
-            Clone(name, node) for entry in self._entries for name in entry.partitions for node in self._members[name]
+            GeneratedPartition(name, node)
+            for entry in self._entries
+            for name in entry.partitions
+            for node in self._members[name]
         ]
         names = {clone.name for clone in wanted}
         going = [clone for clone in self._present if clone.name not in names]
@@ -92,7 +95,7 @@ class NodeLimits:
         staying = self._still_needed(going)
         work.dropped = [] if staying else work.going
         for clone in staying:
-            key = Key(QOS, node_qos(clone.node))
+            key = Key(QOS, generated_qos(clone.node))
             declared.present.setdefault(key, dict(setup.reading.live.objects.get(key, {})))
         setup.clones = [*wanted, *(clone._replace(retired=True) for clone in staying)]
         work.hooks[PLUGINS] = bool(wanted)
@@ -108,7 +111,7 @@ class NodeLimits:
         ownership = Ownership(setup.declared, live, record, settings, settings.owner)
         return target_of(setup.declared, live, ownership, settings).objects
 
-    def _still_needed(self, going: list[Clone]) -> list[Clone]:
+    def _still_needed(self, going: list[GeneratedPartition]) -> list[GeneratedPartition]:
         setup, work = self._setup, self._setup.work
         jobs = holders(setup.jobs, work.present, work.going, work.retired_at) if going else []
         if jobs:

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ..._model.cluster import Node, Placed
-from ..._model.features import MOST_LIST, NodeLimit, clone_name, shared_name
+from ..._model.features import MOST_LIST, NodeLimit
+from ..._model.generated import generated_name, shared_name
 from ..._model.objects import ASSOCIATION, State
 
 
@@ -92,7 +93,7 @@ class Routing:
         if not free and not job.dependent:
             first = min((node for __, node in places), key=lambda node: holds[node]["ends"])
             free, after = [place for place in places if place[1] == first], tuple(holds[first]["jobs"])
-        partitions = tuple(clone_name(name, node) if node else name for name, node in free or places)
+        partitions = tuple(generated_name(name, node) if node else name for name, node in free or places)
         if len(",".join(partitions)) > MOST_LIST:  # job_submit.lua chooses, since it sees all that the job asks for
             return (
                 Move(tuple(dict.fromkeys(named)))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from ..._model.cluster import Facts
 from ..._model.errors import listed
-from ..._model.features import clone_name
+from ..._model.generated import generated_name
 from ..._model.values import items
 
 Shown = Mapping[str, str]  # a partition's settings, as scontrol shows them
@@ -117,7 +117,7 @@ def of_reservations(allowed: Mapping[str, Sequence[str]], shared: str, nodes: Se
     """`allowed` has each reservation's AllowedPartitions, which job_submit.lua cannot see."""
     for reservation, names in allowed.items():
         for sign, effect in (("", "cannot use it"), ("-", "can use it all the same")):
-            missing = [name for name in (sign + clone_name(shared, node) for node in nodes) if name not in names]
+            missing = [name for name in (sign + generated_name(shared, node) for node in nodes) if name not in names]
             if sign + shared in names and missing:
                 yield (
                     f"Reservation {reservation} has {sign}{shared} in AllowedPartitions, but routed jobs {effect}. "

@@ -8,7 +8,7 @@ from typing import Any
 from ..._host.controller import NO_SYSTEMD, RESTART_BY_HAND
 from ..._host.programs import is_outdated
 from ..._model.errors import PolicyError, Problem
-from ..._model.features import node_qos
+from ..._model.generated import generated_qos
 from ..._model.objects import QOS, Key, State
 from ..._model.record import PRESENT
 from ..._model.releases import RECONFIGURE_RESTARTS
@@ -84,7 +84,7 @@ class Protected:
             return
         clones = setup.reading.conf.present_clones() if setup.clones is None else setup.clones
         limits = {
-            clone.node: amounts(state.get(Key(QOS, node_qos(clone.node)), {}).get("max_tres_per_user", ""))
+            clone.node: amounts(state.get(Key(QOS, generated_qos(clone.node)), {}).get("max_tres_per_user", ""))
             for clone in clones
         }
         work.files["protected"] = {

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from ..._model.cluster import Facts
 from ..._model.declared import Declared
 from ..._model.errors import Problem, listed, suggestion
-from ..._model.features import is_node_qos
+from ..._model.generated import is_generated_qos
 from ..._model.objects import ASSOCIATION, QOS, ROOT, USER, Key, State
 from ..._model.tree import all_access
 from ..._model.tres import amounts
@@ -71,7 +71,7 @@ def crowding_warnings(values: Mapping[str, str], name: str) -> Iterator[Problem]
 
 def warnings_of(declared: Declared, state: State) -> Iterator[Problem]:
     name = declared.features.protected["qos"]
-    qos = {key.name: values for key, values in state.items() if key.kind == QOS and not is_node_qos(key.name)}
+    qos = {key.name: values for key, values in state.items() if key.kind == QOS and not is_generated_qos(key.name)}
     without_gpus = {
         other
         for other, values in qos.items()

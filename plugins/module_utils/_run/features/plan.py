@@ -14,7 +14,8 @@ from ..._features.scratch.programs.paths import SCRATCH_SETTINGS
 from ..._host.controller import ControllerFiles
 from ..._host.installed import is_ours
 from ..._model.errors import Problem
-from ..._model.features import POLICY, PROTECTED, SCRATCH, is_node_qos
+from ..._model.features import POLICY, PROTECTED, SCRATCH
+from ..._model.generated import is_generated_qos
 from ..._model.objects import CLONE, CONF_LINE, Key, State
 from ..._model.record import FeatureRecord
 from ..._plan.changes import Change
@@ -81,7 +82,9 @@ class FeaturePlan:
         setup, features = self.setup, self.setup.declared.features
         clones = [clone_line(setup.reading.conf, clone, {}) for clone in setup.clones or () if not clone.retired]
         limits = [vars(replace(entry, path=())) for entry in features.node_limits]
-        copied = sorted((key.name, values) for key, values in setup.declared.present.items() if is_node_qos(key.name))
+        copied = sorted(
+            (key.name, values) for key, values in setup.declared.present.items() if is_generated_qos(key.name)
+        )
         sites = {key: setup.site(key) for key in (*HOOKS, PLUGINS)}
         return [sorted(self._parts), features.scratch, features.protected, limits, limits and copied, clones, sites]
 
@@ -102,7 +105,7 @@ class FeaturePlan:
 
     def _is_unloaded(self) -> bool:
         setup, facts = self.setup, self.setup.cluster.facts
-        running = {name for name, shown in setup.reading.partitions.items() if is_node_qos(shown.get("QoS", ""))}
+        running = {name for name, shown in setup.reading.partitions.items() if is_generated_qos(shown.get("QoS", ""))}
         return (
             setup.record.features.unloaded
             or running != setup.reading.conf.clones.keys()

@@ -8,9 +8,10 @@ from functools import cached_property
 from typing import Any
 
 from ..._limits.impact import Impact
-from ..._model.cluster import Clone, Node, Placed
+from ..._model.cluster import Node, Placed
 from ..._model.declared import Declared
 from ..._model.errors import Problem
+from ..._model.generated import GeneratedPartition
 from ..._model.objects import Key
 from ..._model.record import Record
 from ..._plan.guards import Refusal
@@ -49,7 +50,7 @@ class Setup:
     declared: Declared
     prefix: str
     work: Work = field(default_factory=Work)
-    clones: list[Clone] | None = None
+    clones: list[GeneratedPartition] | None = None
     late: list[tuple[Key, str]] = field(default_factory=list)
     scope: set[Key] = field(default_factory=set)  # the objects that change even if the policy is left out
     for_nodes: Mapping[str, Any] | None = None

@@ -12,7 +12,7 @@ from ..._host.programs import BALANCER
 from ..._model.cluster import Placed
 from ..._model.command import Command
 from ..._model.errors import SlurmError, listed
-from ..._model.features import clone_name
+from ..._model.generated import generated_name
 from ..._model.notation import job_lists
 from ..._model.releases import RECONFIGURE_RESTARTS
 from ..._programs.dispatch import HOOKS
@@ -35,7 +35,7 @@ def _moves(work: Work, jobs: Sequence[Placed], loaded: bool) -> dict[str, Move]:
     if not loaded:
         jobs = [job for job in jobs if not set(job.partitions).isdisjoint(work.dropped)]
         routes = {
-            name: {**route, "nodes": [node for node in route["nodes"] if clone_name(name, node) in work.present]}
+            name: {**route, "nodes": [node for node in route["nodes"] if generated_name(name, node) in work.present]}
             for name, route in routing.routes.items()
         }
         routing = replace(routing, routes=routes)

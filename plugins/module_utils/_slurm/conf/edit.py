@@ -11,9 +11,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from ..._model.cluster import Clone
 from ..._model.command import Command
 from ..._model.errors import SlurmError
+from ..._model.generated import GeneratedPartition
 from ..._model.objects import State, Values
 from .. import files
 from ..runner import Runner
@@ -31,7 +31,7 @@ class ConfEdit:
     conf: Conf
     texts: Mapping[str, str]  # partition: its new line
     hooks: Mapping[str, bool] = field(default_factory=dict)  # whether each is to be ours
-    clones: Sequence[Clone] | None = None  # all that there are to be; None keeps those that there are
+    clones: Sequence[GeneratedPartition] | None = None  # all that there are to be; None keeps those that there are
 
     @cached_property
     def changed(self) -> dict[str, list[str]]:
@@ -197,5 +197,5 @@ def copy_edit(source: Mapping[str, Any]) -> ConfEdit | None:
                 and line._replace(text=text).values == theirs["values"]
             )
             texts[name] = text if alike else edited(line.text, line.defaults, theirs["values"])
-    clones = None if source["clones"] is None else [Clone(*clone) for clone in source["clones"]]
+    clones = None if source["clones"] is None else [GeneratedPartition(*clone) for clone in source["clones"]]
     return ConfEdit(conf, texts, source["hooks"], clones)

@@ -6,9 +6,9 @@ import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from ..._model.cluster import Clone, Facts
+from ..._model.cluster import Facts
 from ..._model.errors import SlurmError
-from ..._model.features import node_qos
+from ..._model.generated import GeneratedPartition, generated_qos
 from ..._model.host_paths import LIBRARY
 from ..._model.releases import HOOKS_CAN_REPEAT, OLDEST, Version
 from ..._model.values import items
@@ -93,7 +93,7 @@ def _rewritten(text: str, first: Mapping[str, str], last: Mapping[str, str]) -> 
     return " ".join(f"{key}={word_for(value)}" for key, value in pairs) + f"{GENERATED}\n"
 
 
-def _retired_text(conf: Conf, clone: Clone, texts: Mapping[str, str]) -> str:
+def _retired_text(conf: Conf, clone: GeneratedPartition, texts: Mapping[str, str]) -> str:
     """It follows the shared partition's AllowQos and DenyQos, since a QOS that is gone there can stop slurmctld."""
     line, shared = conf.clones[clone.name], conf.partitions.get(clone.shared)
     if shared is None:
@@ -102,18 +102,18 @@ def _retired_text(conf: Conf, clone: Clone, texts: Mapping[str, str]) -> str:
     return edited(line.text, line.defaults, {**lists, "qos": line.values.get("qos", "")})
 
 
-def clone_line(conf: Conf, clone: Clone, texts: Mapping[str, str]) -> str:
+def clone_line(conf: Conf, clone: GeneratedPartition, texts: Mapping[str, str]) -> str:
     """It stands right after the shared partition's line, so it gets the same from PartitionName=DEFAULT."""
     first = {"PartitionName": clone.name, "Nodes": clone.node if clone.node in conf.nodes else ""}
     if clone.retired:
         return _rewritten(_retired_text(conf, clone, texts), first, {"State": "DRAIN"})
     shared = conf.partitions[clone.shared]
-    last = {**({"Default": "NO"} if "default" in shared.settings else {}), "QOS": node_qos(clone.node)}
+    last = {**({"Default": "NO"} if "default" in shared.settings else {}), "QOS": generated_qos(clone.node)}
     return _rewritten(texts.get(clone.shared, shared.text), first, last)
 
 
 def line_edits(
-    conf: Conf, texts: Mapping[str, str], hooks: Mapping[str, bool], clones: Sequence[Clone] | None
+    conf: Conf, texts: Mapping[str, str], hooks: Mapping[str, bool], clones: Sequence[GeneratedPartition] | None
 ) -> Edits:
     """`texts` has new lines of partitions. Hooks that are not named stay as they are, and so do `clones` if None."""
     edits = {(conf.partitions[name].path, conf.partitions[name].position): text for name, text in texts.items()}

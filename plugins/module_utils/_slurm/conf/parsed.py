@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from ..._model.cluster import Clone
 from ..._model.errors import SlurmError
+from ..._model.generated import GeneratedPartition
 from ..._model.notation import hosts
 from ..._model.objects import PARTITION, Key, State
 from ..._model.releases import INCLUDES_LIE_BESIDE_SLURM_CONF, Version
@@ -68,7 +68,7 @@ class Conf:
     def nodes(self) -> frozenset[str]:
         return frozenset(name for names in self.node_lists for name in hosts(names))
 
-    def present_clones(self) -> list[Clone]:
+    def present_clones(self) -> list[GeneratedPartition]:
         """A retired one is drained although its shared partition is not."""
 
         def is_drained(line: PartitionLine | None) -> bool:
@@ -76,7 +76,7 @@ class Conf:
 
         found = [(line, *name.rpartition("@")[::2]) for name, line in self.clones.items()]
         return [
-            Clone(shared, node, is_drained(line) and not is_drained(self.partitions.get(shared)))
+            GeneratedPartition(shared, node, is_drained(line) and not is_drained(self.partitions.get(shared)))
             for line, shared, node in found
         ]
 
