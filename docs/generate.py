@@ -9,8 +9,9 @@ from typing import Any
 
 from plugins.module_utils._inventory.export import PREFIX
 from plugins.module_utils._inventory.options import field_doc
+from plugins.module_utils._kinds.registry import FIELDS, declarable
 from plugins.module_utils._model.features import NODE_LIMIT_OPTIONS, PROTECTED_OPTIONS, SCRATCH_OPTIONS
-from plugins.module_utils._model.fields import FIELDS, Field, declarable
+from plugins.module_utils._model.fields import Field
 from plugins.plugin_utils import schema
 
 from .fragments import fragments

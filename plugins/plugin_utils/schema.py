@@ -6,9 +6,9 @@ from typing import Any
 
 from ..module_utils._inventory.export import PREFIX
 from ..module_utils._inventory.options import LEDGER_OPTIONS, field_doc
+from ..module_utils._kinds.registry import declarable
 from ..module_utils._ledger.entries import METHODS
 from ..module_utils._model.features import NODE_LIMIT_OPTIONS, PROTECTED_OPTIONS, SCRATCH_OPTIONS
-from ..module_utils._model.fields import declarable
 from ..module_utils._model.objects import ACCOUNT, ASSOCIATION, KINDS, PARTITION, QOS, USER
 from ..module_utils._model.probes import OUTCOMES
 from ..module_utils._model.settings import SETTINGS, Settings

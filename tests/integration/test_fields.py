@@ -2,7 +2,7 @@
 
 import pytest
 
-from plugins.module_utils._model.fields import FIELDS
+from plugins.module_utils._kinds.registry import FIELDS
 
 # Two declared values, each with what sacctmgr prints for it, and what it prints for a cleared field.
 COUNT = (0, "0"), ("17", "17"), ""

@@ -9,7 +9,7 @@ from support.examples import PAGES
 from support.playbooks import Site
 
 from docs.generate import pages
-from plugins.module_utils._model.fields import FIELDS
+from plugins.module_utils._kinds.registry import FIELDS
 from plugins.plugin_utils.schema import sections, settings
 
 

@@ -7,9 +7,9 @@ import pytest
 from slurm_sandbox.config import SLURM_CONF
 from support.fuzz import ROUNDS, damaged
 
+from plugins.module_utils._kinds.registry import FIELDS
 from plugins.module_utils._ledger.entries import parse_ledger
 from plugins.module_utils._model.errors import BadValue, SlurmError
-from plugins.module_utils._model.fields import FIELDS
 from plugins.module_utils._model.generated import GeneratedPartition
 from plugins.module_utils._model.objects import Key
 from plugins.module_utils._slurm.conf.edit import ConfEdit, partition_lines

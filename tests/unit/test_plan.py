@@ -9,13 +9,15 @@ from support.random_policy import PARTITIONS, random_policy, with_account_flags
 
 from plugins.module_utils._inventory.export import as_policy
 from plugins.module_utils._inventory.parse import parse
+from plugins.module_utils._kinds.registry import initial
 from plugins.module_utils._model.cluster import Facts, Live, visible
 from plugins.module_utils._model.errors import InvalidPolicy
-from plugins.module_utils._model.objects import BUILT_IN, Key, initial
+from plugins.module_utils._model.objects import BUILT_IN, Key
 from plugins.module_utils._model.record import Record
 from plugins.module_utils._model.settings import Settings
 from plugins.module_utils._plan.defaults import handed_over
 from plugins.module_utils._plan.plan import make_plan
+from plugins.module_utils._plan.remit import Remit
 
 FACTS = Facts("phoebe", (24, 11), tres=frozenset({"cpu", "mem", "gres/gpu"}))
 FRESH = {
@@ -34,7 +36,7 @@ class Planner:
     def plan(self, policy, **settings):
         running = {key: visible(values) for key, values in self.state.items() if key.kind == "partition"}
         return make_plan(
-            parse(policy, False), Live(self.state, running), self.record, FACTS, Settings(**settings), "me"
+            parse(policy, False), Live(self.state, running), self.record, FACTS, Remit(Settings(**settings), "me")
         )
 
     def apply(self, policy, **settings):
@@ -130,7 +132,7 @@ def test_a_text_that_was_recorded_before_slurm_trimmed_it_still_goes_back():
     planner.apply({"qos": {"q": {"description": "ours\n"}}})
     live = Live({**planner.state, Key("qos", "q"): {"description": "ours"}})
     upgraded = replace(FACTS, version=(25, 5))
-    plan = make_plan(parse({"qos": {"q": {}}}, False), live, planner.record, upgraded, Settings(), "me")
+    plan = make_plan(parse({"qos": {"q": {}}}, False), live, planner.record, upgraded, Remit(Settings(), "me"))
     assert ([change.after for change in plan.changes], plan.warnings) == ([{"description": "found"}], [])
 
 

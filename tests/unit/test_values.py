@@ -2,8 +2,8 @@ import random
 
 import pytest
 
+from plugins.module_utils._kinds.registry import FIELDS
 from plugins.module_utils._model.errors import BadValue
-from plugins.module_utils._model.fields import FIELDS
 from plugins.module_utils._model.names import parse_name
 from plugins.module_utils._model.tres import amounts
 from plugins.module_utils._model.values import clock, seconds

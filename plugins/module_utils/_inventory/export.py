@@ -5,23 +5,9 @@ from __future__ import annotations
 from collections.abc import Container, Mapping
 from typing import Any
 
-from .._model.fields import unknown_words
+from .._kinds.registry import initial, shown, unknown_words
 from .._model.generated import is_generated_qos
-from .._model.objects import (
-    ACCOUNT,
-    ASSOCIATION,
-    BUILT_IN,
-    NORMAL,
-    PARKING,
-    QOS,
-    USER,
-    Key,
-    State,
-    Values,
-    differing,
-    initial,
-    shown,
-)
+from .._model.objects import ACCOUNT, ASSOCIATION, BUILT_IN, NORMAL, PARKING, QOS, USER, Key, State, Values, differing
 from .._model.tree import accounts_by_user
 from .parse import SECTIONS
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
+from .._kinds.registry import declarable
 from .._model.features import SCRATCH_OPTIONS
-from .._model.fields import Field, declarable
+from .._model.fields import Field
 from .._model.objects import ACCOUNT, ASSOCIATION, PARTITION, QOS
 from .._model.releases import OLDEST, release
 from .._model.settings import SETTINGS, Settings

@@ -9,10 +9,11 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+from .._kinds.registry import FIELDS, SPELLINGS
 from .._model.declared import EVERY_PARTITION, Declared
 from .._model.errors import BadValue, Path, Problem
 from .._model.features import parse_features
-from .._model.fields import DELTAS, FIELDS, SPELLINGS
+from .._model.fields import DELTAS
 from .._model.generated import is_generated_qos
 from .._model.names import lower, parse_name, parse_qos_name
 from .._model.objects import ACCOUNT, ASSOCIATION, NEVER_REMOVED, PARKING, PARTITION, QOS, ROOT, USER, Key

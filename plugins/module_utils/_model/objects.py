@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from .fields import DELTAS, FIELDS
 from .serial import serializable
-from .values import items
 
 QOS, ACCOUNT, ASSOCIATION, USER, PARTITION = KINDS = ("qos", "account", "association", "user", "partition")
 # What features add. Users declare none of these, and their values are plain text.
@@ -59,21 +57,6 @@ BUILT_IN = NEVER_REMOVED | {NORMAL}
 # Holds a user's default for a moment, while an association of their real default account is removed.
 PARKING = Key(ACCOUNT, "slurm-policy-parking")
 
-_INSTALLED: State = {
-    ROOT: {"description": "default root account", "organization": "root", "qos": "normal"},
-    NORMAL: {"description": "normal qos default"},
-    Key(USER, "root"): {"admin_level": "administrator"},
-}
-
-
-def initial(key: Key, parent: str = "root") -> dict[str, str]:
-    """What Slurm gives an object that is created without any field."""
-    if key in _INSTALLED:
-        return dict(_INSTALLED[key])
-    if key.kind == ACCOUNT:
-        return {"parent": parent, "description": key.name, "organization": key.name if parent == "root" else parent}
-    return {"description": key.name} if key.kind == QOS else {}
-
 
 def overlaid(values: Values, patch: Values) -> dict[str, str]:
     return {name: value for name, value in {**values, **patch}.items() if value}
@@ -85,37 +68,6 @@ def differing(before: Values, after: Values) -> dict[str, str]:
     return {name: after.get(name, "") for name in names if before.get(name, "") != after.get(name, "")}
 
 
-def named_by(kind: str, field: str, value: str) -> Iterator[tuple[str, Key]]:
-    """Each member of a value that names another object, with that object."""
-    refers = FIELDS[kind][field].refers
-    for member in items(value) if refers else ():
-        yield member, Key(refers, member.lstrip("+-") if refers == QOS else member)
-
-
-def references(key: Key, values: Values) -> Iterator[tuple[str, str, Key]]:
-    """Field, member and object, for everything that an object names."""
-    for field, value in values.items():
-        for member, other in named_by(key.kind, field, value):
-            yield field, member, other
-
-
 def is_delta(qos: str) -> bool:
     """Whether an association's `qos` changes the parent's list instead of replacing it."""
     return qos[:1] in ("+", "-")
-
-
-def shown(kind: str, values: Values) -> dict[str, Any]:
-    """Canonical values as a person would declare them, in the table's order."""
-    if kind in GENERATED_KINDS:
-        return dict(values)
-    result: dict[str, Any] = {}
-    for name, field in FIELDS[kind].items():
-        value = values.get(name)
-        if value is None:
-            continue
-        if name == "qos" and kind != PARTITION and is_delta(value):
-            deltas = {key: [member[1:] for member in items(value) if member[0] == sign] for key, sign in DELTAS.items()}
-            result.update({key: members for key, members in deltas.items() if members})
-        else:
-            result[name] = field.type.show(value) if value or field.refers != QOS else "unset"
-    return result

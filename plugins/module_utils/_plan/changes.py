@@ -8,9 +8,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from .._kinds.registry import references, shown
 from .._model.cluster import Live, visible
 from .._model.generated import is_generated_qos
-from .._model.objects import GENERATED_KINDS, PARKING, PARTITION, QOS, USER, Key, Values, differing, references, shown
+from .._model.objects import GENERATED_KINDS, PARKING, PARTITION, QOS, USER, Key, Values, differing
 from .._model.record import ABSENT, PRESENT, Entry
 from .ownership import Ownership
 from .target import UNDECLARED, Target

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 
+from .._kinds.registry import FIELDS, references
 from .._model.cluster import Facts, Live
 from .._model.declared import Declared
 from .._model.errors import Problem, listed, suggestion
-from .._model.fields import FIELDS
 from .._model.generated import is_generated_qos
 from .._model.names import lower
-from .._model.objects import ACCOUNT, ASSOCIATION, PARTITION, QOS, ROOT, USER, Key, State, is_delta, references
+from .._model.objects import ACCOUNT, ASSOCIATION, PARTITION, QOS, ROOT, USER, Key, State, is_delta
 from .._model.releases import OLDEST, QOS_LIST_CAN_BECOME_EMPTY, release
 from .._model.tree import Access, accounts_by_user, all_access, ancestors
 from .._model.tres import Tres, amounts

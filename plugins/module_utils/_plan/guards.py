@@ -6,10 +6,11 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
+from .._kinds.registry import references
 from .._model.cluster import Job, Live
 from .._model.errors import counted, listed
 from .._model.names import lower
-from .._model.objects import ACCOUNT, ASSOCIATION, QOS, USER, Key, State, references
+from .._model.objects import ACCOUNT, ASSOCIATION, QOS, USER, Key, State
 from .._model.releases import QOS_WITH_JOBS_CANNOT_BE_DELETED, Version, release
 from .._model.settings import Settings
 from .._model.steps import Expected

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 
+from .._kinds.registry import FIELDS, unknown_words
 from .._model.cluster import Facts, Live
 from .._model.declared import Declared
 from .._model.errors import Problem
-from .._model.fields import FIELDS, unknown_words
 from .._model.objects import Key, State, Values
 from .._model.record import Record
 from .._model.releases import NEWER_THAN_KNOWN, NEWEST_KNOWN, release

@@ -7,8 +7,8 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 
+from .._kinds.registry import FIELDS, initial
 from .._model.cluster import Facts, Live
-from .._model.fields import FIELDS
 from .._model.objects import (
     ACCOUNT,
     ASSOCIATION,
@@ -21,7 +21,6 @@ from .._model.objects import (
     State,
     Values,
     differing,
-    initial,
     is_delta,
     overlaid,
 )

@@ -2,39 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 
+from .._kinds.registry import references
 from .._model.cluster import Live
 from .._model.declared import Declared
 from .._model.errors import Problem
-from .._model.objects import (
-    ACCOUNT,
-    ASSOCIATION,
-    BUILT_IN,
-    PARTITION,
-    QOS,
-    USER,
-    Key,
-    references,
-)
+from .._model.objects import ACCOUNT, ASSOCIATION, BUILT_IN, PARTITION, QOS, USER, Key
 from .._model.record import ABSENT, PRESENT, Entries, Record
-from .._model.settings import Settings
 from .._model.tree import ignored
+from .remit import Remit
 
 _EXCLUSIVE_NAME = {QOS: "qos", ACCOUNT: "accounts", ASSOCIATION: "accounts", USER: "accounts", PARTITION: "partitions"}
 
 
+def ownership_of(declared: Declared, live: Live, record: Record, remit: Remit) -> Ownership:
+    return Ownership(declared, live, record, remit)
+
+
 class Ownership:
-    def __init__(
-        self,
-        declared: Declared,
-        live: Live,
-        record: Record,
-        settings: Settings,
-        owner: str | None,
-        scope: Collection[Key] | None = None,
-    ) -> None:
-        """`owner` is None for a run that keeps no record. With `scope`, the run leaves all other objects alone."""
+    def __init__(self, declared: Declared, live: Live, record: Record, remit: Remit) -> None:
+        self.remit = remit
+        settings, owner, scope = remit.settings, remit.owner, remit.only
         self._scope = scope
         self._declared = declared
         self._live = live

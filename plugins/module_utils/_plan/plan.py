@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from .._model.cluster import Facts, Live
 from .._model.declared import Declared
 from .._model.errors import InvalidPolicy, Problem
-from .._model.objects import Key
 from .._model.record import Entries, Record
-from .._model.settings import Settings
 from . import newer
 from .as_stored import declared_as_stored, record_as_stored
 from .changes import Change, changes_of
@@ -18,7 +16,8 @@ from .checks import problems_of
 from .held_back import flags_held_back
 from .intents import confirmed, intended
 from .order import Ordered, ordered
-from .ownership import Ownership
+from .ownership import ownership_of
+from .remit import Remit
 from .target import Target, target_of
 
 
@@ -36,21 +35,9 @@ class Plan:
         return any(change.writes for change in self.changes)
 
 
-def make_plan(
-    declared: Declared,
-    live: Live,
-    record: Record,
-    facts: Facts,
-    settings: Settings,
-    owner: str | None,
-    late: Collection[tuple[Key, str]] = (),
-    scope: Collection[Key] | None = None,
-) -> Plan:
-    """Raises InvalidPolicy with every problem that can be seen.
-
-    `owner` is None for a run that keeps no record. The fields in `late` are set once slurm.conf is loaded. With
-    `scope`, no other objects change.
-    """
+def make_plan(declared: Declared, live: Live, record: Record, facts: Facts, remit: Remit) -> Plan:
+    """Raises InvalidPolicy with every problem that can be seen."""
+    settings, owner, late, scope = remit.settings, remit.owner, remit.late, remit.only
     record = record_as_stored(record.settled(live.objects), live, facts)
     declared = declared_as_stored(declared, facts)
     outside: Entries = {}
@@ -58,8 +45,8 @@ def make_plan(
         outside = {key: entry for key, entry in record.owners.get(owner or "", {}).items() if key not in scope}
         present = {key: values for key, values in declared.present.items() if key in scope}
         declared = replace(declared, present=present, absent=set())
-    ownership = Ownership(declared, live, record, settings, owner, scope)
-    target = target_of(declared, live, ownership, settings)
+    ownership = ownership_of(declared, live, record, remit)
+    target = target_of(declared, live, ownership)
     problems = [*declared.problems, *ownership.conflicts(), *problems_of(declared, live, target, facts)]
     problems += newer.unknown_to_cluster(declared, live, record, facts, settings)
     problems += newer.unwritable(declared, live.objects, target.objects)

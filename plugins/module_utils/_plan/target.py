@@ -6,10 +6,11 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from .._kinds.registry import FIELDS, initial, named_by, references
 from .._model.cluster import Live
 from .._model.declared import EVERY_PARTITION, Declared
 from .._model.errors import Problem
-from .._model.fields import FIELDS, USERS_ARE_COORDS
+from .._model.fields import USERS_ARE_COORDS
 from .._model.objects import (
     ACCOUNT,
     ASSOCIATION,
@@ -23,11 +24,8 @@ from .._model.objects import (
     Key,
     State,
     Values,
-    initial,
     is_delta,
-    named_by,
     overlaid,
-    references,
 )
 from .._model.record import ABSENT, PRESENT, Claim, Entries, Entry, Reference
 from .._model.settings import Settings
@@ -64,8 +62,8 @@ class Target:
     warnings: list[Problem]
 
 
-def target_of(declared: Declared, live: Live, ownership: Ownership, settings: Settings) -> Target:
-    return _Builder(declared, live, ownership, settings).build()
+def target_of(declared: Declared, live: Live, ownership: Ownership) -> Target:
+    return _Builder(declared, live, ownership, ownership.remit.settings).build()
 
 
 class _Builder:

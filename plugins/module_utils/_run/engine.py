@@ -24,11 +24,12 @@ from .._model.objects import ASSOCIATION, CLONE, CONF_LINE, USER, Key, State
 from .._model.record import Record
 from .._model.settings import Settings
 from .._plan.changes import CREATE, MODIFY, RELEASE, REMOVE, Change, digest
+from .._plan.commands import Commands
 from .._plan.guards import PlanId, Refusal, inventory_refusals, job_refusals, review_refusals
 from .._plan.plan import Plan, make_plan
+from .._plan.remit import Remit
 from .._preview.conf_change import ConfStep
 from .._preview.conf_checks import load_faults, refuse
-from .._slurm.commands import Commands
 from .._slurm.conf.edit import ConfEdit
 from .._slurm.queue import read_jobs, read_usage
 from . import probing, unix
@@ -184,7 +185,7 @@ class _Run:
         unix.check_probe_users(declared)
         features.declare(request.survey)
         scope = None if POLICY in request.parts else setup.scope
-        plan = make_plan(declared, reading.live, record, facts, settings, owner, setup.late, scope)
+        plan = make_plan(declared, reading.live, record, facts, Remit(settings, owner, setup.late, scope))
         self._preview_ledger(ledger, declared, plan.target.objects)
         features.judge(plan.target.objects, bool(plan.changes))
         self.warnings += [*plan.warnings, *setup.warnings, *(self._lint(declared, plan) if scope is None else ())]

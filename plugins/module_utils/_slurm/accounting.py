@@ -7,14 +7,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
+from .._kinds.registry import FIELDS, references
 from .._model.cluster import Facts, Live
 from .._model.errors import SlurmError, counted, listed
-from .._model.fields import (
-    FIELDS,
-    USERS_ARE_COORDS,
-    Field,
-)
-from .._model.objects import ACCOUNT, ASSOCIATION, QOS, ROOT, USER, Key, overlaid, references
+from .._model.fields import USERS_ARE_COORDS, Field
+from .._model.objects import ACCOUNT, ASSOCIATION, QOS, ROOT, USER, Key, overlaid
 from .._model.releases import (
     ACCOUNTS_HAVE_FLAGS,
     ASSOCIATIONS_HAVE_LINEAGES,

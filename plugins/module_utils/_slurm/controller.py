@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator, Mapping
 
+from .._kinds.registry import FIELDS
 from .._model.cluster import Facts, visible
 from .._model.command import Command
 from .._model.errors import SlurmError, listed
-from .._model.fields import FIELDS
 from .._model.names import lower
 from .._model.objects import PARTITION, Key, State, Values
 from .._model.releases import OLDEST, SUPPORTED, Version, release

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
+from .._kinds.registry import FIELDS
 from .._model.cluster import Facts, visible
 from .._model.errors import BadValue, SlurmError, listed
-from .._model.fields import FIELDS
 from .._model.generated import is_generated_qos
 from .._model.objects import PARTITION, QOS, Key, State
 from .._model.releases import RECONFIGURE_RESTARTS

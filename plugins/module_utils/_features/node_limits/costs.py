@@ -7,12 +7,12 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
+from ..._kinds.registry import FIELDS
 from ..._limits.admission import Admission
 from ..._limits.impact import STRANDED, Impact
 from ..._model.cluster import Facts, Placed
 from ..._model.errors import Path, Problem, counted, listed
 from ..._model.features import ASSOCIATIONS, MOST_LIST, MULTI_NODE, PARTITION_QOS, PER_USER_TOTAL, NodeLimit
-from ..._model.fields import FIELDS
 from ..._model.generated import generated_name, generated_qos, shared_name
 from ..._model.objects import ASSOCIATION, PARTITION, QOS, Key, State, Values
 from ..._model.tres import amounts, canonical

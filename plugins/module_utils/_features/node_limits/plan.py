@@ -11,7 +11,8 @@ from ..._model.generated import GeneratedPartition, generated_qos
 from ..._model.notation import hosts
 from ..._model.objects import PARTITION, QOS, Key, State
 from ..._plan.guards import NODE_LIMITS, Refusal
-from ..._plan.ownership import Ownership
+from ..._plan.ownership import ownership_of
+from ..._plan.remit import Remit
 from ..._plan.target import target_of
 from ..._programs.dispatch import HOOKS
 from ..._run.features.setup import Setup
@@ -108,8 +109,8 @@ class NodeLimits:
         claimed = record.owners.get(settings.owner, {})
         if not any(live.objects[key].get("qos") or key in setup.declared.present or key in claimed for key in keys):
             return {}
-        ownership = Ownership(setup.declared, live, record, settings, settings.owner)
-        return target_of(setup.declared, live, ownership, settings).objects
+        ownership = ownership_of(setup.declared, live, record, Remit(settings, settings.owner))
+        return target_of(setup.declared, live, ownership).objects
 
     def _still_needed(self, going: list[GeneratedPartition]) -> list[GeneratedPartition]:
         setup, work = self._setup, self._setup.work

@@ -7,10 +7,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from ..._kinds.registry import references
 from ..._model.cluster import Facts
 from ..._model.errors import listed
 from ..._model.notation import hosts
-from ..._model.objects import PARTITION, QOS, Key, State, references
+from ..._model.objects import PARTITION, QOS, Key, State
 from ..._model.releases import MISSING_QOS_IN_A_LIST_IS_FATAL, Version
 from ..._model.values import items
 from ..runner import Runner

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from ..._kinds.registry import FIELDS
 from ..._model.errors import SlurmError
-from ..._model.fields import FIELDS
 from ..._model.objects import PARTITION, Values, overlaid
 from .syntax import Line, word_for
 

@@ -6,8 +6,9 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from .._kinds.registry import FIELDS
 from .._model.command import Command
-from .._model.fields import FIELDS, USERS_ARE_COORDS
+from .._model.fields import USERS_ARE_COORDS
 from .._model.objects import ACCOUNT, ASSOCIATION, QOS, USER, Key, State, Values, is_delta
 from .._model.steps import Create, Delete, Modify, Step
 from .._model.tres import amounts
