@@ -10,7 +10,7 @@ from typing import Any
 import jinja2
 from jinja2.sandbox import SandboxedEnvironment
 
-from ..module_utils._features.scratch.programs.mail import BLANKS, usual_text
+from ..module_utils._features.scratch.programs.mail_text import BLANKS, usual_text
 from ..module_utils._inventory.export import PREFIX
 from ..module_utils._model.errors import BadValue, Problem, listed
 from ..module_utils._model.features import SCRATCH_OPTIONS, scratch_problems, with_defaults

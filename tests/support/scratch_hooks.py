@@ -9,7 +9,7 @@ import shutil
 
 from slurm_sandbox.config import with_local_gres
 
-from plugins.module_utils._features.scratch.programs.mail import usual_text
+from plugins.module_utils._features.scratch.programs.mail_text import usual_text
 from plugins.module_utils._model.features import SCRATCH_OPTIONS, with_defaults
 
 from .cluster import CONF, ROOT

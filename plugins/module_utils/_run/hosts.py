@@ -9,7 +9,7 @@ from typing import Any
 from .._features.node_limits.install.old_script import OldScript
 from .._features.scratch.install.node_files import NodeFiles, idle_settings, installed_nodes, survey
 from .._features.scratch.plan import OFF, ON
-from .._features.scratch.programs.mail import usual_text
+from .._features.scratch.programs.mail_text import usual_text
 from .._features.scratch.programs.paths import ANY_NODE
 from .._host.controller import ControllerFiles
 from .._host.standby import BEHIND, Standby

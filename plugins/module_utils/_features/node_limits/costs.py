@@ -89,7 +89,7 @@ class Costs:
         for partition in filter(self._members.get, entry.partitions):
             yield from self._too_many(entry, partition)
             yield from self._lost_limits(entry, partition)
-            exempt = [pair.replace(" ", " in ", 1) for pair in self._routing.routes[partition]["exempt"]]
+            exempt = [pair.replace(" ", " in ", 1) for pair in self._routing.routes[partition].exempt]
             if exempt:
                 yield Cost(
                     ASSOCIATIONS,

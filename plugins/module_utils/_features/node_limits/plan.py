@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from ..._model import serial
 from ..._model.errors import Problem, listed, suggestion
 from ..._model.features import NodeLimit
 from ..._model.generated import GeneratedPartition, generated_qos
@@ -152,7 +153,7 @@ class NodeLimits:
         routing = Routing.of(self._entries, self._members, setup.nodes if self._entries else {}, state)
         held = [name for entry in self._entries if entry.hold_back for name in entry.partitions]
         routing = replace(routing, holds=holds_of(routing, setup.jobs, held) if held else {})
-        work.routing = work.files["routing"] = vars(routing)
+        work.routing, work.files["routing"] = serial.dumps(routing), routing.for_lua()
         plugins = site_rules.plugin_names("".join(setup.site(PLUGINS)))
         work.files["lua_in_use"] = "lua" in plugins or is_hooked(self._conf, PLUGINS)
         if not self._entries:
@@ -179,7 +180,7 @@ class NodeLimits:
         # job_submit.lua keeps all routes, but would send back a job that is moved along one that is not in use.
         in_use = {name: route for name, route in routing.routes.items() if self._takes_routed_jobs(name, state)}
         routing = replace(routing, routes=in_use)
-        work.routing = vars(routing)
+        work.routing = serial.dumps(routing)
         self._warn_of_unrouted(routing)
 
     def _check_site_script(self) -> None:

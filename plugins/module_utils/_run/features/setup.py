@@ -27,7 +27,7 @@ class Work:
 
     files: dict[str, Any] = field(default_factory=dict)  # for ControllerFiles
     hooks: dict[str, bool] = field(default_factory=dict)  # whether each is to be ours
-    routing: dict[str, Any] = field(default_factory=dict)
+    routing: str = ""  # a Routing, as `serial.dumps` writes it
     # Generated partitions: those that there are, those that come, those that take no more jobs, and those that go now.
     present: list[str] = field(default_factory=list)
     coming: list[str] = field(default_factory=list)

@@ -9,6 +9,7 @@ from dataclasses import replace
 from ..._features.node_limits.routing import Move, Routing, holders
 from ..._host.controller import ControllerFiles
 from ..._host.programs import BALANCER
+from ..._model import serial
 from ..._model.cluster import Placed
 from ..._model.command import Command
 from ..._model.errors import SlurmError, listed
@@ -31,11 +32,13 @@ def _moves(work: Work, jobs: Sequence[Placed], loaded: bool) -> dict[str, Move]:
     """Before slurm.conf is loaded, only the jobs move that name a partition which goes, and to none that is new."""
     if not work.routing or not (loaded or work.dropped):
         return {}
-    routing = Routing(**work.routing)
+    routing = serial.loads(work.routing, Routing)
     if not loaded:
         jobs = [job for job in jobs if not set(job.partitions).isdisjoint(work.dropped)]
         routes = {
-            name: {**route, "nodes": [node for node in route["nodes"] if generated_name(name, node) in work.present]}
+            name: replace(
+                route, nodes=tuple(node for node in route.nodes if generated_name(name, node) in work.present)
+            )
             for name, route in routing.routes.items()
         }
         routing = replace(routing, routes=routes)
@@ -125,7 +128,7 @@ class Worker:
             late = await_restarts(self._runner, self._started, min(self._timeout, _NODE_SECONDS))
             if late:
                 self._warn(f"slurmd on {listed(late)} has not been seen to load slurm.conf. Restart it there.")
-        if self._work.routing.get("routes") or self._work.going:
+        if (self._work.routing and serial.loads(self._work.routing, Routing).routes) or self._work.going:
             self._move(loaded=True)
         if self._work.protect:
             self._run(_PROTECT)

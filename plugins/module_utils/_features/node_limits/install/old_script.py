@@ -39,7 +39,7 @@ class OldScript(NamedTuple):
             if self.text:
                 files.replace(path, self.text.encode())
             else:
-                SubmitScript(self.conf, True, {"routes": {}}).remove()
+                SubmitScript(self.conf, True, {"ROUTES": {}}).remove()
             if os.path.exists(path) and os.stat(path).st_mtime < later:
                 os.utime(path, (later, later))  # slurmctld reloads only a script that is newer than the last
         return True

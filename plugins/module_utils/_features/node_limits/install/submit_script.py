@@ -47,18 +47,18 @@ class SubmitScript:
         foreign = self._present is not None and not self._is_ours and self._aside == self._site
         # Slurm reloads when this file changes, so it has to change with the site's.
         version = zlib.crc32((read(self._path if foreign else self._site) or "").encode(errors="surrogateescape"))
-        parts = {name.upper(): self._routing[name] for name in ("routes", "nodes", "features", "holds")}
+        parts = {name: self._routing[name] for name in ("ROUTES", "NODES", "FEATURES", "HOLDS")}
         return lua.script(
             {**parts, "SITE": self._site, "SITE_VERSION": version, "MOST_LIST": MOST_LIST, "MIXED": MIXED}
         )
 
     @property
     def removes(self) -> bool:
-        return self._is_ours and not self._routing["routes"]
+        return self._is_ours and not self._routing["ROUTES"]
 
     def changes(self) -> Iterator[Change]:
         before = _summary(self._present or "") if self._is_ours else None
-        after = _summary(self._text()) if self._routing["routes"] else None
+        after = _summary(self._text()) if self._routing["ROUTES"] else None
         moves = self._present is not None and not self._is_ours and after
         notes = [f"the site's own moves to {self._aside}"] if moves else []
         if moves and (spare := self._spare_name()):
@@ -75,7 +75,7 @@ class SubmitScript:
     def install(self) -> None:
         """Without routes, one that is there stops routing, but stays: slurmctld does not start without it."""
         text = self._text()
-        if text == self._present or not (self._is_ours or self._routing["routes"]):
+        if text == self._present or not (self._is_ours or self._routing["ROUTES"]):
             return
         with writing(self._path):
             earlier = 0 if self._present is None else int(os.stat(self._path).st_mtime)
@@ -90,7 +90,7 @@ class SubmitScript:
                 os.utime(self._path, (earlier + 1, earlier + 1))
 
     def remove(self) -> None:
-        if self._routing["routes"]:
+        if self._routing["ROUTES"]:
             return
         own = next(filter(os.path.lexists, (self._site, self._unused)), None)
         with writing(self._path):

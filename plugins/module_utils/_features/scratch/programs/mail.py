@@ -12,22 +12,13 @@ from ...._model.notation import NOTHING, gres_counts
 from ...._programs.dispatch import Call
 from ...._programs.host import load
 from ...._programs.queries import table
+from .mail_text import BLANKS
 from .mailbox import Note, notes_in, text_id
 from .paths import SCRATCH_SETTINGS
 
-# What a text can name. The control node renders a template with these marks for values, and they are filled in here.
-_NAMES = ("job", "node", "used_gb", "limit_gb", "hard_gb", "suggested_gb")
-BLANKS = {name: f"\ue000{index}\ue001" for index, name in enumerate(_NAMES)}
 _WAIT_SECONDS = 30  # Slurm kills a slow MailProg, and the mail with it
 _TIMEOUT = 10
 _MOST_LINES = 50
-
-
-def usual_text(gres: str) -> str:
-    return (
-        "Job {job} used up its scratch quota on {node}: it held {used_gb} GB, with a limit of {limit_gb} GB. "
-        "Next time, ask for more, as in --gres={gres}:{suggested_gb}."
-    ).format(gres=gres, **BLANKS)
 
 
 def mail(call: Call) -> None:
