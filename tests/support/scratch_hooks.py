@@ -25,8 +25,8 @@ def confine(*arguments):
 
 def quotas(mount, *first):
     import glob
-    from .records import records
-    sizes = {one.project: map(os.path.getsize, glob.glob(f"{one.directory}/file")) for one in records()}
+    from .directories import noted_directories
+    sizes = {one.project: map(os.path.getsize, glob.glob(f"{one.directory}/file")) for one in noted_directories()}
     return {project: Quota(sum(found) // 1024) for project, found in sizes.items()}
 """
 _CALL = """

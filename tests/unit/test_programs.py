@@ -9,7 +9,7 @@ from support.cluster import ROOT
 
 from plugins.module_utils._features.node_limits import lua
 from plugins.module_utils._features.scratch.programs import tree
-from plugins.module_utils._features.scratch.programs.mailbox import Note, notes_in, with_note
+from plugins.module_utils._features.scratch.programs.mailbox import Overrun, overruns_in, with_overrun
 from plugins.module_utils._host import programs
 from plugins.module_utils._model.notation import gres_counts, hosts, job_lists, not_among
 from plugins.module_utils._programs.queries import parse_allocation
@@ -71,12 +71,12 @@ def test_no_name_or_comment_raises_a_size():
 
 def test_the_list_in_a_comment_is_short_and_leaves_the_admins_text():
     comment = own = 'fan [scratch] "loud"'
-    notes = [Note(job, 0, job, -1, 1075, 1024, 1075, int(time.time()), 5) for job in range(100)]
+    notes = [Overrun(job, 0, job, -1, 1075, 1024, 1075, int(time.time()), 5) for job in range(100)]
     for note in [notes[0]._replace(time=5), *notes]:
-        comment = with_note(comment, note)
-    assert (notes_in(comment), with_note(comment, None)) == (notes[-40:], own)
-    assert with_note(with_note("", notes[0]) + " later", notes[1]).startswith(" later [scratch-quota 0:0:0::1075")
-    assert notes_in("[scratch-quota 1:2 x:::::::: ::::::::]") == []
+        comment = with_overrun(comment, note)
+    assert (overruns_in(comment), with_overrun(comment, None)) == (notes[-40:], own)
+    assert with_overrun(with_overrun("", notes[0]) + " later", notes[1]).startswith(" later [scratch-quota 0:0:0::1075")
+    assert overruns_in("[scratch-quota 1:2 x:::::::: ::::::::]") == []
 
 
 def test_removal_follows_no_link_and_takes_any_depth(tmp_path):

@@ -9,8 +9,8 @@ import os
 import stat
 from collections.abc import Iterable, Iterator, Mapping
 
+from .._features.scratch.programs.directories import FOLDER
 from .._features.scratch.programs.paths import NODE_SETTINGS
-from .._features.scratch.programs.records import FOLDER
 from .._model.errors import PolicyError
 from .._model.host_paths import LIBRARY, PACKAGE, SETTINGS, STATE
 from .._model.objects import FILE, Key

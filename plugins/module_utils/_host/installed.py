@@ -10,8 +10,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from .._features.protected_gpus.programs.paths import GPU_SETTINGS
+from .._features.scratch.programs.directories import FOLDER, noted_nodes, working_files
 from .._features.scratch.programs.paths import NODE_SETTINGS, SCRATCH_SETTINGS
-from .._features.scratch.programs.records import FOLDER, noted_nodes, working_files
 from .._model.errors import PolicyError
 from .._model.host_paths import LIBRARY, PACKAGE, SETTINGS, STATE, dumps
 from .._programs.host import Trouble, load

@@ -32,7 +32,7 @@ from .._features.protected_gpus.programs import (
     snapshot,
     status,
 )
-from .._features.scratch.programs import janitor, mail, mail_text, mailbox, node, records, task, tree, xfs
+from .._features.scratch.programs import directories, janitor, mail, mail_text, mailbox, node, task, tree, xfs
 from .._features.scratch.programs import paths as scratch_paths
 from .._model import host_paths, notation, releases
 from .._model.errors import PolicyError
@@ -61,7 +61,7 @@ _MODULES = (
         decide,
     ),
     *(shared_gres, nodes, job_rows, snapshot, memory, reservation, priorities, status, service),
-    *(records, xfs, tree, mailbox, janitor, node, task, mail_text, mail),
+    *(directories, xfs, tree, mailbox, janitor, node, task, mail_text, mail),
 )
 BALANCER = "/usr/local/sbin/slurm-policy-balancer"
 SYSTEM_PATH = ("/usr/sbin", "/usr/bin", "/sbin", "/bin")

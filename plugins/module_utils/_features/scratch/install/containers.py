@@ -13,8 +13,8 @@ from ...._model.host_paths import PACKAGE
 from ...._slurm.conf.generated import launcher
 from ...._slurm.conf.parsed import Conf
 from ...._slurm.conf.syntax import lines
+from ..programs.directories import JOBS
 from ..programs.paths import NODE_SETTINGS
-from ..programs.records import JOBS
 
 _TASK_PROLOG = launcher("TaskProlog")
 _ENROOT_FOLDERS = ("/etc/enroot", "/usr/local/etc/enroot")  # of its packages, and of a build from source

@@ -20,8 +20,8 @@ from ...._slurm.conf.generated import NODE_HOOKS, launcher
 from ...._slurm.conf.parsed import Conf
 from ...._slurm.runner import Runner
 from ..programs import janitor, mailbox, xfs
+from ..programs.directories import JOBS, in_use, locked, noted_directories, noted_nodes
 from ..programs.paths import ANY_NODE, NODE_SETTINGS
-from ..programs.records import JOBS, in_use, locked, noted_nodes, records
 from . import containers
 
 _SWEEP_SECONDS = 60
@@ -61,7 +61,9 @@ def survey(settings: Mapping[str, Any] | None, runner: Runner, conf: Conf | None
         "conflicts": list(containers.conflicts(conf)) if conf else [],
         "warnings": list(containers.warnings(conf, path)) if settings and conf else [],
         "disk_gb": space.f_blocks * space.f_frsize / 1024**3 if space else 0,
-        "jobs": sorted({record.job if not record.task else f"{record.whole}_{record.task}" for record in in_use()}),
+        "jobs": sorted(
+            {job_dir.job if not job_dir.task else f"{job_dir.whole}_{job_dir.task}" for job_dir in in_use()}
+        ),
     }
 
 
@@ -119,12 +121,12 @@ class NodeFiles:
 
     def require_no_jobs(self) -> None:
         """It changes nothing, so a preview gives the same refusal."""
-        known = [record for node in self._nodes_to_clear() for record in in_use(node)]
+        known = [job_dir for node in self._nodes_to_clear() for job_dir in in_use(node)]
         try:
             alive = janitor.live_jobs() if known else set()
         except Trouble as error:
             raise PolicyError(f"Whether the jobs with a scratch directory have ended is unknown: {error}") from None
-        directories = [record.directory for record in known if record.job in alive]
+        directories = [job_dir.directory for job_dir in known if job_dir.job in alive]
         if directories:
             raise _still_in_use(directories)
 
@@ -153,7 +155,7 @@ class NodeFiles:
     def _clear(node: str) -> None:
         janitor.end_dead_jobs(node)
         janitor.sweep(node, _SWEEP_SECONDS)
-        left = [record.directory for record in records(node)]
+        left = [job_dir.directory for job_dir in noted_directories(node)]
         if left:
             raise _still_in_use(left)
         with locked("comment"), contextlib.suppress(Trouble):  # it may no longer be a node

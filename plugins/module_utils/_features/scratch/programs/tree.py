@@ -10,12 +10,22 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 _OPEN = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW | os.O_NONBLOCK
+_BLOCK_BYTES = 512  # the unit of st_blocks
 
 
 class Entry(NamedTuple):
     parent: int  # a descriptor
     name: str
     status: os.stat_result
+
+
+class _Level(NamedTuple):
+    """A directory that the walk has entered, and how to go on once it is back in the parent."""
+
+    name: str
+    status: os.stat_result
+    parent_status: os.stat_result
+    siblings_left: list[str]
 
 
 def _mount_id(descriptor: int) -> bytes:
@@ -25,6 +35,7 @@ def _mount_id(descriptor: int) -> bytes:
 
 
 def _enter(parent: int, name: str, mount: bytes) -> int | None:
+    """A descriptor of a directory, or None if that is gone, has become a link, or is on another mount."""
     try:
         handle = os.open(name, os.O_PATH | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=parent)
     except OSError:
@@ -41,15 +52,17 @@ def walk(directory: str, deadline: float) -> Iterator[Entry]:
     current = os.open(above, _OPEN)
     try:
         mount, names = _mount_id(current), [top]
-        stack: list[tuple[list[str], str, os.stat_result, os.stat_result]] = []
-        while (names or stack) and time.monotonic() < deadline:
-            if not names:
-                names, name, status, expected = stack.pop()
-                child, current = current, os.open("..", _OPEN, dir_fd=current)
+        entered: list[_Level] = []
+        while (names or entered) and time.monotonic() < deadline:
+            if not names:  # this directory is done, so go up
+                level = entered.pop()
+                child = current
+                current = os.open("..", _OPEN, dir_fd=child)
                 os.close(child)
-                if not os.path.samestat(os.fstat(current), expected):
+                if not os.path.samestat(os.fstat(current), level.parent_status):
                     return  # it was moved, so what is above it now is somebody else's
-                yield Entry(current, name, status)
+                names = level.siblings_left
+                yield Entry(current, level.name, level.status)
                 continue
             name = names.pop()
             try:
@@ -59,7 +72,7 @@ def walk(directory: str, deadline: float) -> Iterator[Entry]:
             if not stat.S_ISDIR(status.st_mode):
                 yield Entry(current, name, status)
             elif (below := _enter(current, name, mount)) is not None:
-                stack.append((names, name, status, os.fstat(current)))
+                entered.append(_Level(name, status, os.fstat(current), names))
                 os.close(current)
                 current, names = below, os.listdir(below)
     finally:
@@ -69,7 +82,7 @@ def walk(directory: str, deadline: float) -> Iterator[Entry]:
 def written(directory: str, seconds: float) -> int:
     """The KB that files really hold. The quota also counts what XFS has set aside for files that are open."""
     sizes = {
-        entry.status.st_ino: min(entry.status.st_blocks * 512, entry.status.st_size)
+        entry.status.st_ino: min(entry.status.st_blocks * _BLOCK_BYTES, entry.status.st_size)
         for entry in walk(directory, time.monotonic() + seconds)
     }
     return sum(sizes.values()) // 1024
@@ -80,6 +93,10 @@ def remove(directory: str, seconds: float) -> int:
     blocks = 0
     for parent, name, status in walk(directory, time.monotonic() + seconds):
         with contextlib.suppress(OSError):
-            (os.rmdir if stat.S_ISDIR(status.st_mode) else os.unlink)(name, dir_fd=parent)
-            blocks += status.st_blocks if status.st_nlink == 1 else 0
-    return blocks // 2
+            if stat.S_ISDIR(status.st_mode):
+                os.rmdir(name, dir_fd=parent)
+            else:
+                os.unlink(name, dir_fd=parent)
+            if status.st_nlink == 1:  # a file with several names counts as the last one goes
+                blocks += status.st_blocks
+    return blocks * _BLOCK_BYTES // 1024

@@ -25,14 +25,21 @@ class Quota(NamedTuple):
 
 
 def mount_of(path: str) -> Mount:
-    path, found = os.path.realpath(path), Mount("", "", [])
+    """The innermost mount that holds a path. Of several on one point, the last hides the others."""
+    path = os.path.realpath(path)
+    found = Mount("", "", [])
     with open("/proc/self/mountinfo", encoding="utf-8", errors="surrogateescape") as file:
-        for line in file:
-            left, __, right = line.partition(" - ")
-            point = re.sub(r"\\([0-7]{3})", lambda match: chr(int(match.group(1), 8)), left.split(" ")[4])
-            if os.path.commonpath([path, point]) == point and len(point) >= len(found.point):
-                found = Mount(point, right.split(" ")[0], right.split()[-1].split(","))
+        for mount in map(_parse_mount, file):
+            if os.path.commonpath([path, mount.point]) == mount.point and len(mount.point) >= len(found.point):
+                found = mount
     return found
+
+
+def _parse_mount(line: str) -> Mount:
+    """From a line such as `36 25 8:1 / /scratch rw - xfs /dev/sda1 rw,prjquota`. A space in a path is in octal."""
+    left, __, right = line.partition(" - ")
+    point = re.sub(r"\\([0-7]{3})", lambda match: chr(int(match.group(1), 8)), left.split(" ")[4])
+    return Mount(point, kind=right.split(" ")[0], options=right.split()[-1].split(","))
 
 
 def _xfs_quota(mount: str, *commands: str) -> str:
@@ -42,8 +49,9 @@ def _xfs_quota(mount: str, *commands: str) -> str:
 
 def quotas(mount: str, *first: str) -> dict[int, Quota]:
     """Every project that has usage or a limit, after the commands `first`."""
-    rows = re.findall(r"^#([0-9]+) +([0-9]+) +([0-9]+) +([0-9]+) ", _xfs_quota(mount, *first, "report -pbnN"), re.M)
-    return {int(project): Quota(*map(int, numbers)) for project, *numbers in rows}
+    report = _xfs_quota(mount, *first, "report -pbnN")
+    rows = re.findall(r"^#([0-9]+) +([0-9]+) +([0-9]+) +([0-9]+) ", report, re.M)
+    return {int(project): Quota(int(used), int(soft), int(hard)) for project, used, soft, hard in rows}
 
 
 def site_projects() -> set[int]:
@@ -56,13 +64,15 @@ def site_projects() -> set[int]:
 
 
 def confine(mount: str, directory: str, project: int, soft: int, hard: int) -> None:
+    """Make a directory that of a project, with these limits in KB."""
     _xfs_quota(mount, f"project -s -p {directory} {project}")  # after this, the same process would report nothing
     held = quotas(mount, f"limit -p bsoft={soft}k bhard={hard}k {project}").get(project, Quota())
     space = os.statvfs(directory)
     # XFS rounds a limit up to a block. Where it enforces one, it gives that as the size of the file system.
-    block = space.f_frsize // 1024
-    exact = all(0 <= got - asked < block for got, asked in ((held.soft, soft), (held.hard, hard)))
-    if not exact or (soft and space.f_blocks * block > held.soft):
+    block_kb = space.f_frsize // 1024
+    is_set = soft <= held.soft < soft + block_kb and hard <= held.hard < hard + block_kb
+    is_enforced = not soft or space.f_blocks * block_kb <= held.soft
+    if not (is_set and is_enforced):
         raise Trouble(f"{mount} does not enforce the quota of {directory}. Mount it with prjquota.")
 
 
@@ -72,7 +82,7 @@ def project_of(directory: str) -> int:
 
 
 def lift(mount: str, project: int) -> None:
-    """Limits outlive their directory."""
+    """Remove a project's limits, which would outlive its directory."""
     held = quotas(mount, f"limit -p bsoft=0 bhard=0 {project}").get(project, Quota())
     if held.soft or held.hard:
         raise Trouble(f"the quota of project {project} on {mount} could not be removed.")
