@@ -2,54 +2,92 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import Any
 
 from ..module_utils._ledger.plan import LOST
 from ..module_utils._model.fields import DELTAS
 from ..module_utils._model.objects import USER, Key
 from ..module_utils._plan.changes import CREATE, MODIFY, RELEASE, REMOVE
-from .wording import field_changes, field_names
+from .wording import Change, field_changes, field_names
 
-_MOST_LINES = 50
+_MOST_LINES = 50  # under each title
+_HEADLINE = "The cluster differs from the inventory. Each arrow leads from what Slurm holds to what an apply would set."
+# By the action that an apply would take. It would create what was removed by hand.
 _BY_HAND = {CREATE: "was removed", REMOVE: "was added"}
-_PENDING = {CREATE: "is to be created", REMOVE: "is to be removed", RELEASE: "is to be released"}
+_UNAPPLIED = {CREATE: "is to be created", REMOVE: "is to be removed", RELEASE: "is to be released"}
+
+
+@dataclass(frozen=True)
+class _Drift:
+    """A line for each difference. The fields are the keys of `drift` in the result."""
+
+    hand_edits: list[str]
+    unapplied: list[str]
+    lost: list[str]
 
 
 def as_drift(result: dict[str, Any]) -> dict[str, Any]:
+    """A preview's result with `drift` added. It has failed if there is any drift."""
     if "changes" not in result:
         return result
-    by_hand: list[str] = []
-    pending: list[str] = []
+    drift = _Drift(hand_edits=[], unapplied=[], lost=[])
     for change in result["changes"]:
-        name, action, edits = Key.described(change), change["action"], change["hand_edits"]
-        if action in (CREATE, REMOVE) and name.kind == USER:
-            continue  # a user comes and goes with their associations
-        if action in (CREATE, REMOVE):
-            (by_hand if edits else pending).append(f"{name} {(_BY_HAND if edits else _PENDING)[action]}")
-            continue
-        edited = {field for field in field_names(change) if ("qos" if field in DELTAS else field) in edits}
-        by_hand += [f"{name}: {line}" for line in field_changes(change, edited)]
-        pending += [f"{name}: {line}" for line in field_changes(change, set(field_names(change)) - edited)]
-        pending += [] if action == MODIFY else [f"{name} {_PENDING[action]}"]
-    entries = result.get("ledger", {}).get("entries", ())
-    pending += [
-        f"ledger entry {one['id']} is {one['status'].replace('_', ' ')}"
-        for one in entries
-        if one["status"].startswith("to_")
-    ]
-    lost = [f"ledger entry {one['id']}" for one in entries if one["status"] == LOST]
-    lines = [
-        "The cluster differs from the inventory. Each arrow leads from what Slurm holds to what an apply would set."
-    ]
-    parts = {
-        "Changed by hand:": by_hand,
-        "In the inventory, but not yet applied:": pending,
-        "Applied, but lost from Slurm's usage:": lost,
-    }
-    for title, found in parts.items():
-        more = [f"and {len(found) - _MOST_LINES} more"] if len(found) > _MOST_LINES else []
-        lines += [title, *(f"  {line}" for line in [*found[:_MOST_LINES], *more])] if found else []
+        _add_change(drift, change)
+    for entry in result.get("ledger", {}).get("entries", ()):
+        _add_ledger_entry(drift, entry["id"], entry["status"])
     # A guard that would refuse the apply is no matter here, and the drift says enough.
-    kept = {name: value for name, value in result.items() if name not in ("msg", "failed", "exception")}
-    verdict = {"failed": True, "msg": "\n".join(lines)} if any(parts.values()) else {}
-    return {**kept, **verdict, "changed": False, "drift": {"hand_edits": by_hand, "unapplied": pending, "lost": lost}}
+    report = {name: value for name, value in result.items() if name not in ("msg", "failed", "exception")}
+    if drift.hand_edits or drift.unapplied or drift.lost:
+        report.update(failed=True, msg=_message(drift))
+    report.update(changed=False, drift=vars(drift))
+    return report
+
+
+def _add_change(drift: _Drift, change: Change) -> None:
+    key, action = Key.described(change), change["action"]
+    if action not in (CREATE, REMOVE):
+        _add_fields(drift, key, change)
+        if action != MODIFY:
+            drift.unapplied.append(f"{key} {_UNAPPLIED[action]}")
+    elif key.kind == USER:
+        return  # a user comes and goes with their associations
+    elif change["hand_edits"]:
+        drift.hand_edits.append(f"{key} {_BY_HAND[action]}")
+    else:
+        drift.unapplied.append(f"{key} {_UNAPPLIED[action]}")
+
+
+def _add_fields(drift: _Drift, key: Key, change: Change) -> None:
+    edited, unapplied = set(), set()
+    for field in field_names(change):
+        stored_as = "qos" if field in DELTAS else field  # qos_add and qos_remove are ways to write qos
+        if stored_as in change["hand_edits"]:
+            edited.add(field)
+        else:
+            unapplied.add(field)
+    drift.hand_edits.extend(f"{key}: {line}" for line in field_changes(change, edited))
+    drift.unapplied.extend(f"{key}: {line}" for line in field_changes(change, unapplied))
+
+
+def _add_ledger_entry(drift: _Drift, entry_id: str, status: str) -> None:
+    if status.startswith("to_"):
+        drift.unapplied.append(f"ledger entry {entry_id} is {status.replace('_', ' ')}")
+    elif status == LOST:
+        drift.lost.append(f"ledger entry {entry_id}")
+
+
+def _message(drift: _Drift) -> str:
+    parts = {
+        "Changed by hand:": drift.hand_edits,
+        "In the inventory, but not yet applied:": drift.unapplied,
+        "Applied, but lost from Slurm's usage:": drift.lost,
+    }
+    lines = [_HEADLINE]
+    for title, differences in parts.items():
+        if differences:
+            lines.append(title)
+            lines += [f"  {line}" for line in differences[:_MOST_LINES]]
+        if len(differences) > _MOST_LINES:
+            lines.append(f"  and {len(differences) - _MOST_LINES} more")
+    return "\n".join(lines)

@@ -12,6 +12,7 @@ _OLDEST = (3, 9)
 
 
 def _interpreter(variables: Mapping[str, Any], result: Mapping[str, Any]) -> Any:
+    """The Python that the host's variables name, or else the one that Ansible has discovered, if any."""
     given = variables.get("ansible_python_interpreter") or "auto"
     if not given.startswith("auto"):
         return given
@@ -28,13 +29,14 @@ class ExplainsOldPython(ActionBase):  # type: ignore[misc]
             return result
         variables = arguments["task_vars"]
         host = self._task.delegate_to or variables["inventory_hostname"]
-        interpreter = _interpreter(variables.get("ansible_delegated_vars", {}).get(host, variables), result)
+        host_variables = variables.get("ansible_delegated_vars", {}).get(host, variables)
+        interpreter = _interpreter(host_variables, result)
         if not interpreter:
             return result
         python = self._templar.template(interpreter)
         answer = self._low_level_execute_command(f"{python} -V")
-        version = re.search(r"Python ([0-9]+)\.([0-9]+)", answer["stdout"] + answer["stderr"])
-        if not version or tuple(map(int, version.groups())) >= _OLDEST:
+        version = re.search(r"Python (?P<major>[0-9]+)\.(?P<minor>[0-9]+)", answer["stdout"] + answer["stderr"])
+        if not version or (int(version["major"]), int(version["minor"])) >= _OLDEST:
             return result
         message = (
             f"On {host}, Ansible uses {python}, which is {version.group()}. hpc_policy.slurm needs Python 3.9 or "

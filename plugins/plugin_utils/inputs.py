@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from ..module_utils._inventory.export import PREFIX
@@ -12,151 +12,194 @@ from . import schema
 from .ledger_files import ledger_paths, read_ledger_file
 from .shape import check_shape
 from .source import Source
-from .yaml_values import LEFT_OUT, Simplifier
+from .yaml_values import LEFT_OUT, JsonConverter, Render
 
 _BOOLEANS = {"true": True, "yes": True, "false": False, "no": False}
+_TASK = ""  # among the sources, the name of the task itself
 
 
 class Inputs:
-    """Paths in `problems`, and those that `located` takes, start with the name of a section or a setting."""
+    """The policy's sections and the settings, as JSON data. What is wrong is left out, and listed in `problems`.
+
+    Names have no prefix here. A section can be split: `accounts__physics` and `accounts__biology` are parts of
+    `accounts`. Paths in `problems`, and those that `located` takes, start with the name of a section or a setting.
+    """
 
     def __init__(self, variables: Mapping[str, Any], prefix: str) -> None:
-        self.prefix = prefix
+        self.prefix = prefix  # slurm_policy_ for variables, and empty for a task's options
         self.policy: dict[str, Any] = {}
         self.settings: dict[str, Any] = {}
         self.problems: list[Problem] = []
         self.warnings: list[Problem] = []
         self.has_gaps = False  # a whole section or setting is unusable, so the cluster's objections would mislead
         self._variables = variables
-        self._sources: dict[str, Source] = {}
-        self._files: set[str] = set()  # the sources that are ledger files
-        self._parts: dict[Path, Path] = {}  # where each member of a split section comes from
+        self._sources: dict[str, Source] = {}  # by the name of a variable, an option or a ledger file
+        self._ledger_files: set[str] = set()
+        self._paths_as_given: dict[Path, Path] = {}  # such as (accounts, lab): (accounts__physics, lab)
 
     @classmethod
     def from_variables(
-        cls, variables: Mapping[str, Any], render: Callable[[Any], Any], only: Collection[str] | None = None
+        cls, variables: Mapping[str, Any], render: Render, only: Collection[str] | None = None
     ) -> Inputs:
+        """Take the slurm_policy_* variables, or those of the sections and settings in `only`."""
         inputs = cls(variables, PREFIX)
-        names = sorted(str(name)[len(PREFIX) :] for name in variables if str(name).startswith(PREFIX))
-        names = [name for name in names if only is None or name.partition(schema.SPLIT)[0] in only]
+        names = sorted(str(name).removeprefix(PREFIX) for name in variables if str(name).startswith(PREFIX))
+        if only is not None:
+            names = [name for name in names if _section_of(name) in only]
         inputs._sources = {name: Source.of_variable(variables, PREFIX + name) for name in names}
         inputs._take({name: variables[PREFIX + name] for name in names}, render)
         return inputs
 
     @classmethod
     def from_options(cls, options: Mapping[str, Any], task: Source, variables: Mapping[str, Any]) -> Inputs:
+        """Take a task's options, which Ansible has rendered already."""
         inputs = cls.of_task(options, task, variables)
         inputs._take(options, None)
         return inputs
 
     @classmethod
     def of_task(cls, options: Iterable[str], task: Source, variables: Mapping[str, Any]) -> Inputs:
-        """Knows only where the options stand."""
+        """Note where a task's options stand, without taking their values."""
         inputs = cls(variables, "")
-        inputs._sources = {"": task, **{name: task.child(name) for name in options}}
+        inputs._sources = {name: task.child(name) for name in options}
+        inputs._sources.setdefault(_TASK, task)
         return inputs
 
-    def simplified(self, given: Mapping[str, Any], render: Callable[[Any], Any] | None) -> dict[str, Any]:
-        simplifier = Simplifier(self._variables, render)
-        data = {name: simplifier.plain(value, (name,), self._sources[name]) for name, value in given.items()}
-        self.problems += simplifier.problems
-        if simplifier.doubts:
-            first, *others = simplifier.doubts
+    def simplified(self, given: Mapping[str, Any], render: Render | None) -> dict[str, Any]:
+        """`given` as JSON data. What cannot be converted is left out, and added to `problems`."""
+        converter = JsonConverter(self._variables, render)
+        data = {name: converter.convert(value, (name,), self._sources[name]) for name, value in given.items()}
+        self.problems += converter.problems
+        if any(len(problem.path) == 1 for problem in converter.problems):
+            self.has_gaps = True
+        if converter.ambiguous_times:
+            first, *others = converter.ambiguous_times
             more = f" The same goes for {counted(len(others), 'other time')}." if others else ""
             self.warnings.append(Problem(first.path, first.message + more))
-        self.has_gaps |= any(len(problem.path) == 1 for problem in simplifier.problems)
         return {name: value for name, value in data.items() if value is not LEFT_OUT}
 
-    def _take(self, given: Mapping[str, Any], render: Callable[[Any], Any] | None) -> None:
+    def _add_gap(self, path: Path, message: str) -> None:
+        self.problems.append(Problem(path, message))
+        self.has_gaps = True
+
+    def _take(self, given: Mapping[str, Any], render: Render | None) -> None:
+        """Check each value, and put it into `settings` or `policy`."""
         sections, settings = schema.sections(typed=False), schema.settings()
-        known = {}
-        for name, value in given.items():
-            if (
-                name in settings
-                or name in sections
-                or name.partition(schema.SPLIT)[0] in sections.keys() - schema.UNSPLIT
-            ):
-                known[name] = value
-                continue
-            hint = suggestion(name, [*sections, *settings]).replace(" mean ", f" mean {self.prefix}")
-            self.problems.append(Problem((name,), f"unknown {'variable' if self.prefix else 'option'}.{hint}"))
-            self.has_gaps = True
-        data = self.simplified(known, render)
+        data = self.simplified(self._without_unknown(given, sections, settings), render)
         for name in list(data):
-            section = name.partition(schema.SPLIT)[0]
+            shape = settings.get(name) or sections[_section_of(name)]
             if name in settings or name == "ledger_files":
-                data[name] = _coerced(data[name], settings.get(name) or sections[name])
-            self.problems += check_shape(data, name, settings.get(name) or sections[section])
-            if name not in data:
+                data[name] = _from_command_line(data[name], shape)
+            self.problems += check_shape(data, name, shape)
+            if name not in data:  # check_shape has taken it out
                 self.has_gaps = True
             elif name in settings:
                 self.settings[name] = data[name]
             elif name in schema.UNSPLIT:
                 self.policy[name] = data[name]
             else:
-                self._merge(section, name, data[name])
+                self._merge(_section_of(name), name, data[name])
+        self._require_exclusive_sections(given)
+
+    def _without_unknown(
+        self, given: Mapping[str, Any], sections: Collection[str], settings: Collection[str]
+    ) -> dict[str, Any]:
+        names = [*sections, *settings]
+        splittable = {section for section in sections if section not in schema.UNSPLIT}
+        known = {}
+        for name, value in given.items():
+            if name in names or _section_of(name) in splittable:
+                known[name] = value
+            else:
+                what = "variable" if self.prefix else "option"
+                hint = suggestion(name, names).replace(" mean ", f" mean {self.prefix}")
+                self._add_gap((name,), f"unknown {what}.{hint}")
+        return known
+
+    def _require_exclusive_sections(self, given: Iterable[str]) -> None:
+        defined = {_section_of(name) for name in given}
         for kind in self.settings.get("exclusive", ()):
-            if not any(name.partition(schema.SPLIT)[0] == kind for name in given):
+            if kind not in defined:
                 message = f"{self.prefix}{kind} is not defined, so all would go. If that is meant, define it as {{}}."
-                self.problems.append(Problem(("exclusive",), message))
-                self.has_gaps = True
+                self._add_gap(("exclusive",), message)
 
     def _merge(self, section: str, name: str, part: Any) -> None:
+        """Add to a section the part of it that the variable or the file `name` holds."""
         if isinstance(part, list):
             whole = self.policy.setdefault(section, [])
-            self._parts.update({(section, len(whole) + index): (name, index) for index in range(len(part))})
-            whole += part
+            for index, member in enumerate(part):
+                self._paths_as_given[section, len(whole)] = (name, index)
+                whole.append(member)
             return
         whole = self.policy.setdefault(section, {})
-        for key, body in part.items():
+        for key, member in part.items():
             if key in whole:
                 other = self._place((section, key))
                 self.problems.append(Problem((name, key), f"this is also declared at {other}. Keep it in one place."))
             else:
-                whole[key], self._parts[section, key] = body, (name, key)
+                self._paths_as_given[section, key] = (name, key)
+                whole[key] = member
 
     def add_ledger_files(self, folders: Sequence[str]) -> None:
         """Read `ledger_files` into `ledger`. A relative path is looked for in each folder in turn."""
-        schema_of_ledger = schema.sections(typed=False)["ledger"]
+        shape = schema.sections(typed=False)["ledger"]
         for index, given in enumerate(self.policy.pop("ledger_files", ())):
             try:
-                loaded = [(str(path), *read_ledger_file(path)) for path in ledger_paths(given, folders)]
+                files = [(path, read_ledger_file(path)) for path in ledger_paths(given, folders)]
             except BadValue as error:
-                self.problems.append(Problem(("ledger_files", index), str(error)))
-                self.has_gaps = True
+                self._add_gap(("ledger_files", index), str(error))
                 continue
-            for name, entries, source in loaded:
-                self._sources[name] = source
-                self._files.add(name)
-                data = self.simplified({name: entries}, None)
-                self.problems += check_shape(data, name, schema_of_ledger) if name in data else []
-                self.has_gaps |= name not in data
-                self._merge("ledger", name, data.get(name, []))
+            for path, (entries, source) in files:
+                self._add_ledger_file(str(path), entries, source, shape)
+
+    def _add_ledger_file(self, name: str, entries: Any, source: Source, shape: schema.Schema) -> None:
+        self._sources[name] = source
+        self._ledger_files.add(name)
+        data = self.simplified({name: entries}, None)
+        if name in data:
+            self.problems += check_shape(data, name, shape)
+        if name not in data:  # either of the two steps can take it out
+            self.has_gaps = True
+        self._merge("ledger", name, data.get(name, []))
 
     def require(self, setting: str, why: str) -> None:
-        if self.settings.get(setting) is None and all(problem.path != (setting,) for problem in self.problems):
-            self.problems.append(Problem((setting,), f"this is not set. {why}"))
-            self.has_gaps = True
+        is_reported = any(problem.path == (setting,) for problem in self.problems)
+        if self.settings.get(setting) is None and not is_reported:
+            self._add_gap((setting,), f"this is not set. {why}")
 
     def located(self, problem: Problem) -> str:
+        """The problem's message, after its place."""
         place = self._place(problem.path)
         return f"{place}: {problem.message}" if place else problem.message
 
     def _place(self, path: Path) -> str:
-        path = (*self._parts.get(path[:2], path[:2]), *path[2:])
-        source = self._sources.get(str(path[0]) if path else "", self._sources.get("", Source()))
-        for part in path[1:]:
-            source = source.followed(self._variables).child(part)
-        name = dotted(path[2:]) if path and path[0] in self._files else self.prefix + dotted(path) if path else ""
+        """Such as `group_vars/all.yml:12: slurm_policy_qos.long.max_wall`, as far as that is known."""
+        task = self._sources.get(_TASK, Source())
+        if not path:
+            return str(task)
+        member, inside = path[:2], path[2:]
+        path = (*self._paths_as_given.get(member, member), *inside)
+        source = self._sources.get(str(path[0]), task)
+        for key in path[1:]:
+            source = source.followed(self._variables).child(key)
+        # The file and the line say which entry of a ledger file is meant.
+        name = dotted(inside) if path[0] in self._ledger_files else self.prefix + dotted(path)
         return ": ".join(filter(None, (str(source), name)))
 
 
-def _coerced(value: Any, setting: schema.Schema) -> Any:
-    """`-e name=value` gives text, whatever the setting is."""
+def _section_of(name: str) -> str:
+    """`accounts` for `accounts__physics`. Any other name stays as it is."""
+    return name.partition(schema.SPLIT)[0]
+
+
+def _from_command_line(value: Any, shape: schema.Schema) -> Any:
+    """`-e name=value` gives text, whatever the setting's type is. Text that does not fit is left to check_shape."""
     if not isinstance(value, str):
         return value
-    if setting["type"] == "integer" and re.fullmatch(r"[0-9]{1,18}", value):
+    if shape["type"] == "integer" and re.fullmatch(r"[0-9]{1,18}", value):
         return int(value)
-    if setting["type"] == "boolean":
+    if shape["type"] == "boolean":
         return _BOOLEANS.get(value.lower(), value)
-    return value.split(",") if setting["type"] == "array" and value else value
+    if shape["type"] == "array" and value:
+        return value.split(",")
+    return value

@@ -8,6 +8,7 @@ from ..module_utils._model.errors import PolicyError
 
 
 def write_text(path: Path, text: str) -> None:
+    """Write a file as UTF-8, and make its folder if that is missing."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(text.encode(errors="replace"))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import shlex
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 from ..module_utils._model.errors import Path, PolicyError, Problem, suggestion
@@ -17,7 +17,7 @@ except ImportError:
 else:
     HAS_JSONSCHEMA = True
 
-_WORDS = {
+_WANTED_TYPES = {
     "object": "a map",
     "array": "a list",
     "string": "text",
@@ -25,7 +25,7 @@ _WORDS = {
     "number": "a number",
     "boolean": "true or false",
 }
-_FOUND = {dict: "a map", list: "a list", type(None): "empty"}
+_FOUND_TYPES = {dict: "a map", list: "a list", type(None): "empty"}
 
 
 def check_shape(data: dict[str, Any], name: str, schema: Schema) -> list[Problem]:
@@ -34,55 +34,76 @@ def check_shape(data: dict[str, Any], name: str, schema: Schema) -> list[Problem
         raise PolicyError(
             f"The control node lacks jsonschema. Run: {shlex.quote(sys.executable)} -m pip install jsonschema"
         )
-    problems, faulty = [], set()
+    problems: list[Problem] = []
     for error in jsonschema.Draft7Validator(schema).iter_errors(data[name]):
-        for problem in _explained(error, (name, *error.absolute_path)):
-            problems.append(problem)
-            faulty.add(problem.path)
-    for path in sorted(faulty, key=lambda path: [(isinstance(part, int), part) for part in path], reverse=True):
-        _prune(data, path, schema)
+        path = (name, *error.absolute_path)
+        if error.validator == "additionalProperties":
+            problems += _unknown_keys(error.instance, error.schema["properties"], path)
+        else:
+            problems.append(Problem(path, _explanation(error)))
+    # Backwards, so that taking one value out leaves the paths of the others true.
+    for path in sorted({problem.path for problem in problems}, key=_sortable, reverse=True):
+        _take_out(data, path, schema)
     return problems
 
 
-def _explained(error: Any, path: Path) -> Iterator[Problem]:
-    value, rule = error.instance, error.validator_value
-    if error.validator == "additionalProperties":
-        known = error.schema["properties"]
-        # A field, which the schema leaves to the parser, may be spelled in any letter case.
-        fields = {name.lower() for name, schema in known.items() if schema is True}
-        for key in value:
-            if key not in known and key.lower() not in fields:
-                hint = suggestion(key, known) or " See the reference for the keys that are allowed here."
-                yield Problem((*path, key), f"unknown key.{hint}")
-    elif error.validator == "type":
-        wanted = [_WORDS[name] for name in ([rule] if isinstance(rule, str) else rule) if name in _WORDS]
-        todo = "Put it in quotes." if "text" in wanted and isinstance(value, (bool, int, float)) else ""
-        todo = "Give it a value, or leave it out." if value is None else todo
-        yield Problem(
-            path, f"this is {_FOUND.get(type(value), repr(value))}, but must be {' or '.join(wanted)}. {todo}".strip()
-        )
-    elif error.validator == "enum":
-        yield Problem(path, f"{value!r} is not one of {', '.join(rule)}.{suggestion(str(value), rule)}")
-    elif error.validator == "required":
-        yield Problem(path, f"this lacks {' and '.join(key for key in rule if key not in value)}. Add that.")
-    elif error.validator in ("minimum", "maximum"):
-        yield Problem(
-            path, f"{value} is out of range. Give at {'least' if error.validator == 'minimum' else 'most'} {rule}."
-        )
-    elif error.validator in ("minLength", "minItems"):
-        yield Problem(path, "this is empty. Give it a value, or leave it out.")
-    elif error.validator == "pattern":
-        yield Problem(path, f"{value!r} must be an absolute path.")
+def _sortable(path: Path) -> list[tuple[bool, str | int]]:
+    """A key and an index cannot be compared with each other."""
+    return [(isinstance(part, int), part) for part in path]
+
+
+def _unknown_keys(keys: Iterable[str], known: Schema, path: Path) -> Iterator[Problem]:
+    # A field, which the schema leaves to the parser, may be spelled in any letter case.
+    fields = {name.lower() for name, schema in known.items() if schema is True}
+    for key in keys:
+        if key not in known and key.lower() not in fields:
+            hint = suggestion(key, known) or " See the reference for the keys that are allowed here."
+            yield Problem((*path, key), f"unknown key.{hint}")
+
+
+def _explanation(error: Any) -> str:
+    """One of jsonschema's errors, in our words."""
+    keyword, rule, value = error.validator, error.validator_value, error.instance
+    if keyword == "type":
+        message = _wrong_type(value, [rule] if isinstance(rule, str) else rule)
+    elif keyword == "enum":
+        message = f"{value!r} is not one of {', '.join(rule)}.{suggestion(str(value), rule)}"
+    elif keyword == "required":
+        missing = [key for key in rule if key not in value]
+        message = f"this lacks {' and '.join(missing)}. Add that."
+    elif keyword == "minimum":
+        message = f"{value} is out of range. Give at least {rule}."
+    elif keyword == "maximum":
+        message = f"{value} is out of range. Give at most {rule}."
+    elif keyword in ("minLength", "minItems"):
+        message = "this is empty. Give it a value, or leave it out."
+    elif keyword == "pattern":  # only paths have one
+        message = f"{value!r} must be an absolute path."
     else:
-        yield Problem(path, f"{error.message}.")
+        message = f"{error.message}."
+    return message
 
 
-def _prune(data: Any, path: Path, schema: Schema) -> None:
-    # An object stays declared, so that what names it is not reported too. A probe keeps the others' numbers.
-    is_probe = schema.get("items", {}).get("type") == "object" and len(path) > 1
+def _wrong_type(value: object, types: Collection[str]) -> str:
+    found = _FOUND_TYPES.get(type(value), repr(value))
+    wanted = " or ".join(_WANTED_TYPES[name] for name in types if name in _WANTED_TYPES)
+    message = f"this is {found}, but must be {wanted}."
+    if value is None:
+        return f"{message} Give it a value, or leave it out."
+    if "string" in types and isinstance(value, (bool, int, float)):
+        return f"{message} Put it in quotes."
+    return message
+
+
+def _take_out(data: Any, path: Path, schema: Schema) -> None:
+    """Remove the value at `path`, or put None in place of the section's member that holds it."""
+    # An entry of a list, such as a probe, keeps its place, so that the later ones keep their numbers.
+    is_in_entry = schema.get("items", {}).get("type") == "object" and len(path) > 1
+    # An object stays declared, so that what names it is not reported too.
     is_object = isinstance(schema.get("additionalProperties"), dict) and len(path) == 2
-    if is_probe or is_object:
-        data[path[0]][path[1]] = None
+    if is_in_entry or is_object:
+        name, member = path[:2]
+        data[name][member] = None
         return
     for part in path[:-1]:
         data = data[part]

@@ -15,18 +15,28 @@ MOST_FILE_BYTES = 50 * 2**20
 
 def _members(value: object) -> list[object]:
     if isinstance(value, yaml.CollectionNode):
-        return [pair[1] if isinstance(pair, tuple) else pair for pair in value.value]
+        return _member_nodes(value)
     # Ansible's own containers render their members when they are asked for them.
     if isinstance(value, dict):
         return list(dict.values(value))
     if isinstance(value, list):
         return list(list.__iter__(value))
-    return list(value.values()) if isinstance(value, Mapping) else list(value) if isinstance(value, tuple) else []
+    if isinstance(value, Mapping):
+        return list(value.values())
+    if isinstance(value, tuple):
+        return list(value)
+    return []
+
+
+def _member_nodes(node: yaml.CollectionNode) -> list[object]:
+    if isinstance(node, yaml.MappingNode):
+        return [member for __, member in node.value]
+    return list(node.value)
 
 
 def check_size(value: object) -> None:
-    """Of data, or of a tree of YAML nodes. What an alias repeats is looked at once."""
-    sizes: dict[int, int] = {}
+    """Raise BadValue if data, or a tree of YAML nodes, is too large or too deep."""
+    sizes: dict[int, int] = {}  # by id, so that what an alias repeats is walked once
 
     def size(part: object, depth: int) -> int:
         if isinstance(part, (str, int)) or part is None:

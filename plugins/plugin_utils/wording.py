@@ -7,19 +7,23 @@ from typing import Any
 
 from ..module_utils._plan.changes import CREATE, REMOVE, one_line
 
-Change = Mapping[str, Any]
+Change = Mapping[str, Any]  # one of a result's `changes`
 
 
 def field_names(change: Change) -> list[str]:
+    """The fields that the change has before or after, each once."""
     return list(dict.fromkeys([*change["before"], *change["after"]]))
 
 
 def field_changes(change: Change, only: Collection[str] | None = None) -> list[str]:
+    """Lines such as `max_jobs: 2 -> 4`. An object that is created or removed has all its fields, as `max_jobs: 4`."""
     before, after = change["before"], change["after"]
     if change["action"] in (CREATE, REMOVE):
-        return [f"{name}: {one_line(value)}" for name, value in (after or before).items()]
-    return [
-        f"{name}: {one_line(before.get(name, 'unset'))} -> {one_line(after.get(name, 'unset'))}"
-        for name in field_names(change)
-        if only is None or name in only
-    ]
+        fields = after or before
+        return [f"{name}: {one_line(value)}" for name, value in fields.items()]
+    lines = []
+    for name in field_names(change):
+        if only is None or name in only:
+            old, new = before.get(name, "unset"), after.get(name, "unset")
+            lines.append(f"{name}: {one_line(old)} -> {one_line(new)}")
+    return lines

@@ -15,32 +15,38 @@ from ..module_utils._model.values import Duration, clock
 from .size import check_size
 from .source import Source
 
-LEFT_OUT = object()
+LEFT_OUT = object()  # in place of a value that is wrong, or that is Ansible's `omit`
+Render = Callable[[Any], Any]  # gives a template's value, or LEFT_OUT for `omit`, or raises BadValue
 
-_HOUR, _QUARTER_HOUR = 3600, 900
-_MOMENTS = ("at", "start", "ledger_closed_before", "propose_since", "propose_until")
-_DURATIONS = {
-    "time": Duration(),
-    **{
-        spelling: field.type
-        for fields in SPELLINGS.values()
-        for spelling, field in fields.items()
-        if isinstance(field.type, Duration)
-    },
-}
+_MINUTE, _QUARTER_HOUR, _HOUR = 60, 900, 3600
+_KEYS_OF_DATES = ("at", "start", "ledger_closed_before", "propose_since", "propose_until")
 
 
-class Simplifier:
-    """What is wrong is left out of the data, and listed in `problems`."""
+def _duration_types() -> dict[str, Duration]:
+    """By each spelling of a field that holds a duration, and by `time`, as in a probe."""
+    types = {"time": Duration()}
+    for fields in SPELLINGS.values():
+        for spelling, field in fields.items():
+            if isinstance(field.type, Duration):
+                types[spelling] = field.type
+    return types
 
-    def __init__(self, variables: Mapping[str, Any], render: Callable[[Any], Any] | None) -> None:
-        """`render` gives a template's value, or LEFT_OUT for `omit`, or raises BadValue."""
+
+_DURATION_TYPES = _duration_types()
+
+
+class JsonConverter:
+    """Renders templates, and converts values to JSON data. What is wrong is left out, and listed in `problems`."""
+
+    def __init__(self, variables: Mapping[str, Any], render: Render | None) -> None:
+        """`render` is None for values that Ansible has rendered already, or that hold no templates."""
         self._variables = variables
         self._render = render
         self.problems: list[Problem] = []
-        self.doubts: list[Problem] = []  # times that are taken as typed, though YAML may have changed them
+        self.ambiguous_times: list[Problem] = []  # times that are taken as typed, though YAML may have changed them
 
-    def plain(self, value: Any, path: Path, source: Source, rendered: bool = False) -> Any:
+    def convert(self, value: Any, path: Path, source: Source, rendered: bool = False) -> Any:
+        """The value as JSON data, or LEFT_OUT. With `rendered`, it comes from a template and is not rendered again."""
         try:
             if isinstance(value, str) and not rendered and self._render and looks_like_template(value):
                 value, rendered = self._render(value), True
@@ -49,14 +55,14 @@ class Simplifier:
                 check_size(value)
             if rendered or not self._render:
                 source = source.followed(self._variables)
-            return self._converted(value, path, source, rendered)
+            return self._by_type(value, path, source, rendered)
         except BadValue as error:
             self.problems.append(Problem(path, str(error)))
             return LEFT_OUT
 
-    def _converted(self, value: Any, path: Path, source: Source, rendered: bool) -> Any:
+    def _by_type(self, value: Any, path: Path, source: Source, rendered: bool) -> Any:
         if isinstance(value, str):
-            return str.__str__(value)  # without Ansible's subclass
+            return _untagged(value)
         if value is None or value is LEFT_OUT or isinstance(value, bool):
             return value
         if isinstance(value, (int, float)):
@@ -65,54 +71,80 @@ class Simplifier:
             return number
         if isinstance(value, Mapping):
             return self._mapping(value, path, source, rendered)
-        if "Encrypted" in type(value).__name__:
-            return self._converted(str(value), path, source, True)
-        if isinstance(value, Sequence) and not isinstance(value, bytes):
-            members = (self.plain(item, (*path, at), source.child(at), rendered) for at, item in enumerate(value))
-            return [member for member in members if member is not LEFT_OUT]
-        if isinstance(value, date) and path[-1] in _MOMENTS:
-            return value.isoformat()
-        kind = "a date" if isinstance(value, date) else f"a {type(value).__name__}"
-        raise BadValue(f"YAML read {source.typed or value} as {kind}. Put it in quotes.")
+        if isinstance(value, Sequence) and not isinstance(value, bytes) and not _is_from_vault(value):
+            return self._list(value, path, source, rendered)
+        return _as_text(value, path, source)
 
     def _check_time(self, value: float, path: Path, source: Source) -> None:
         """YAML reads an unquoted 12:00:00 as 43200. Without the line, as in AWX, only the number hints at that."""
-        duration = _DURATIONS.get(str(path[-1]).lower())
+        duration = _DURATION_TYPES.get(str(path[-1]).lower())
         # YAML's number is the time in seconds, so a field that counts seconds gets the same either way.
-        if duration is None or duration.bare == 1 or not isinstance(value, int) or value < 60:
+        if duration is None or duration.bare == 1:
             return
-        if source.typed and source.typed.replace("_", "") == str(value):
+        if not isinstance(value, int) or value < _MINUTE:
+            return
+        was_typed_as_number = source.typed and source.typed.replace("_", "") == str(value)
+        if was_typed_as_number:
             return
         if value >= _HOUR and value % _QUARTER_HOUR == 0:
             raise BadValue(
                 f"{value} is how YAML reads an unquoted {clock(value)}, but Slurm reads it as {value} minutes. "
                 f'Put in quotes the one that you mean: "{clock(value)}" or "{value}".'
             )
+        short_clock = clock(value).removeprefix("00:").removeprefix("0")
         message = (
-            f"{value} is taken as {value} minutes, but it is also how YAML reads an unquoted "
-            f'{clock(value).removeprefix("00:").removeprefix("0")}. To be sure, put it in quotes: "{value}".'
+            f"{value} is taken as {value} minutes, but it is also how YAML reads an unquoted {short_clock}. "
+            f'To be sure, put it in quotes: "{value}".'
         )
-        self.doubts.append(Problem(path, message))
+        self.ambiguous_times.append(Problem(path, message))
+
+    def _list(self, value: Sequence[Any], path: Path, source: Source, rendered: bool) -> list[Any]:
+        result = []
+        for index, member in enumerate(value):
+            converted = self.convert(member, (*path, index), source.child(index), rendered)
+            if converted is not LEFT_OUT:
+                result.append(converted)
+        return result
 
     def _mapping(self, value: Mapping[Any, Any], path: Path, source: Source, rendered: bool) -> dict[str, Any]:
         for key, line in source.repeated_keys():
-            self.problems.append(
-                Problem((*path, key), f"this key is on line {line} too, and YAML drops that one. Merge the two.")
-            )
+            message = f"this key is on line {line} too, and YAML drops that one. Merge the two."
+            self.problems.append(Problem((*path, key), message))
         result = {}
         for key, member in value.items():
             if not isinstance(key, str):
                 message = f"YAML read this name as {key}, not as text. Put it in quotes."
                 self.problems.append(Problem((*path, source.typed_key(key)), message))
                 continue
-            name = self._converted(key, path, source, True)
-            simple = self.plain(member, (*path, name), source.child(name), rendered)
-            if simple is not LEFT_OUT:
-                result[name] = simple
+            name = _untagged(key)
+            converted = self.convert(member, (*path, name), source.child(name), rendered)
+            if converted is not LEFT_OUT:
+                result[name] = converted
         return result
 
 
+def _untagged(text: str) -> str:
+    """The text without Ansible's subclass of str, which str() can keep."""
+    return str.__str__(text)
+
+
+def _is_from_vault(value: object) -> bool:
+    """The class of such a value differs between Ansible's releases, and can pass for a sequence."""
+    return "Encrypted" in type(value).__name__
+
+
+def _as_text(value: object, path: Path, source: Source) -> str:
+    """For a value of a type that JSON lacks."""
+    if _is_from_vault(value):
+        return _untagged(str(value))
+    if isinstance(value, date) and path[-1] in _KEYS_OF_DATES:
+        return value.isoformat()
+    kind = "a date" if isinstance(value, date) else f"a {type(value).__name__}"
+    raise BadValue(f"YAML read {source.typed or value} as {kind}. Put it in quotes.")
+
+
 def _number(value: float, path: Path, source: Source) -> float:
+    """The number without Ansible's subclass, unless what was typed meant something else."""
     typed = source.typed
     if typed and ":" in typed:
         raise BadValue(f'YAML read {typed} as the number {value}. Quote it: "{typed}".')
