@@ -13,9 +13,9 @@ from .runner import Runner, shortened
 
 # Where a plugin does not load, Slurm 22.05 reports a good reconfigure. It then takes no jobs, and cannot start again.
 _FAILURE = re.compile(r"fatal: |error: .*cannot create (job_submit|prep) context")
-_MOST_BYTES = 2**20
-_MOST_ERRORS = 4
-_JOURNAL_SECONDS = 10
+_MOST_BYTES = 2**20  # read from the end of the file
+_MOST_QUOTED_LINES = 5
+_JOURNAL_TIMEOUT = 10
 
 
 class ControllerLog:
@@ -38,23 +38,30 @@ class ControllerLog:
         with open(self._path, "rb") as file:
             size = os.fstat(file.fileno()).st_size
             was_rotated = size < self._offset
-            file.seek(max(0 if was_rotated else self._offset, size - _MOST_BYTES))
+            start = 0 if was_rotated else self._offset
+            file.seek(max(start, size - _MOST_BYTES))
             return file.read().decode(errors="replace")
 
     def _from_journal(self) -> str:
         names = ["--identifier=slurmctld", "--identifier=slurmctld-wlm"]
         command = Command(["journalctl", "--quiet", "--output=cat", f"--since=@{self._since:.6f}", *names])
-        return Runner(None, _JOURNAL_SECONDS).attempt(command).stdout
+        return Runner(None, _JOURNAL_TIMEOUT).attempt(command).stdout
 
-    def _complaints(self) -> list[str]:
+    def _errors(self) -> list[str]:
+        """Each line that reports an error, from its `error:` or `fatal:` on."""
         return re.findall(r"\b(?:error|fatal): .*", self._text())
 
     def has_failure(self) -> bool:
-        return any(map(_FAILURE.match, self._complaints()))
+        return any(_FAILURE.match(line) for line in self._errors())
 
     def reason(self) -> str:
         """For a message: the first failure and the errors just before it, or else the last errors."""
-        lines = self._complaints()
-        end = next((index + 1 for index, line in enumerate(lines) if _FAILURE.match(line)), len(lines))
-        quoted = "\n".join(f"  {line}" for line in lines[:end][-_MOST_ERRORS - 1 :])
-        return f"It wrote to {self.place}:\n{shortened(quoted)}" if quoted else f"It gave no reason in {self.place}."
+        lines = []
+        for line in self._errors():
+            lines.append(line)
+            if _FAILURE.match(line):
+                break
+        if not lines:
+            return f"It gave no reason in {self.place}."
+        quoted = "\n".join(f"  {line}" for line in lines[-_MOST_QUOTED_LINES:])
+        return f"It wrote to {self.place}:\n{shortened(quoted)}"

@@ -21,17 +21,19 @@ def access_to(folder: str) -> Iterator[None]:
     if not shuts_out_root(folder):
         yield
         return
-    owner, group = os.stat(folder).st_uid, os.getegid()
+    owner = os.stat(folder).st_uid
+    former_group = os.getegid()
     os.setegid(pwd.getpwuid(owner).pw_gid)
     os.seteuid(owner)
     try:
         yield
     finally:
         os.seteuid(0)
-        os.setegid(group)
+        os.setegid(former_group)
 
 
 def sync_folder(folder: str) -> None:
+    """Make a rename or a removal in the folder survive a crash."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         os.fsync(descriptor)
@@ -40,31 +42,39 @@ def sync_folder(folder: str) -> None:
 
 
 def stage(path: str, content: bytes, like: str, mode: int | None = None) -> None:
-    """Write a new file with the owner, mode, ACL and security label of `like`, or else for its owner alone."""
+    """Write a new file with the owner, mode, ACL and security label of the file `like`.
+
+    If there is no such file, only the new file's owner can read it. A given `mode` wins in both cases.
+    """
     with contextlib.suppress(FileNotFoundError):
         os.unlink(path)
-    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+    with open(descriptor, "wb") as file:
         if os.path.exists(like):
-            model = os.stat(like)
-            os.fchown(file.fileno(), model.st_uid, model.st_gid)
-            os.fchmod(file.fileno(), stat.S_IMODE(model.st_mode))
-            for name in _attributes(like):
-                os.setxattr(file.fileno(), name, os.getxattr(like, name))
+            _copy_permissions(like, descriptor)
         if mode is not None:
-            os.fchmod(file.fileno(), mode)
+            os.fchmod(descriptor, mode)
         file.write(content)
         file.flush()
-        os.fsync(file.fileno())
+        os.fsync(descriptor)
 
 
-def _attributes(path: str) -> list[str]:
+def _copy_permissions(source: str, descriptor: int) -> None:
+    status = os.stat(source)
+    os.fchown(descriptor, status.st_uid, status.st_gid)
+    os.fchmod(descriptor, stat.S_IMODE(status.st_mode))
+    for name in _extended_attributes(source):  # they hold the ACL and the security label
+        os.setxattr(descriptor, name, os.getxattr(source, name))
+
+
+def _extended_attributes(path: str) -> list[str]:
     try:
         return os.listxattr(path)
     except OSError:  # a file system without them
         return []
 
 
-def _staged(folder: str, name: str) -> str:
+def _staging_path(folder: str, name: str) -> str:
     # The leading dot keeps it out of an Include with a star. The host's name keeps apart hosts that share the folder.
     return os.path.join(folder, f".{name}.{os.uname().nodename}.staged")
 
@@ -72,16 +82,17 @@ def _staged(folder: str, name: str) -> str:
 def sweep(folders: Iterable[str]) -> None:
     """Remove what a killed `replace` has left."""
     for folder in folders:
-        for path in glob.glob(_staged(glob.escape(folder), "*")):
+        for path in glob.glob(_staging_path(glob.escape(folder), "*")):
             with contextlib.suppress(OSError):
                 os.unlink(path)
 
 
 def replace(path: str, content: bytes, mode: int | None = None) -> None:
+    """Write the content beside `path`, and rename it into place. An existing file keeps its owner and permissions."""
     folder, name = os.path.split(path)
-    staged = _staged(folder, name)
+    staged = _staging_path(folder, name)
     try:
-        stage(staged, content, path, mode)
+        stage(staged, content, like=path, mode=mode)
         os.rename(staged, path)
     except OSError:
         with contextlib.suppress(OSError):

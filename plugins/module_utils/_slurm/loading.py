@@ -24,7 +24,7 @@ class NotLoaded(PolicyError):
 
 
 class Loading:
-    """Make it just before the reconfigure."""
+    """One load of slurmctld's files. Make it just before the reconfigure, since it reads the log from then on."""
 
     def __init__(self, runner: Runner, daemon: Daemon, facts: Facts, timeout: int) -> None:
         self._runner, self._daemon, self._timeout = runner, daemon, timeout
@@ -32,26 +32,33 @@ class Loading:
         self.log = ControllerLog(facts.config)
 
     def reconfigure(self) -> None:
+        """Ask slurmctld to load its files. If no answer comes, `wait` finds out what happened."""
         output = self._runner.attempt(RECONFIGURE)
         if output.code and not _NO_ANSWER.search(output.text):
             raise NotLoaded(f"scontrol said: {output.text}\n")
 
     def wait(self, faults_now: Callable[[], list[str]]) -> None:
-        """Until slurmctld answers, and there are no faults. If that takes too long, raises a SlurmError."""
+        """Wait until slurmctld answers, and `faults_now` gives none.
 
-        def watched() -> list[str]:
-            self._check()
+        Raises NotLoaded as soon as the load has failed, and a SlurmError if it takes too long.
+        """
+
+        def faults_unless_failed() -> list[str]:
+            self._raise_if_failed()
             return faults_now()
 
         try:
-            await_controller(watched, self._timeout)
+            await_controller(faults_unless_failed, self._timeout)
         except SlurmError:
-            self._check()
+            self._raise_if_failed()
             raise
 
-    def _check(self) -> None:
-        if self.log.has_failure() or (self._is_visible and self._has_no_process() and not self._answers()):
+    def _raise_if_failed(self) -> None:
+        if self.log.has_failure() or self._has_died():
             raise NotLoaded("")
+
+    def _has_died(self) -> bool:
+        return self._is_visible and self._has_no_process() and not self._answers()
 
     def _has_no_process(self) -> bool:
         return not any(self._daemon.pid for __ in attempts(_HANDOVER_SECONDS))
@@ -61,7 +68,7 @@ class Loading:
         return bool(controllers_up(self._runner, primary_only=self._is_visible))
 
     def survives(self) -> bool:
-        """After a failure. A process that is still there may be on its way out."""
+        """Whether slurmctld answers again after a failed load. A process that is still there may be on its way out."""
         for __ in attempts(self._timeout):
             if self._answers():
                 return True

@@ -14,9 +14,9 @@ from .._model.errors import BadValue, SlurmError
 
 _USUAL_FOLDERS = ("/usr/local/bin", "/usr/bin", "/opt/slurm/bin")
 # These would filter or reformat what is read, change a probe, or send a command to another cluster.
-_MEDDLING = ("SQUEUE_", "SBATCH_", "SACCT_", "SCONTROL_", "SLURM_TIME_FORMAT", "SLURM_CLUSTERS", "SLURM_JSON")
-_MOST_QUOTED = 2000
-EPOCH = {"SLURM_TIME_FORMAT": "%s"}
+_DROPPED_VARIABLES = ("SQUEUE_", "SBATCH_", "SACCT_", "SCONTROL_", "SLURM_TIME_FORMAT", "SLURM_CLUSTERS", "SLURM_JSON")
+_MOST_QUOTED = 2000  # characters of a command or of its output, in a message
+EPOCH = {"SLURM_TIME_FORMAT": "%s"}  # the environment in which a command prints times as seconds since 1970
 
 
 class Output(NamedTuple):
@@ -31,26 +31,34 @@ class Output(NamedTuple):
 
 
 def shortened(text: str) -> str:
-    return text if len(text) <= _MOST_QUOTED else f"{text[: _MOST_QUOTED // 2]} [...] {text[-_MOST_QUOTED // 2 :]}"
+    """The text, or its start and its end if it is too long for a message."""
+    if len(text) <= _MOST_QUOTED:
+        return text
+    half = _MOST_QUOTED // 2
+    return f"{text[:half]} [...] {text[-half:]}"
 
 
 class Runner:
+    """Runs commands from `bin_dir`, or without one from the PATH and the usual folders. Each has `timeout` seconds."""
+
     def __init__(self, bin_dir: str | None, timeout: int) -> None:
         self._path = bin_dir or os.pathsep.join([os.environ.get("PATH", os.defpath), *_USUAL_FOLDERS])
         self._timeout = timeout
-        self._env = {name: value for name, value in os.environ.items() if not name.startswith(_MEDDLING)}
+        self._env = {name: value for name, value in os.environ.items() if not name.startswith(_DROPPED_VARIABLES)}
         self._env["LC_ALL"] = "C"
-        # A command that outlives a killed run must go on holding that run's lock.
+        # Descriptors that each command gets. A command that outlives a killed run must go on holding that run's lock.
         self.inherited: tuple[int, ...] = ()
 
     def folder_of(self, program: str) -> str:
-        """Empty if this host lacks it."""
+        """The folder that holds the program. Empty if this host lacks the program."""
         return os.path.dirname(shutil.which(program, path=self._path) or "")
 
     def read(self, *argv: str) -> str:
+        """What a command prints. It must succeed."""
         return self.run(Command(argv)).stdout
 
     def run(self, command: Command, env: Mapping[str, str] | None = None) -> Output:
+        """Run a command, and raise a SlurmError if it fails."""
         output = self.attempt(command, env)
         if output.code:
             raise SlurmError(f"`{shortened(str(command))}` exited with {output.code}: {output.text}")
@@ -63,6 +71,7 @@ class Runner:
             raise SlurmError(
                 f"{command.argv[0]} is not in {self._path}. Set bin_dir to the folder of Slurm's commands."
             )
+        options.setdefault("pass_fds", self.inherited)
         try:
             done = subprocess.run(
                 [program, *(word.encode() for word in command.argv[1:])],
@@ -71,7 +80,7 @@ class Runner:
                 env={**self._env, **(env or {})},
                 timeout=self._timeout,
                 check=False,
-                **{"pass_fds": self.inherited, **options},
+                **options,
             )
         except subprocess.TimeoutExpired:
             raise SlurmError(
@@ -85,7 +94,7 @@ class Runner:
 
 @contextmanager
 def reading(what: str) -> Iterator[None]:
-    """For a function that takes a command's output apart."""
+    """Around code that parses the output of the command `what`. Output that it does not expect gives a SlurmError."""
     try:
         yield
     except (ValueError, LookupError, ArithmeticError, BadValue) as error:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 
 def attempts(timeout: float, pause: float = 0.2) -> Iterator[None]:
-    """One round at once, and more until the time is up."""
+    """For a loop that tries something: one round at once, and then one after each pause until the time is up."""
     deadline = time.monotonic() + timeout
     yield
     while time.monotonic() < deadline:
