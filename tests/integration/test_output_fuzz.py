@@ -6,9 +6,11 @@ import re
 import pytest
 from support.fuzz import ROUNDS, damaged
 
+from plugins.module_utils._ledger.apply.history import read_runs
+from plugins.module_utils._ledger.apply.restart import read_numbers
 from plugins.module_utils._model.errors import SlurmError
 from plugins.module_utils._model.objects import NORMAL, ROOT
-from plugins.module_utils._slurm import accounting, controller, history, nodes, queue
+from plugins.module_utils._slurm import accounting, controller, nodes, queue
 from plugins.module_utils._slurm.runner import Output, Runner
 
 POLICY = {
@@ -53,8 +55,8 @@ def test_damaged_output(cluster):
         "jobs": queue.read_jobs,
         "placed": queue.read_placed,
         "nodes": nodes.read_nodes,
-        "runs": history.read_runs,
-        "numbers": history.read_numbers,
+        "runs": read_runs,
+        "numbers": read_numbers,
     }
     for name, read in readers.items():
         runner.seed = None

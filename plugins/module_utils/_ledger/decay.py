@@ -8,11 +8,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from .._model.serial import serializable
+
 _PHASES = 12
 # slurmctld's first tick follows its start by at most this.
 _FIRST_TICK_SECONDS = 5
 
 
+@serializable
 @dataclass(frozen=True)
 class Clock:
     half_life: int  # in seconds; 0 for no decay

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -16,6 +16,7 @@ from .._model.tres import Tres, amounts
 from .._model.values import seconds
 
 USAGE, LIMIT = METHODS = ("usage", "limit")
+DAY = 86400
 _NUMBER = r"[0-9]{1,15}(?:\.[0-9]{1,9})?"
 _MOMENT = re.compile(r"(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d)?) ?(Z|[-+]\d\d:\d\d)?)?", re.ASCII)
 _JOB_AMOUNTS = 'Write `all`, a share such as "50%", or a time such as "1:00:00".'
@@ -40,10 +41,26 @@ class Entry:
     path: Path = ()
 
     @property
-    def content(self) -> dict[str, Any]:
-        """What must not change once it is applied, as JSON data. `user` is only a check, and may be added later."""
-        given = {**vars(self), "target": self.target and list(self.target), "path": None, "user": None}
-        return {name: value for name, value in given.items() if value}
+    def is_refund(self) -> bool:
+        return self.sign < 0
+
+    def as_journalled(self) -> Entry:
+        """Only what must not change once it is applied. `user` is only a check, and may be added later."""
+        return replace(self, user="", path=())
+
+    def to_json(self) -> dict[str, Any]:
+        """As the journal and the plan id have it: without the fields that are not set."""
+        data = {name: value for name, value in vars(self).items() if value and name not in ("user", "path")}
+        if self.target:
+            data["target"] = list(self.target)
+        return data
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> Entry:
+        fields = dict(data)
+        if "target" in fields:
+            fields["target"] = Key(*fields["target"])
+        return cls(**fields)
 
 
 class Reset(NamedTuple):

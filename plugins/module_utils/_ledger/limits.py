@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from .._model.declared import Declared
 from .._model.errors import Problem, listed
@@ -16,33 +16,44 @@ from .plan import CLOSED, REVERSING, Item
 _FIELD = "grp_tres_mins"
 
 
-def add_to_limits(declared: Declared, items: Iterable[Item], live: State) -> None:
-    changes: defaultdict[Key, defaultdict[str, float]] = defaultdict(lambda: defaultdict(float))
+def with_limits(declared: Declared, items: Iterable[Item], live: State) -> Declared:
+    """A refund raises a limit, and a charge lowers it."""
+    added_minutes: defaultdict[Key, defaultdict[str, float]] = defaultdict(lambda: defaultdict(float))
+    problems = []
     for item in items:
         if item.method != LIMIT or item.status == REVERSING:
             continue
         ((key, seconds),) = item.posting.price.lines.items()
         # A job counted against every limit above it. An entry without a job is for the one that it names.
         holders = [key, *ancestors(live, key)] if item.posting.run else [key]
-        found = [(holder, name) for holder in holders for name in _base(declared, holder) if name in seconds]
-        for holder, name in found:
-            changes[holder][name] -= seconds[name] / 60
-        missing = not found if item.posting.run else len(found) < len(seconds)
-        if missing and item.status != CLOSED:
-            where = f"{key} or an account above it" if item.posting.run else str(key)
-            what = "one of the job's TRES" if item.posting.run else listed(seconds)
-            message = f"{item.id}: method limit adds to a declared base. Declare {_FIELD} for {what} on {where}."
-            declared.problems.append(Problem(item.path, message))
-    for key, minutes in changes.items():
-        totals = {name: base + round(minutes.get(name, 0)) for name, base in _base(declared, key).items()}
-        declared.present[key] = {
-            **declared.present[key],
-            _FIELD: canonical({name: max(total, 0) for name, total in totals.items()}),
-        }
+        limits = [(holder, tres) for holder in holders for tres in _base(declared, holder) if tres in seconds]
+        for holder, tres in limits:
+            added_minutes[holder][tres] -= seconds[tres] / 60
+        if item.status == CLOSED:
+            continue
+        if item.posting.run and not limits:
+            problems.append(_no_base(item, "one of the job's TRES", f"{key} or an account above it"))
+        if not item.posting.run and len(limits) < len(seconds):
+            problems.append(_no_base(item, listed(seconds), str(key)))
+    return _with_minutes(declared.with_findings(problems), added_minutes)
+
+
+def _with_minutes(declared: Declared, added_minutes: Mapping[Key, Mapping[str, float]]) -> Declared:
+    objects, warnings = {}, []
+    for key, minutes in added_minutes.items():
+        totals = {tres: base + round(minutes.get(tres, 0)) for tres, base in _base(declared, key).items()}
+        limit = canonical({tres: max(total, 0) for tres, total in totals.items()})
+        objects[key] = {**declared.present[key], _FIELD: limit}
         if min(totals.values()) < 0:
             message = f"The ledger's charges exceed the {_FIELD} of {key}, which stops at 0."
-            declared.warnings.append(Problem(declared.path(key, _FIELD), message))
+            warnings.append(Problem(declared.path(key, _FIELD), message))
+    return declared.with_objects(objects, paths={}).with_findings(warnings=warnings)
 
 
 def _base(declared: Declared, key: Key) -> dict[str, int]:
     return amounts(declared.present.get(key, {}).get(_FIELD, ""))
+
+
+def _no_base(item: Item, what: str, where: str) -> Problem:
+    message = f"{item.id}: method limit adds to a declared base. Declare {_FIELD} for {what} on {where}."
+    return Problem(item.path, message)

@@ -5,19 +5,25 @@ from __future__ import annotations
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from .._model.errors import BadValue, Path, Problem, listed
 from .entries import LIMIT, USAGE, Entry, Ledger, stamp
-from .journal import Journal, Posting
+from .journal import Booking, Journal, Posting
 from .pricing import Pricer, not_theirs
 
 PENDING, APPLIED, REVERSING, CLOSED, LOST = "to_apply", "applied", "to_reverse", "closed", "lost"
 
+# What a message calls the fields of an entry whose own names would mean nothing to its author.
+_FIELD_WORDS = {"sign": "direction", "share": "amount", "seconds": "amount", "target": "association"}
+_ROUNDING = 1e-9
+
 
 class Item(NamedTuple):
+    """An entry of the ledger, or one that only the journal still has."""
+
     id: str
     status: str
     posting: Posting
@@ -25,75 +31,99 @@ class Item(NamedTuple):
 
     @property
     def method(self) -> str:
-        return str(self.posting.entry["method"])
+        return self.posting.entry.method
 
     @property
     def is_open(self) -> bool:
         return self.status in (PENDING, REVERSING)
 
 
-@dataclass
+@dataclass(frozen=True)
 class LedgerPlan:
-    items: list[Item] = field(default_factory=list)
-    problems: list[Problem] = field(default_factory=list)
+    journal: Journal
+    owner: str
+    items: tuple[Item, ...]
+    problems: tuple[Problem, ...]
 
     def open(self, method: str) -> list[Item]:
         return [item for item in self.items if item.is_open and item.method == method]
 
+    def with_status(self, status: str) -> list[Item]:
+        return [item for item in self.items if item.status == status]
+
     @property
     def digest(self) -> str:
         """For the plan id. It leaves out the amounts, which decay. Empty if usage does not change."""
-        content = sorted(
-            json.dumps([item.status, item.posting.entry, item.posting.run], sort_keys=True) for item in self.open(USAGE)
-        )
-        return hashlib.sha256("".join(content).encode()).hexdigest()[:8] if content else ""
+        rows = [[item.status, item.posting.entry.to_json(), item.posting.run] for item in self.open(USAGE)]
+        if not rows:
+            return ""
+        text = "".join(sorted(json.dumps(row, sort_keys=True) for row in rows))
+        return hashlib.sha256(text.encode()).hexdigest()[:8]
 
-    def priced(self, journal: Journal, owner: str, method: str) -> Journal:
-        """The journal with the prices of one method's entries, and without those that were only priced and are gone."""
-        held = journal.owners.get(owner, {})
-        kept = {name: one for name, one in held.items() if one.applied or one.entry["method"] != method}
-        return journal.with_postings(
-            owner, {**kept, **{one.id: one.posting for one in self.items if one.method == method}}
-        )
+    def journal_before_policy(self, now: int) -> Journal:
+        """With the limits booked, and with the prices as they are before the policy changes what they depend on.
+
+        A limit is written as an absolute value on every run, so booking it takes no more than this.
+        """
+        transfers: dict[str, Booking | None] = {}
+        for item in self.open(LIMIT):
+            transfers[item.id] = item.posting.price._replace(at=now) if item.status == PENDING else None
+        journal = self._with_prices(self.journal, LIMIT).booked(self.owner, LIMIT, transfers, now)
+        if self.open(USAGE):
+            return self._with_prices(journal, USAGE)
+        return journal
+
+    def journal_before_usage(self) -> Journal:
+        """With the prices of the entries that are about to change usage."""
+        return self._with_prices(self.journal, USAGE)
+
+    def _with_prices(self, journal: Journal, method: str) -> Journal:
+        """With the postings of one method's entries, and without those that were only priced and are gone."""
+        stored = journal.postings_of(self.owner)
+        kept = {name: posting for name, posting in stored.items() if posting.applied or posting.entry.method != method}
+        planned = {item.id: item.posting for item in self.items if item.method == method}
+        return journal.with_postings(self.owner, {**kept, **planned})
 
 
 def needs_price(entry: Entry, posting: Posting | None) -> bool:
-    return posting is None or not (posting.applied or (entry.job and posting.entry == entry.content))
+    """A job's price stands for as long as its entry is the same. Any other entry is priced until it is applied."""
+    if posting is None:
+        return True
+    if posting.applied:
+        return False
+    return not entry.job or posting.entry != entry.as_journalled()
 
 
 def plan_ledger(
     ledger: Ledger, journal: Journal, owner: str, pricer: Pricer | None, methods: Collection[str]
 ) -> LedgerPlan:
     """For the entries of these methods. `pricer` may be None if no entry needs a price."""
-    plan, postings = LedgerPlan(problems=list(ledger.problems)), journal.owners.get(owner, {})
+    postings = journal.postings_of(owner)
+    applied = {name: one for name, one in postings.items() if one.applied and one.entry.method in methods}
+    items, problems = [], list(ledger.problems)
     for name, entry in ledger.entries.items():
-        posting = postings.get(name)
-        if entry.method not in methods and not (posting and posting.applied and posting.entry["method"] in methods):
+        if entry.method not in methods and name not in applied:
             continue
         try:
+            posting = postings.get(name)
             if pricer and needs_price(entry, posting):
                 posting = pricer.posting(entry)
             if posting is not None:
-                plan.items.append(Item(name, _status(entry, posting), posting, entry.path))
+                items.append(Item(name, _status(entry, posting), posting, entry.path))
         except BadValue as error:
-            plan.problems.append(Problem(entry.path, f"{name}: {error}"))
-    for name, posting in postings.items():
-        dropped = name not in ledger.entries and name not in ledger.unreadable
-        if dropped and posting.applied and posting.entry["method"] in methods:
-            plan.items.append(Item(name, CLOSED if posting.closed else REVERSING, posting))
-    plan.problems += _over_refunded(plan, {name: held for name, held in journal.owners.items() if name != owner})
-    return plan
+            problems.append(Problem(entry.path, f"{name}: {error}"))
+    for name, posting in applied.items():
+        if name not in ledger.entries and name not in ledger.unreadable:
+            items.append(Item(name, CLOSED if posting.closed else REVERSING, posting))
+    problems += _over_refunded(items, journal, owner)
+    return LedgerPlan(journal, owner, tuple(items), tuple(problems))
 
 
 def _status(entry: Entry, posting: Posting) -> str:
-    content = entry.content
-    names = sorted(name for name in {*posting.entry, *content} if posting.entry.get(name) != content.get(name))
-    if entry.target == posting.whose and "target" in posting.entry:  # the user's name of today is no edit
-        names = [name for name in names if name != "target"]
-    if names:
-        words = {"sign": "direction", "share": "amount", "seconds": "amount", "target": "association"}
-        when = stamp(min(one.at for one in posting.applied.values()))
-        what = listed(dict.fromkeys(words.get(name, name) for name in names))
+    edited = _edited_fields(entry, posting)
+    if edited:
+        when = stamp(min(booking.at for booking in posting.applied.values()))
+        what = listed(dict.fromkeys(_FIELD_WORDS.get(name, name) for name in edited))
         raise BadValue(
             f"this entry was applied on {when}, and has since been edited ({what}). Undo the edit. To correct the "
             "entry, give it a new id: the old one is then reversed."
@@ -105,26 +135,32 @@ def _status(entry: Entry, posting: Posting) -> str:
     return LOST if posting.is_lost else APPLIED
 
 
-def _over_refunded(plan: LedgerPlan, others: Mapping[str, Mapping[str, Posting]]) -> Iterator[Problem]:
-    """The refunds for one run must not add up to more than it cost."""
-    refunds: defaultdict[str, list[Posting]] = defaultdict(list)
-    mine = [item.posting for item in plan.items if item.status != REVERSING]
-    for posting in [*mine, *(one for held in others.values() for one in held.values() if one.applied)]:
-        if posting.run and posting.entry["sign"] < 0:
-            refunds[posting.run].append(posting)
-    for item in plan.items:
-        same = refunds.get(item.posting.run, []) if item.status == PENDING and item.posting.entry["sign"] < 0 else []
-        total = sum(posting.share for posting in same)
-        if total > 1 + 1e-9:
-            names = listed(posting.entry["id"] for posting in same)
+def _edited_fields(entry: Entry, posting: Posting) -> list[str]:
+    old, new = posting.entry.to_json(), entry.to_json()
+    edited = {name for name in {*old, *new} if old.get(name) != new.get(name)}
+    if posting.entry.target and entry.target == posting.whose:
+        edited.discard("target")  # the user's name of today is no edit
+    return sorted(edited)
+
+
+def _over_refunded(items: Sequence[Item], journal: Journal, owner: str) -> Iterator[Problem]:
+    """The refunds for one run, those of other owners too, must not add up to more than it cost."""
+    standing = [item.posting for item in items if item.status != REVERSING]
+    for other, postings in journal.owners.items():
+        if other != owner:
+            standing += [posting for posting in postings.values() if posting.applied]
+    by_run: defaultdict[str, list[Posting]] = defaultdict(list)
+    for posting in standing:
+        if posting.run and posting.entry.is_refund:
+            by_run[posting.run].append(posting)
+
+    for item in items:
+        if item.status != PENDING or not item.posting.entry.is_refund:
+            continue
+        refunds = by_run[item.posting.run]
+        total = sum(posting.share for posting in refunds)
+        if total > 1 + _ROUNDING:
+            names = listed(posting.entry.id for posting in refunds)
             run = f"this run of {item.posting.whose.user}'s job"
             message = f"the refunds for {run} ({names}) come to {total:.1%} of what it cost. Lower them."
             yield Problem(item.path, f"{item.id}: {message}")
-
-
-def with_limits_booked(plan: LedgerPlan, journal: Journal, owner: str, now: int) -> Journal:
-    """A limit is written as an absolute value on every run, so booking it needs no more than this."""
-    transfers = {
-        item.id: item.posting.price._replace(at=now) if item.status == PENDING else None for item in plan.open(LIMIT)
-    }
-    return plan.priced(journal, owner, LIMIT).booked(owner, LIMIT, transfers, now)

@@ -6,54 +6,18 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
 
-from .._model.cluster import RAW, WALL, Facts, JobRun, Live
+from .._model.cluster import RAW, WALL
 from .._model.errors import BadValue, listed, suggestion
 from .._model.generated import shared_name
 from .._model.objects import ACCOUNT, ASSOCIATION, PARTITION, QOS, Key
-from .._model.tree import ancestors
 from .._model.tres import amount
-from .._model.values import clock, items
-from .decay import Clock
-from .entries import LIMIT, Entry, Reset, stamp
-from .journal import Amounts, Booking, Posting
+from .._model.values import clock
+from .entries import LIMIT, Entry, stamp
+from .history import JobRun
+from .journal import Amounts, Posting
 from .known import what_is_unknown
-
-
-@dataclass(frozen=True)
-class Market:
-    """All that prices depend on."""
-
-    facts: Facts
-    live: Live
-    clock: Clock
-    resets: Iterable[Reset]
-    weights: Mapping[str, str]  # partition: its TRESBillingWeights
-    now: int
-
-    def reset_of(self, key: Key) -> int:
-        """The time of the last manual reset of an association's or a QOS's usage."""
-        accounts = [key.name, *(above.name for above in ancestors(self.live.objects, Key(ACCOUNT, key.name)))]
-        return max((reset.at for reset in self.resets if reset.covers(key, accounts)), default=0)
-
-    def decays(self, key: Key) -> bool:
-        return key.kind != QOS or "NoDecay" not in items(self.live.objects.get(key, {}).get("flags", ""))
-
-    def booking(self, lines: Mapping[Key, Amounts]) -> Booking:
-        number = next((self.live.ids[key] for key in lines if key in self.live.ids), "")
-        return Booking(lines, self.clock.last_tick, self.now, self.clock.last_reset, number, self.clock.half_life)
-
-    def holder(self, key: Key) -> Key:
-        """Who holds a key's usage now. When an association is removed, Slurm moves its usage to its account."""
-        return Key(ACCOUNT, key.name) if key.kind == ASSOCIATION and key not in self.live.objects else key
-
-    def carried(self, booking: Booking, key: Key) -> Amounts:
-        """What a line of a booking has become by the last tick."""
-        if booking.at < self.reset_of(key) or booking.last_reset != self.clock.last_reset:
-            return {}
-        factor = self.clock.decay(self.clock.last_tick - (booking.as_of or self.now)) if self.decays(key) else 1
-        return {name: value * factor for name, value in booking.lines[key].items() if value}
+from .rules import UsageRules
 
 
 def billing(tres: Mapping[str, int], weights: str, flags: Collection[str]) -> float:
@@ -81,9 +45,9 @@ def not_theirs(entry: Entry, user: str) -> str:
 
 
 class Pricer:
-    def __init__(self, market: Market, runs: Iterable[JobRun]) -> None:
-        self._market = market
-        self._associations = {number: key for key, number in market.live.ids.items()}
+    def __init__(self, rules: UsageRules, runs: Iterable[JobRun]) -> None:
+        self._rules = rules
+        self._associations = {number: key for key, number in rules.live.ids.items()}
         self._runs: defaultdict[str, list[JobRun]] = defaultdict(list)
         for run in runs:
             for name in dict.fromkeys((run.id, run.raw_id, re.split(r"[_+]", run.id)[0])):
@@ -94,9 +58,9 @@ class Pricer:
         return self._for_job(entry, self._run(entry)) if entry.job else self._for_association(entry)
 
     def _for_association(self, entry: Entry) -> Posting:
-        market = self._market
-        for name in sorted(entry.tres_minutes.keys() - market.facts.tres):
-            raise BadValue(f"Slurm does not track the TRES {name}.{suggestion(name, market.facts.tres)}")
+        rules = self._rules
+        for name in sorted(entry.tres_minutes.keys() - rules.facts.tres):
+            raise BadValue(f"Slurm does not track the TRES {name}.{suggestion(name, rules.facts.tres)}")
         amounts = {RAW: entry.raw_usage, **{name: 60.0 * minutes for name, minutes in entry.tres_minutes.items()}}
         lines = (
             {entry.target: {name: entry.sign * value for name, value in amounts.items() if value}}
@@ -107,10 +71,10 @@ class Pricer:
         notes += [
             f"{minutes} minutes of {name}, which do not move fairshare" for name, minutes in entry.tres_minutes.items()
         ]
-        return Posting(entry.content, market.booking(lines)._replace(as_of=0), tuple(notes))
+        return Posting(entry.as_journalled(), rules.booking(lines)._replace(as_of=0), tuple(notes))
 
     def _run(self, entry: Entry) -> JobRun:
-        unknown = what_is_unknown(self._market.facts)
+        unknown = what_is_unknown(self._rules.facts)
         if unknown:
             raise BadValue(f"job {entry.job} cannot be priced: {unknown}. Upgrade the collection.")
         runs = self._runs.get(entry.job, [])
@@ -143,7 +107,7 @@ class Pricer:
         return chosen[0]
 
     def _for_job(self, entry: Entry, run: JobRun) -> Posting:
-        market, objects = self._market, self._market.live.objects
+        rules, objects = self._rules, self._rules.live.objects
         # Slurm has moved the usage of an association that is gone to its account.
         association, qos = self._associations.get(run.association, Key(ACCOUNT, run.account)), Key(QOS, run.qos)
         # A run of no length cost nothing, but a charge for it must.
@@ -152,23 +116,23 @@ class Pricer:
         share = entry.share or entry.seconds / max(length, 1)
         factor = float(objects.get(qos, {}).get("usage_factor", 1))
         rate, how = self._rate(run)
-        enforced = "limits" in market.facts.words("AccountingStorageEnforce")  # else Slurm counts no TRES
+        enforced = "limits" in rules.facts.words("AccountingStorageEnforce")  # else Slurm counts no TRES
         rates = {
             RAW: rate,
             WALL: 1,
             **{name: count for name, count in run.tres.items() if enforced and name != "energy"},
         }
 
-        shared = market.live.running.get(Key(PARTITION, run.partition), {}).get("qos", run.qos)
+        shared = rules.live.running.get(Key(PARTITION, run.partition), {}).get("qos", run.qos)
         held = {
-            key: market.clock.counted(start, run.end, market.reset_of(key))
+            key: rules.clock.counted(start, run.end, rules.last_manual_reset(key))
             for key in (association, qos, Key(QOS, shared))
         }
         if entry.method == LIMIT:
             held = {association: (length, length)}
         lines = {}
         for key, (decayed, whole) in held.items():
-            counted = entry.sign * share * factor * (decayed if market.decays(key) else whole)
+            counted = entry.sign * share * factor * (decayed if rules.decays(key) else whole)
             lines[key] = {name: counted * value for name, value in rates.items() if counted * value}
         if association not in objects or qos not in objects:
             raise BadValue(self._by_hand(entry, run, association, lines[association]))
@@ -182,12 +146,14 @@ class Pricer:
             f"{rate:g} x {whole:.0f} s x UsageFactor {factor:g} x decay {decayed / (whole or 1):.6f} "
             f"x share {share:.6g} = {abs(lines[association].get(RAW, 0)):.1f}",
         ]
-        price = market.booking(lines)
-        return Posting(entry.content, price, tuple(arithmetic), f"{run.raw_id}@{run.start}", share, user=whose.user)
+        price = rules.booking(lines)
+        return Posting(
+            entry.as_journalled(), price, tuple(arithmetic), f"{run.raw_id}@{run.start}", share, user=whose.user
+        )
 
     def _by_hand(self, entry: Entry, run: JobRun, association: Key, amounts: Amounts) -> str:
         """Why a job cannot be booked, and the entry to write in its place."""
-        objects = self._market.live.objects
+        objects = self._rules.live.objects
         reasons = []
         whom = {"user": association.user, "account": association.name, "partition": association.partition}
         if association not in objects:
@@ -214,8 +180,8 @@ class Pricer:
     def _rate(self, run: JobRun) -> tuple[float, str]:
         """Accounting cuts off the fraction that fairshare counts. The weights give it back, if they are unchanged."""
         recorded = run.tres.get("billing", 0)
-        weights = self._market.weights.get(run.partition, self._market.weights.get(shared_name(run.partition), ""))
-        exact = billing(run.tres, weights, self._market.facts.words("PriorityFlags"))
+        weights = self._rules.weights.get(run.partition, self._rules.weights.get(shared_name(run.partition), ""))
+        exact = billing(run.tres, weights, self._rules.facts.words("PriorityFlags"))
         if recorded <= exact + 1e-9 and exact < recorded + 1:
             return exact, f"by the weights {weights}" if weights else "its CPUs"
         if not recorded and not weights:  # as 26.05 does with the components of a heterogeneous job

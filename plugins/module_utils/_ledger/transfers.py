@@ -1,54 +1,78 @@
-"""Moving usage: what the open entries do to one book. Usage never goes below zero."""
+"""Moving usage: what the open entries do to one usage file. Usage never goes below zero."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Optional
 
 from .._model.objects import Key
-from .journal import Amounts, Booking, Transfers, book_of
+from .journal import Amounts, Booking, Transfers, usage_file_of
 from .plan import PENDING, Item
-from .pricing import Market
+from .rules import UsageRules
+
+# Gives the usage of an association or a QOS, or None if it does not exist.
+Balance = Callable[[Key], Optional[Amounts]]
+Lines = Mapping[Key, Amounts]
 
 
-class Moved(NamedTuple):
+@dataclass(frozen=True)
+class Moved:
     transfers: Transfers
-    balances: Mapping[Key, Amounts]  # the new usage of what changes
-    asked: Mapping[str, Mapping[Key, Amounts]]  # by entry
-    short: Mapping[str, Mapping[Key, Amounts]]  # by entry: what could not be taken, because it was not there
+    balances: Lines  # the new usage of what changes
+    asked: Mapping[str, Lines]  # by entry
+    done: Mapping[str, Lines]  # by entry. It takes less than was asked where the usage was not there.
+
+    def shortfall(self, entry_id: str, key: Key) -> Amounts:
+        """What an entry could not take from a key."""
+        done = self.done[entry_id][key]
+        return {name: done[name] - asked for name, asked in self.asked[entry_id][key].items()}
 
 
-def moved(items: Iterable[Item], book: str, market: Market, balance: Callable[[Key], Amounts | None]) -> Moved:
-    """`balance` gives the usage of an association or a QOS, or None if it does not exist."""
-    asked: dict[str, dict[Key, Amounts]] = {}
-    pending = set()
-    for item in items:
-        booking, sign = (item.posting.price, 1) if item.status == PENDING else (item.posting.applied.get(book), -1)
-        if booking is None or (sign > 0 and book in item.posting.applied):
-            continue
-        if sign > 0:
-            pending.add(item.id)
-        asked[item.id] = {}
-        for key in booking.lines:
-            holder = key if sign > 0 else market.holder(key)
-            line = {name: sign * value for name, value in market.carried(booking, key).items()}
-            if line and not booking.lost and book_of(key) == book and balance(holder) is not None:
-                asked[item.id][holder] = line
+def move_usage(items: Iterable[Item], usage_file: str, rules: UsageRules, balance: Balance) -> Moved:
+    # An interrupted run may have changed one of the two files, and not the other.
+    due = {item.id: item for item in items if _is_due(item, usage_file)}
+    asked = {entry_id: _asked_by(item, usage_file, rules, balance) for entry_id, item in due.items()}
 
     balances: dict[Key, dict[str, float]] = {}
-    short: dict[str, dict[Key, Amounts]] = {}
+    done: dict[str, dict[Key, Amounts]] = {}
     transfers: dict[str, Booking | None] = {}
     # Additions first, so that a refund finds them there.
-    for name in sorted(
-        asked, key=lambda name: any(value < 0 for line in asked[name].values() for value in line.values())
-    ):
-        done = {}
-        for key, amounts in asked[name].items():
-            held = balances.setdefault(key, dict(balance(key) or {}))
-            done[key] = {what: max(value, -held.get(what, 0)) for what, value in amounts.items()}
-            held.update({what: held.get(what, 0) + value for what, value in done[key].items()})
-            lacking = {what: done[key][what] - value for what, value in amounts.items() if done[key][what] > value}
-            if lacking:
-                short.setdefault(name, {})[key] = lacking
-        transfers[name] = market.booking(done) if name in pending else None
-    return Moved(transfers, balances, asked, short)
+    for entry_id in sorted(asked, key=lambda entry_id: _takes_usage(asked[entry_id])):
+        done[entry_id] = {}
+        for key, amounts in asked[entry_id].items():
+            held = balances.get(key) or dict(balance(key) or {})
+            possible = {name: max(value, -held.get(name, 0)) for name, value in amounts.items()}
+            for name, value in possible.items():
+                held[name] = held.get(name, 0) + value
+            balances[key] = held
+            done[entry_id][key] = possible
+        transfers[entry_id] = rules.booking(done[entry_id]) if due[entry_id].status == PENDING else None
+    return Moved(transfers, balances, asked, done)
+
+
+def _is_due(item: Item, usage_file: str) -> bool:
+    is_in_file = usage_file in item.posting.applied
+    return not is_in_file if item.status == PENDING else is_in_file
+
+
+def _asked_by(item: Item, usage_file: str, rules: UsageRules, balance: Balance) -> Lines:
+    """What is left of an entry's price, or for a reversal the opposite of what is left of what was applied."""
+    is_pending = item.status == PENDING
+    booking = item.posting.price if is_pending else item.posting.applied[usage_file]
+    if booking.lost:
+        return {}
+    sign = 1 if is_pending else -1
+    lines = {}
+    for key in booking.lines:
+        if usage_file_of(key) != usage_file:
+            continue
+        holder = key if is_pending else rules.holder(key)
+        amounts = {name: sign * value for name, value in rules.left_of(booking, key).items()}
+        if amounts and balance(holder) is not None:
+            lines[holder] = amounts
+    return lines
+
+
+def _takes_usage(lines: Lines) -> bool:
+    return any(value < 0 for amounts in lines.values() for value in amounts.values())

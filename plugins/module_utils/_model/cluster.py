@@ -135,33 +135,6 @@ class ConfFiles:
     identity: list[str]  # the same on hosts that share these very files
 
 
-@serializable
-@dataclass(frozen=True)
-class JobRun:
-    """One run of a job, from accounting. Times are 0 where there is none yet."""
-
-    id: str  # with the task or the component
-    raw_id: str
-    association: str  # its id
-    user: str
-    account: str
-    partition: str
-    qos: str
-    state: str
-    start: int
-    end: int
-    tres: Mapping[str, int]
-
-
-@serializable
-class Rename(NamedTuple):
-    """A `sacctmgr modify user OLD set NewName=NEW`."""
-
-    at: int
-    old: str
-    new: str
-
-
 def visible(values: Mapping[str, str]) -> dict[str, str]:
     """A partition's values as slurmctld shows them: AllowQos hides DenyQos."""
     return {name: value for name, value in values.items() if name != "deny_qos" or "allow_qos" not in values}

@@ -9,11 +9,11 @@ from typing import Any
 from .._model.errors import Problem, listed
 from .._model.objects import PARTITION, QOS, State
 from .._plan.plan import Plan
+from .._plan.restarts import restart_warnings
 from .._run.apply import Batch
 from .._run.features.plan import FeaturePlan
 from .._slurm.conf.edit import ConfEdit, partition_lines
 from .._slurm.controller import RECONFIGURE, live_updates
-from .._slurm.history import restart_warnings
 from .._slurm.reconfigure import needed_qos, side_effects
 from .conf_checks import hidden_denials, load_faults, new_faults, refuse
 
@@ -43,7 +43,7 @@ class ConfStep:
         self.edit.check(cluster.runner)
         effects = (
             *side_effects(conf, setup.reading.partitions, planned, facts),
-            *restart_warnings(cluster.runner, facts),
+            *restart_warnings(cluster.view(setup.reading)),
         )
         warnings += [Problem((), text) for text in effects]
         commands = [RECONFIGURE]

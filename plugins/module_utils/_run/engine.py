@@ -11,8 +11,8 @@ from typing import Any
 
 from .._features.node_limits.install.old_script import OldScript
 from .._inventory.export import as_variables
-from .._ledger.apply.run import LedgerRun
 from .._ledger.entries import METHODS
+from .._ledger.preview import LedgerPreview, OpenLedger, open_ledger, preview_ledger
 from .._limits.admission import Admission
 from .._limits.impact import impact_of
 from .._limits.lint import lint
@@ -72,6 +72,8 @@ def converge(request: Request) -> dict[str, Any]:
         run.result.pop("hosts", None)  # no other host may follow a run that failed
         if isinstance(error, InvalidPolicy):
             run.result["problems"] = [vars(problem) for problem in error.problems]
+    if hasattr(run, "cluster") and run.cluster.ledger.report:
+        run.result["ledger"] = run.cluster.ledger.report.to_json()
     return {"failed": False, **run.result, "notices": [vars(problem) for problem in run.warnings]}
 
 
@@ -130,46 +132,54 @@ class _Run:
             self.result["paused"] = self.cluster.store.pause(paused[0].to_json())
             self.result["progress"] = {"effort": remainder.effort, "left": paused[0].effort, "for_hosts": paused[1]}
 
-    def _expand(self, declared: Declared, reading: Reading) -> LedgerRun | None:
+    def _expand(self, declared: Declared, reading: Reading) -> OpenLedger | None:
         """Add what groups and the ledger declare."""
         request = self.request
         known = [key.name for key in reading.live.objects if key.kind == USER]
         unix.add_group_members(declared, known, self.cluster.facts.keep_user_case)
         if request.ledger is None:
             return None
-        return LedgerRun(self.cluster, reading, declared, request.ledger, request.methods, not request.check_mode)
+        if not request.check_mode:
+            self.cluster.ledger.recover()
+        self.view = self.cluster.view(reading)
+        ledger = open_ledger(request.ledger, request.methods, declared, self.view, self.settings)
+        vars(declared).update(vars(ledger.declared))
+        return ledger
 
-    def _preview_ledger(self, ledger: LedgerRun | None, declared: Declared, objects: State) -> None:
+    def _preview_ledger(self, ledger: OpenLedger | None, declared: Declared, objects: State) -> LedgerPreview | None:
         problems = [*declared.problems, *(ledger.missing_targets(objects) if ledger else ())]
         if problems:
             raise InvalidPolicy(problems)
-        if ledger:
-            self.result["ledger"] = ledger.report
-            ledger.preview()
-            self.warnings += ledger.warnings
+        if ledger is None:
+            return None
+        previewed = preview_ledger(ledger, self.view, self.settings)
+        self.cluster.ledger.check(previewed)
+        self.warnings += previewed.warnings
+        return previewed
 
     def _check_restart(
-        self, ledger: LedgerRun | None, declared: Declared, reading: Reading, edit: ConfEdit, objects: State
+        self, ledger: LedgerPreview | None, declared: Declared, reading: Reading, edit: ConfEdit, objects: State
     ) -> None:
         """The ledger must not stop a slurmctld that could not start again."""
-        if ledger and ledger.report["restarts"]:
+        if ledger and ledger.restarts:
             refuse(load_faults(self.cluster, reading, edit, objects, restart=True), declared)
 
     def _move_usage(self, declared: Declared) -> None:
         reading, check_mode = self.cluster.read(), self.request.check_mode
-        ledger = self._expand(declared, reading)
+        opened = self._expand(declared, reading)
+        # In a preview, the policy's own changes have not been made yet.
+        objects = {**(declared.present if check_mode else {}), **reading.live.objects}
+        ledger = self._preview_ledger(opened, declared, objects) if opened else None
         if ledger is None:
             return
-        # In a preview, the policy's own changes have not been made yet.
-        self._preview_ledger(ledger, declared, {**(declared.present if check_mode else {}), **reading.live.objects})
         if not check_mode or not declared.present:  # else the policy's own preview has checked it
             self._check_restart(ledger, declared, reading, ConfEdit(reading.conf, {}), reading.live.objects)
-        plan_id = PlanId("", ledger.plan.digest)
-        self._describe(plan_id, [], ledger, list(ledger.diff()), 0)
+        plan_id = PlanId("", ledger.digest)
+        self._describe(plan_id, [], ledger, ledger.diff, 0)
         self._refuse(plan_id, [], ledger, [])
         self.result["changed"] = bool(plan_id.ledger)
         if not check_mode:
-            ledger.apply()
+            self.cluster.ledger.apply(ledger)
 
     def _converge(self, declared: Declared) -> State:
         request, facts, settings = self.request, self.cluster.facts, self.settings
@@ -181,12 +191,12 @@ class _Run:
         if features.needs_survey and request.survey is None:
             self._ask_for_survey(declared)
             return {}
-        ledger = self._expand(declared, reading)
+        opened = self._expand(declared, reading)
         unix.check_probe_users(declared)
         features.declare(request.survey)
         scope = None if POLICY in request.parts else setup.scope
         plan = make_plan(declared, reading.live, record, facts, Remit(settings, owner, setup.late, scope))
-        self._preview_ledger(ledger, declared, plan.target.objects)
+        ledger = self._preview_ledger(opened, declared, plan.target.objects)
         features.judge(plan.target.objects, bool(plan.changes))
         self.warnings += [*plan.warnings, *setup.warnings, *(self._lint(declared, plan) if scope is None else ())]
 
@@ -206,7 +216,7 @@ class _Run:
             batches, after, step.edit.replacements, old, setup.work, step.needed_qos, step.not_templated, waits
         )
         early, middle, last, moved = preview(setup.work, setup.jobs if setup.clones or setup.work.going else ())
-        plan_id = PlanId(digest(facts.cluster, changes, features.goal()), ledger.plan.digest if ledger else "")
+        plan_id = PlanId(digest(facts.cluster, changes, features.goal()), ledger.digest if ledger else "")
         self._describe(plan_id, changes, ledger, list(step.edit.diff()), moved)
         in_order = [*additions.commands, *early, *step.batch.commands, *middle]
         in_order += [*late.commands, *removals.commands, *qos_removals.commands, *last]
@@ -220,7 +230,7 @@ class _Run:
             return plan.target.objects
         self.cluster.tidy(reading.conf)
         if ledger:
-            ledger.before_policy()
+            self.cluster.ledger.before_policy(ledger)
         if writes:
             unloaded = bool(step.changes) and settings.edit_conf
             during = replace(plan.record_during, lines=step.originals, features=features.record(unloaded))
@@ -248,7 +258,7 @@ class _Run:
         }
 
     def _describe(
-        self, plan_id: PlanId, changes: Sequence[Change], ledger: LedgerRun | None, more_diff: list[Any], moved: int
+        self, plan_id: PlanId, changes: Sequence[Change], ledger: LedgerPreview | None, more_diff: list[Any], moved: int
     ) -> None:
         counts = Counter(change.action for change in changes)
         parts = [f"{counts[action]} to {action}" for action in (CREATE, MODIFY, REMOVE, RELEASE) if counts[action]]
@@ -256,14 +266,14 @@ class _Run:
         self.result.update(
             cluster=self.cluster.facts.cluster,
             plan_id=str(plan_id),
-            summary=", ".join([*parts, *(ledger.summary() if ledger else ())]) or "no changes",
+            summary=", ".join([*parts, *(ledger.summary if ledger else ())]) or "no changes",
             changes=[change.to_json() for change in changes],
             diff=[*(one.to_diff() for one in changes if one.key.kind not in (CLONE, CONF_LINE)), *more_diff],
             impact=[],
             refusals=[],
         )
 
-    def _guard(self, plan_id: PlanId, plan: Plan, setup: Setup, ledger: LedgerRun | None) -> None:
+    def _guard(self, plan_id: PlanId, plan: Plan, setup: Setup, ledger: LedgerPreview | None) -> None:
         runner, removed, live = self.cluster.runner, plan.target.removed, setup.reading.live
         impact, refusals = list(setup.impact), list(setup.refusals)
         if plan.changes:
@@ -277,13 +287,13 @@ class _Run:
         self.result["impact"] = [item.to_json() for item in impact]
         self._refuse(plan_id, [change.key for change in plan.changes if change.is_removal], ledger, refusals)
 
-    def _refuse(self, plan_id: PlanId, removals: list[Key], ledger: LedgerRun | None, more: list[Refusal]) -> None:
+    def _refuse(self, plan_id: PlanId, removals: list[Key], ledger: LedgerPreview | None, more: list[Refusal]) -> None:
         prefix = self.request.prefix
         refusals = [
             *(inventory_refusals(self.request.unparsed) if any(plan_id) else ()),
             *review_refusals(plan_id, [*removals, *(ledger.reversals if ledger else ())], self.settings, prefix),
             *more,
-            *(ledger.refusals(prefix) if ledger else ()),
+            *(ledger.refusals if ledger else ()),
         ]
         self.result["refusals"] = [item._asdict() for item in refusals]
         if refusals:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import time
 from typing import Any
 
 from .._inventory.options import (
@@ -19,10 +20,12 @@ from .._inventory.options import (
 )
 from .._inventory.parse import parse, parse_one
 from .._ledger.apply.proposals import propose
+from .._ledger.proposals import parse_proposal_options
 from .._model.declared import Declared
 from .._model.features import POLICY, PROTECTED
 from .._model.settings import SETTINGS, Settings
 from .ansible_io import finish, module_with
+from .cluster import Cluster
 from .engine import Request, converge
 from .info import describe
 
@@ -54,10 +57,15 @@ def policy_main() -> None:
     finish(module, lambda: converge(_request(module, usage_only=False)))
 
 
+def _propose(params: dict[str, Any]) -> dict[str, Any]:
+    options = parse_proposal_options(params, int(time.time()))
+    return propose(Cluster(Settings.of(params)).opened, options)
+
+
 def ledger_main() -> None:
     module = module_with({**LEDGER_OPTIONS, **setting_options(LEDGER_SETTINGS)})
     if module.params["mode"] == "propose":
-        finish(module, lambda: propose(Settings.of(module.params), module.params))
+        finish(module, lambda: _propose(module.params))
     else:
         finish(module, lambda: converge(_request(module, usage_only=True)))
 

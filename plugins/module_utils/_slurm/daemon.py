@@ -95,11 +95,11 @@ class Daemon:
 
     def restart(self) -> None:
         self.check()
-        with self.paused():
+        with self.stopped():
             pass
 
     @contextlib.contextmanager
-    def paused(self) -> Iterator[None]:
+    def stopped(self) -> Iterator[None]:
         """A watchdog process, which shares the lock, stops slurmctld and starts it, even if this one is killed."""
         (held, holding), (answers, answer) = os.pipe(), os.pipe()
         watchdog = os.fork()

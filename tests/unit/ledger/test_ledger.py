@@ -103,7 +103,7 @@ def test_bad_entries(fields, words):
 def test_another_spelling_is_not_an_edit():
     one = {"id": 7, "job": 12, "start": "2026-03-01T12:00:00Z", "refund": "all", "reason": "GPU  failed"}
     other = {"id": "7", "job": "12", "start": "2026/03/01 13:00+01:00", "refund": "100 %", "reason": "GPU failed\n"}
-    first, second = (parse_ledger({"ledger": [body]}, False, 2 * 10**9).entries["7"].content for body in (one, other))
+    first, second = (parse_ledger({"ledger": [body]}, False, 2 * 10**9).entries["7"].to_json() for body in (one, other))
     assert first == second
     with pytest.raises(BadValue):
         moment("2026-02-30")

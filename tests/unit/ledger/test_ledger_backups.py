@@ -1,7 +1,7 @@
 """Pruning the state directory removes only what a run has written."""
 
 from plugins.module_utils._host.store import Store
-from plugins.module_utils._ledger.apply.usage_files import Books
+from plugins.module_utils._ledger.apply.backups import Backups
 
 
 def test_old_backups_go_and_the_sites_own_files_stay(tmp_path):
@@ -12,7 +12,7 @@ def test_old_backups_go_and_the_sites_own_files_stay(tmp_path):
         for file in ("assoc_usage", "qos_usage", "slurm_policy_usage", "journal.json"):
             (backups / name / file).touch()
     (backups / ours[1] / "notes.txt").touch()
-    Books(Store(str(tmp_path), "phoebe"), str(tmp_path)).drop_old_backups()
+    Backups(Store(str(tmp_path), "phoebe"), str(tmp_path)).drop_old()
     held = {folder.name: len(list(folder.iterdir())) for folder in backups.iterdir()}
     assert held == {"0-before-the-upgrade": 4, ours[1]: 1, **dict.fromkeys(ours[2:], 4)}
 
