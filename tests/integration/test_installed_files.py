@@ -1,9 +1,8 @@
 """Only files that the collection installed are ever removed from a host."""
 
-import subprocess
-
 import pytest
-from support.cluster import CONF, RESTART, ROOT
+from support.checkout import released_engine
+from support.cluster import CONF, RESTART
 from support.gpus import PREEMPTION, protected
 from support.scratch import submit
 from support.scratch_hooks import WITHOUT_XFS, node_settings, on_host, play, start_with_hooks
@@ -12,7 +11,6 @@ pytestmark = pytest.mark.one_version
 
 FOLDERS = ("/var/lib/slurm-policy", "/etc/slurm-policy", "/usr/local/lib/slurm-policy")
 STATE, SETTINGS, LIBRARY = FOLDERS
-FIRST_RELEASE = "6278b78"
 FOREIGN = {
     f"{STATE}/notes.txt": "the site's",
     f"{STATE}/scratch/snapshots/20260101T000000.000000Z.json": "{}",
@@ -75,7 +73,7 @@ def run_hook(cluster, name, job):
 
 
 def cleans_up_after_the_first_release(cluster):
-    archive = subprocess.check_output(["git", "-C", ROOT, "archive", f"{FIRST_RELEASE}:plugins", "module_utils"])
+    archive = released_engine()
     add_engine(cluster, "/first", archive)
     assert by_hand(cluster, node_settings(), engine="/first")["changed"]
     job = submit(cluster, "-w gpu1 --gres=local:1", "sleep 600")

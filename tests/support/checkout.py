@@ -17,9 +17,18 @@ def repository(folder):
     return folder
 
 
+def _archive(*what):
+    """A tar archive from the repository's history. A shallow clone needs `git fetch --unshallow` for this."""
+    return subprocess.check_output(["git", "-C", ROOT, "archive", *what])
+
+
 def released(folder):
-    """The first release, from the repository's history. A shallow clone needs `git fetch --unshallow` for this."""
-    archive = subprocess.check_output(["git", "-C", ROOT, "archive", FIRST_RELEASE])
+    """The first release, unpacked into a new folder."""
     folder.mkdir()
-    subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+    subprocess.run(["tar", "-x", "-C", folder], input=_archive(FIRST_RELEASE), check=True)
     return folder
+
+
+def released_engine():
+    """The first release's module_utils, as a tar archive to unpack in a sandbox."""
+    return _archive(f"{FIRST_RELEASE}:plugins", "module_utils")

@@ -1,12 +1,11 @@
 """What the ledger's tests share."""
 
 import json
-import subprocess
 
-from support.cluster import RESTART, ROOT
+from support.checkout import released_engine
+from support.cluster import RESTART
 
 SAVED = "/var/spool/slurmctld"
-RELEASED = "6278b78"
 
 _ONE_RUN = """
 import json, sys
@@ -48,6 +47,6 @@ def settle_with(cluster, folder, wrapper, entries, check=False, **settings):
 
 def add_released_engine(cluster):
     """The folder with the engine of the first release, whose journal has format 1."""
-    archive = subprocess.check_output(["git", "-C", ROOT, "archive", f"{RELEASED}:plugins", "module_utils"])
+    archive = released_engine()
     cluster.run("mkdir /released && tar -x -C /released", stdin=archive)
     return "/released"
