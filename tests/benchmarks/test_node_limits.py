@@ -54,7 +54,8 @@ def cpu_to_start(cluster):
     """The elapsed time would say only in which of the scheduler's passes, a second apart, the last job started."""
     before = controller_cpu(cluster)
     wait = f"until [ $(squeue -h -t CF,R -o %i | wc -l) = {JOBS} ]; do sleep 1; done"
-    cluster.run(f"scontrol release $(squeue -h -o %i | paste -sd,); {wait}", user="alice", timeout=1200)
+    with cluster.time_limit(1200):
+        cluster.run(f"scontrol release $(squeue -h -o %i | paste -sd,); {wait}", user="alice")
     return controller_cpu(cluster) - before
 
 

@@ -46,10 +46,12 @@ def by_slurm_alone(cluster, declared):
             *(":".join([f"User - {user}", *words(own)]) for user, own in body["users"].items()),
         ]
     cluster.write("/tmp/load", "\n".join([*lines, ""]))
-    load = seconds(lambda: cluster.run("sacctmgr -i load /tmp/load >/dev/null", timeout=3600))
+    with cluster.time_limit(3600):
+        load = seconds(lambda: cluster.run("sacctmgr -i load /tmp/load >/dev/null"))
     assert len(cluster.show("assoc format=User")) == len(declared) * (PER_ACCOUNT + 1) + 2
     adds = "".join(f"sacctmgr -i add user x{n} account=a0 MaxJobs={n + 1}; " for n in range(SAMPLE))
-    each = seconds(lambda: cluster.run(["sh", "-ec", adds], timeout=3600)) / SAMPLE
+    with cluster.time_limit(3600):
+        each = seconds(lambda: cluster.run(["sh", "-ec", adds])) / SAMPLE
     cluster.down()
     return {"load": load, "one by one": each * len(declared) * (PER_ACCOUNT + 1)}
 

@@ -4,8 +4,10 @@ import itertools
 import time
 
 import pytest
-from support.cluster import CONF, STATE, STRIDE
+from support.cluster import CONF, STATE
 from support.gpus import PREEMPTION, protected
+from support.kills import BACKWARDS, FORWARDS, STRIDE, kills
+from support.node_limits import limited
 from support.playbooks import Site
 
 A = {
@@ -17,7 +19,6 @@ B = {
     "accounts": {"physics": {"qos": ["new"], "users": ["alice", "bob"]}},
     "partitions": {"gpu1": {"deny_qos": ["new"]}},
 }
-LIMITS = [{"partitions": ["gpu", "gpu_int"], "max_tres_per_user": {"gres/gpu": 3}}]
 FILES = "find /etc/slurm /etc/slurm-policy /usr/local/lib/slurm-policy /usr/local/sbin /etc/systemd/system/slurm-p*"
 FILES += " ! -path '*__pycache__*' | sort"
 
@@ -25,6 +26,11 @@ FILES += " ! -path '*__pycache__*' | sort"
 def once(condition, action):
     """A hook for the spy."""
     return f'case "$*" in {condition}) mkdir /tmp/struck 2>/dev/null && {{ {action}; }} >/dev/null ;; esac'
+
+
+def assert_a_revert_restores(cluster, before):
+    cluster.converge(A)
+    assert cluster.policy() == before
 
 
 @pytest.fixture
@@ -49,8 +55,7 @@ def test_accounting_stops_or_hangs(cluster, before, daemon, signal):
         cluster.start(daemon)
     cluster.wait("slurmdbd", "sacctmgr -nP show qos | grep -q normal")
     cluster.restart()
-    cluster.converge(A)
-    assert cluster.policy() == before
+    assert_a_revert_restores(cluster, before)
 
 
 @pytest.mark.one_version
@@ -63,8 +68,7 @@ def test_the_disk_of_slurm_conf_is_full(cluster, before):
     assert "nothing was removed" in said
     assert (cluster.run("ls -A /etc/slurm").stdout, cluster.read(CONF)) == (files, conf)
     cluster.restart()
-    cluster.converge(A)
-    assert cluster.policy() == before
+    assert_a_revert_restores(cluster, before)
 
 
 @pytest.mark.one_version
@@ -73,8 +77,7 @@ def test_the_state_directory_fills_up_during_the_run(cluster, before):
     said = cluster.attempt(B, **cluster.spy(once("'-i delete'*", f"cat /dev/zero >{STATE}/filler 2>&1")))["msg"]
     assert ("No space left" in said, "All is done but" in said) == (True, True)
     cluster.run(f"rm {STATE}/filler")
-    cluster.converge(A)
-    assert cluster.policy() == before
+    assert_a_revert_restores(cluster, before)
 
 
 @pytest.mark.one_version
@@ -121,29 +124,28 @@ def test_a_node_that_is_out_of_reach_catches_up(start, tmp_path):
 
 @pytest.mark.parametrize("switch", ["on", "off"])
 def test_a_run_with_features_is_killed_at_any_write(start, version, switch):
-    """With STRIDE=1, at each write and both ways. Otherwise at every nth, and the ways take turns."""
     cluster = start(settings=PREEMPTION)
     plain = {**protected(), "qos": {"shared": {}}, "protected_gpus": None}
-    full = {**protected(), "node_limits": LIMITS, "partitions": {"gpu": {"deny_qos": ["normal"]}}}
+    full = {**limited(protected()), "partitions": {"gpu": {"deny_qos": ["normal"]}}}
     first, second = (plain, full) if switch == "on" else (full, plain)
 
     def state():
         return [*cluster.policy(), *cluster.run(FILES, check=False).stdout.split()]
 
     cluster.apply(second)
-    states = {"forwards": state()}
+    states = {FORWARDS: state()}
     cluster.apply(first)
-    states["backwards"] = state()
-    ways = itertools.cycle(states)
-    for step in itertools.count(1 + (version == "22.05") * (STRIDE // 2), STRIDE):
-        for way in states if STRIDE == 1 else [next(ways)]:
-            if not cluster.is_killed(step, second):
-                assert step > 15
-                return
-            cluster.restart()
-            ran = cluster.run("srun -D/ -G1 echo ran", user="alice", timeout=60)
-            assert ran.stdout == "ran\n", (step, ran)
-            cluster.await_queue([], "%i")
-            cluster.apply(second if way == "forwards" else first)
-            assert state() == states[way], (step, way)
-            cluster.apply(first)
+    states[BACKWARDS] = state()
+    first_step = 1 + STRIDE // 2 if version == "22.05" else 1  # so that the versions are killed at different writes
+    for step, way in kills(itertools.count(first_step, STRIDE)):
+        if not cluster.is_killed(step, second):
+            assert step > 15
+            return
+        cluster.restart()
+        with cluster.time_limit(60):
+            ran = cluster.run("srun -D/ -G1 echo ran", user="alice")
+        assert ran.stdout == "ran\n", (step, ran)
+        cluster.await_queue([], "%i")
+        cluster.apply(second if way == FORWARDS else first)
+        assert state() == states[way], (step, way)
+        cluster.apply(first)

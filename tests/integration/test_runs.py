@@ -1,12 +1,12 @@
 """What holds for every run: a true preview, fixed reads, one at a time, and safe to kill."""
 
-import itertools
 import json
 import shlex
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from support.cluster import CONF, STATE, STRIDE
+from support.cluster import CONF, STATE
+from support.kills import BACKWARDS, FORWARDS, kills
 
 A = {
     "qos": {"old": {"priority": 1}},
@@ -72,18 +72,17 @@ def test_the_number_of_commands_does_not_grow_with_the_cluster(cluster):
 
 
 def test_a_run_that_is_killed_after_any_command_is_completed_or_reverted(cluster):
-    """With STRIDE=1, both after each command. Otherwise they take turns, and the two versions start differently."""
     cluster.sacctmgr("add account physics fairshare=3", "add user alice account=physics")
     found = cluster.policy()
     cluster.apply(A)
-    states = {"backwards": cluster.policy()}
+    states = {BACKWARDS: cluster.policy()}
     commands = cluster.apply(B)["commands"]
-    states["forwards"] = cluster.policy()
+    states[FORWARDS] = cluster.policy()
     cluster.apply(A)
     assert len(commands) > 12
-    for survivors, (way, then) in itertools.product(range(len(commands) + 1), enumerate(states)):
-        if STRIDE > 1 and (survivors + way + (cluster.version == "22.05")) % 2:
-            continue
+    # Where the ways take turns, two versions together cover both ways after each command.
+    ways = (FORWARDS, BACKWARDS) if cluster.version == "22.05" else (BACKWARDS, FORWARDS)
+    for survivors, way in kills(range(len(commands) + 1), ways):
         hook = f"""case "$1" in -i | reconfigure)
             [ {survivors} != 0 ] && "/usr/bin/$name" "$@" && echo >>/spy/done
             [ "$(wc -l </spy/done)" != {survivors} ] || kill -9 $PPID
@@ -91,8 +90,8 @@ def test_a_run_that_is_killed_after_any_command_is_completed_or_reverted(cluster
         esac"""
         cluster.write("/spy/done", "")
         assert cluster.attempt(B, **cluster.spy(hook)) is None
-        cluster.apply(B if then == "forwards" else A)
-        assert cluster.policy() == states[then], commands[:survivors]
+        cluster.apply(B if way == FORWARDS else A)
+        assert cluster.policy() == states[way], commands[:survivors]
         cluster.apply(A)
     cluster.apply({})
     assert cluster.policy() == found

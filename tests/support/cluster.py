@@ -18,7 +18,6 @@ from plugins.plugin_utils.inputs import Inputs
 ROOT = Path(__file__).resolve().parents[2]
 CONF = "/etc/slurm/slurm.conf"
 STATE = "/var/spool/slurmctld/slurm-policy"
-STRIDE = int(os.environ.get("STRIDE", "5"))  # for the tests that kill a run at one step after the other
 # Nodes that are powered down are scheduled like idle ones, and need no slurmd.
 CLOUD = [
     "SuspendProgram=/bin/true",

@@ -9,7 +9,7 @@ import shlex
 import shutil
 import signal
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +30,7 @@ class Sandbox:
 
     poll_seconds = 0.1
     patience = 1  # a factor on the timeout of each wait
+    _seconds_per_command: float = 300
 
     def __init__(self, name: str) -> None:
         require_root()
@@ -67,7 +68,9 @@ class Sandbox:
         self._hold(config.CONTROLLER, ["unshare", *_NAMESPACES, "--fork", *init])
         if options.systemd:
             self.wait("systemd", systemd.READY)
-        settings = [*options.settings, *["SlurmctldParameters=enable_configless"] * options.configless]
+        settings = list(options.settings)
+        if options.configless:
+            settings.append("SlurmctldParameters=enable_configless")
         self._configure(options.cluster, settings, options.gres)
         self._require_valid_conf()
         self._let_ansible_in(options.ssh)
@@ -104,16 +107,25 @@ class Sandbox:
         user: str = "root",
         stdin: bytes | str = "",
         check: bool = True,
-        timeout: float = 300,
     ) -> subprocess.CompletedProcess[str]:
         """Run a shell line or an argument list inside. Output keeps its line ends and undecodable bytes."""
         argv = self.argv(["sh", "-c", command] if isinstance(command, str) else command, host, user)
         data = stdin.encode("utf-8", "surrogateescape") if isinstance(stdin, str) else stdin
-        done = subprocess.run(argv, input=data, capture_output=True, timeout=timeout, check=False)
+        done = subprocess.run(argv, input=data, capture_output=True, timeout=self._seconds_per_command, check=False)
         out, err = (raw.decode("utf-8", "surrogateescape") for raw in (done.stdout, done.stderr))
         if check and done.returncode:
             raise SandboxError(f"{command!r} exited {done.returncode} on {host}:\n{out}{err}")
         return subprocess.CompletedProcess(command, done.returncode, out, err)
+
+    @contextlib.contextmanager
+    def time_limit(self, seconds: float) -> Iterator[None]:
+        """Inside, each `run` has this much time."""
+        usual = self._seconds_per_command
+        self._seconds_per_command = seconds
+        try:
+            yield
+        finally:
+            self._seconds_per_command = usual
 
     def write(self, path: str, content: bytes | str, host: str = config.CONTROLLER) -> None:
         self.run(["sh", "-c", 'mkdir -p "${1%/*}/" && cat >"$1"', "write", path], host=host, stdin=content)
