@@ -1,7 +1,6 @@
 """The balancer: its decision for a large queue, its calls to slurmctld, and how long a newcomer waits."""
 
 import random
-import re
 import statistics
 import time
 import tracemalloc
@@ -38,8 +37,6 @@ def test_a_newcomer_with_default_settings(start):
     waits = [lab.seconds_to_start(user, "-G1") for user in ("bob", "bob", "carol", "carol", "dave", "dave")]
     lab.stop_balancer()
     cluster.run([BALANCER, "--once"])
-    stats = cluster.run(f"sdiag -r >/dev/null; {BALANCER} --once; sdiag").stdout
-    calls = {name: int(count) for name, count in re.findall(r"REQUEST_(\w+) +\( *\d+\) count:(\d+)", stats)}
-    del calls["STATS_INFO"]
+    calls = cluster.calls_to_slurmctld(f"{BALANCER} --once")
     print(f"\nSlurm {cluster.version}: newcomers start after {[round(wait, 1) for wait in waits]} s; a cycle: {calls}")
     assert max(waits) < 15

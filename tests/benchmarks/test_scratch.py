@@ -4,12 +4,10 @@ Only the guest has XFS quotas, and every system call is slow there. So the hooks
 bare Python in the guest, and that ratio is applied to the same start outside.
 """
 
-import re
-
 import pytest
 from slurm_sandbox.guest import VERSION
 from support.playbooks import Site
-from support.scratch import boot
+from support.scratch import running_guest
 
 ROUNDS = 10
 _ENV = "SLURMD_NODENAME=gpu1 SLURM_JOB_UID=20001 SLURM_JOB_GID=20001 SLURM_JOB_ID="
@@ -28,19 +26,15 @@ def seconds(cluster, command, env=""):
 @pytest.mark.parametrize("version", [VERSION])
 def test_the_time_and_the_calls_for_one_job(version, cluster, tmp_path):
     outside = seconds(cluster, _BARE)
-    guest = boot(site_hooks=False)
-    try:
+    with running_guest(site_hooks=False) as guest:
         site = Site(tmp_path / "site", guest.inventory.read_text())
         site.declare("slurm_policy_cluster: phoebe\nslurm_policy_scratch: {path: /scratch, sample_seconds: 600}")
         site.play("apply")
         job = guest.submit("alice", "-w gpu1 --gres=local:1")
         guest.wait("its directory", f"[ -e /var/lib/slurm-policy/scratch/gpu1/{job}.*.json ] && pgrep -u alice sleep")
         bare, hooks = seconds(guest, _BARE), seconds(guest, _HOOKS, _ENV + job)
-        stats = guest.run(f"export {_ENV}{job}; sdiag -r >/dev/null; {_HOOKS}; sdiag", host="gpu1").stdout
-    finally:
-        guest.down()
-    calls = {name: int(count) for name, count in re.findall(r"REQUEST_(\w+_INFO\w*) +\( *\d+\) count:(\d+)", stats)}
-    del calls["STATS_INFO"]
+        all_calls = guest.calls_to_slurmctld(f"export {_ENV}{job}; {_HOOKS}", host="gpu1")
+    calls = {name: count for name, count in all_calls.items() if "_INFO" in name}
     print(
         f"\nSlurm {version}: hooks {hooks:.2f} s and a bare Python {bare:.3f} s in the guest; that takes "
         f"{outside:.3f} s outside, which gives {hooks / bare * outside:.2f} s; messages to slurmctld: {calls}"

@@ -4,7 +4,8 @@ import pytest
 from slurm_sandbox.config import OWN_FILES
 from support.cluster import CONF, RESTART
 from support.gpus import PREEMPTION, TOP, protected
-from support.playbooks import Site
+from support.node_limits import limited
+from support.playbooks import Site, hosts_with_backup
 
 TWO = ["SlurmctldHost=ctl", "SlurmctldHost=gpu2", "SlurmctldTimeout=10", "CommunicationParameters=NoCtldInAddrAny"]
 PID_FILE = "$(sed -n s/^SlurmctldPidFile=//p /etc/slurm/slurm.conf)"
@@ -29,7 +30,7 @@ def cluster(start):
 
 @pytest.fixture
 def site(cluster, tmp_path):
-    return Site(tmp_path, cluster.inventory.read_text().replace("ctl\n\n", "ctl\ngpu2\n\n"))
+    return Site(tmp_path, hosts_with_backup(cluster))
 
 
 @pytest.mark.usually_on("24.11", "newest")
@@ -49,7 +50,7 @@ def test_for_the_ledger_it_is_stopped_first_and_started_again(cluster, site):
 @pytest.mark.one_version
 def test_it_takes_over_with_the_features_and_without_them(cluster, site):
     original = cluster.read(CONF, "gpu2")
-    policy = {**protected(), "node_limits": [{"partitions": ["gpu"], "max_tres_per_user": {"gres/gpu": 3}}]}
+    policy = limited(protected(), partitions=["gpu"])
     site.declare_policy(policy)
     assert "Restart this backup's slurmctld" in site.play("apply")
     assert cluster.installed("gpu2") == cluster.installed() != []

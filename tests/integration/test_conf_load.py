@@ -3,7 +3,7 @@
 import pytest
 from slurm_sandbox.config import OWN_FILES
 from support.cluster import CONF, RESTART
-from support.playbooks import Site, failure
+from support.playbooks import Site, failure, hosts_with_backup
 from support.reconfigure import DENY, LIMITS, LUA, is_up
 
 SCRIPT = "/etc/slurm/job_submit.lua"
@@ -102,7 +102,7 @@ def test_every_host_gets_its_old_files_back(start, tmp_path):
     cluster = start(separate_conf=True)
     cluster.run(OWN_FILES, host="gpu2")
     cluster.write(CONF, cluster.read(CONF) + "# gr\udcf6\udcdfe {{ mine }}", "gpu1")
-    site = Site(tmp_path, cluster.inventory.read_text().replace("ctl\n\n", "ctl\ngpu2\n\n"))
+    site = Site(tmp_path, hosts_with_backup(cluster))
     site.declare_policy({**DENY, **LIMITS, **RESTART})
 
     def files():

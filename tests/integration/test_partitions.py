@@ -3,7 +3,7 @@
 import pytest
 from support.cluster import CONF, notices
 from support.examples import blocks
-from support.playbooks import Site
+from support.playbooks import Site, hosts_with_backup
 from support.reconfigure import DENY
 
 INCLUDE = "/etc/slurm/partitions.inc"
@@ -132,7 +132,7 @@ def test_an_empty_denial_beside_allow_qos_is_refused(start):
 @pytest.mark.one_version
 def test_no_copy_ever_names_a_missing_qos(start, tmp_path):
     cluster = start(separate_conf=True)
-    site = Site(tmp_path, cluster.inventory.read_text().replace("ctl\n\n", "ctl\ngpu2\n\n"))
+    site = Site(tmp_path, hosts_with_backup(cluster))
     original = cluster.read(CONF)
     cluster.write(CONF, own := original.replace("# interactive", "# mine"), host="gpu1")
     # At each of Slurm's commands, every QOS in any host's file must exist.
@@ -166,8 +166,7 @@ def test_no_copy_ever_names_a_missing_qos(start, tmp_path):
 
 @pytest.mark.one_version
 def test_a_backup_controller_out_of_reach_stops_the_run(cluster, tmp_path):
-    hosts = cluster.inventory.read_text().replace("ctl\n\n", "ctl\nbackup\n\n")
-    site = Site(tmp_path, hosts)
+    site = Site(tmp_path, hosts_with_backup(cluster, "backup"))
     site.declare("slurm_policy_cluster: phoebe\nslurm_policy_qos: {q: }")
     assert "backup failed, and would take over" in site.play("apply", fails=True)
     assert cluster.show("qos format=Name") == ["normal"]

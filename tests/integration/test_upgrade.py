@@ -3,13 +3,15 @@
 import re
 import subprocess
 import sys
+from dataclasses import dataclass
 
 import pytest
 from support.checkout import released
 from support.cluster import CONF, RESTART, ROOT, STATE
 from support.gpus import BALANCER, PREEMPTION, TOP
 from support.playbooks import Site
-from support.scratch import boot
+from support.reconfigure import LIMITS
+from support.scratch import running_guest
 
 from plugins.module_utils._host.store import Store
 from plugins.module_utils._model.errors import StoreError
@@ -29,9 +31,17 @@ POLICY = {
     },
     "users": {"alice": {"default_account": "gpus"}},
     "partitions": {"gpu1": {"deny_qos": ["normal"]}},
-    "node_limits": [{"partitions": ["gpu", "gpu_int"], "max_tres_per_user": {"gres/gpu": 3}}],
+    **LIMITS,
     "protected_gpus": {"qos": "shared", "default": 6},
 }
+
+
+@dataclass(frozen=True)
+class LongJob:
+    """The jobs that run through the upgrade. The script must end by touching /tmp/began.JOBID."""
+
+    options: str
+    script: str
 
 
 def ledger(job):
@@ -52,7 +62,7 @@ def queue(cluster):
     )
 
 
-def upgrade_and_revert(cluster, folder, settings, more_policy, options, script):
+def upgrade_and_revert(cluster, folder, settings, more_policy, long_job):
     cluster.sacctmgr(*BY_HAND)
     job = cluster.finished("carol", "-c4", "sleep 1")
     found, usage_found = cluster.policy(), usage(cluster)
@@ -63,7 +73,7 @@ def upgrade_and_revert(cluster, folder, settings, more_policy, options, script):
     site.declare_policy({**POLICY, **more_policy, **settings, "ledger": ledger(job)})
     site.play("apply")
     assert '"format": 1' in cluster.read(f"{STATE}/journal.json")
-    running = [cluster.submit("alice", f"-G3 {options}", f"{script}; sleep 3000") for _ in range(2)]
+    running = [cluster.submit("alice", f"-G3 {long_job.options}", f"{long_job.script}; sleep 3000") for _ in range(2)]
     for number in running:
         cluster.await_job(number, f"RUNNING {TOP}", "%T %Q")
         cluster.wait("its script", f"test -e /tmp/began.{number}")
@@ -102,20 +112,19 @@ def upgrade_and_revert(cluster, folder, settings, more_policy, options, script):
 @pytest.mark.only_on("24.11")
 @pytest.mark.usefixtures("version")
 def test_with_every_feature(tmp_path):
-    guest = boot(settings=SETTINGS)
-    try:
+    with running_guest(settings=SETTINGS) as guest:
         script = "echo data >$TMPDIR/file && [ $TMPDIR != /tmp ] && touch /tmp/began.$SLURM_JOB_ID"
-        upgrade_and_revert(guest, tmp_path, RESTART, {"scratch": {"path": "/scratch"}}, "--gres=local:1", script)
+        long_job = LongJob("--gres=local:1", script)
+        upgrade_and_revert(guest, tmp_path, RESTART, {"scratch": {"path": "/scratch"}}, long_job)
         quotas = "ls -A /scratch; xfs_quota -x -c 'report -pbnN' /scratch | grep -vE '^(#0 |$)'"
         assert [guest.run(quotas, host=node, check=False).stdout for node in ("gpu1", "gpu2")] == [""] * 2
-    finally:
-        guest.down()
 
 
 @pytest.mark.usually_on("22.05", "newest")
 def test_under_systemd_without_scratch_quotas(start, tmp_path):
     cluster = start(settings=SETTINGS, systemd=True, separate_conf=True)
-    site = upgrade_and_revert(cluster, tmp_path, {"allow_restart": True}, {}, "", "touch /tmp/began.$SLURM_JOB_ID")
+    long_job = LongJob("", "touch /tmp/began.$SLURM_JOB_ID")
+    site = upgrade_and_revert(cluster, tmp_path, {"allow_restart": True}, {}, long_job)
 
     # The snapshot of the first run still describes the cluster as it was found.
     (site.variables / "policy.yml").unlink()

@@ -57,6 +57,11 @@ _SPIED = ("sacctmgr", "scontrol", "squeue", "sshare", "sbatch", "sacct")
 _COMPILED = {}  # for each version, the engine with its bytecode
 
 
+def as_variables(policy):
+    """Sections and settings as an inventory's variables: with their prefix, and with the cluster's name."""
+    return {f"slurm_policy_{name}": value for name, value in {"cluster": "phoebe", **policy}.items()}
+
+
 class Cluster(Sandbox):
     def start_up(self, version, **options):
         self.version = release_of(cached_root(version)).rpartition(".")[0]  # for the newest too, such as 26.05
@@ -97,10 +102,7 @@ class Cluster(Sandbox):
         return json.loads(output or "null")
 
     def _engine_input(self, policy, settings, request):
-        variables = {
-            f"slurm_policy_{name}": value for name, value in {"cluster": "phoebe", **settings, **policy}.items()
-        }
-        inputs = Inputs.from_variables(variables, lambda text: text)
+        inputs = Inputs.from_variables(as_variables({**settings, **policy}), lambda text: text)
         assert not inputs.problems
         if "ledger" in policy:
             request = {"ledger": {**inputs.policy, **inputs.settings}, **request}
@@ -216,6 +218,13 @@ class Cluster(Sandbox):
                 found[f"{name} wall"] = float(re.search(r"GrpWall=\w+\(([0-9.]+)", line).group(1))
                 found[f"{name} cpu"] = int(re.search(r"GrpTRESMins=cpu=\w+\((\d+)", line).group(1))
         return found
+
+    def calls_to_slurmctld(self, command, host="ctl"):
+        """How many requests of each type slurmctld gets while a shell line runs, without those of sdiag."""
+        stats = self.run(f"sdiag -r >/dev/null; {command}; sdiag", host=host).stdout
+        calls = {name: int(count) for name, count in re.findall(r"REQUEST_(\w+) +\( *\d+\) count:(\d+)", stats)}
+        del calls["STATS_INFO"]
+        return calls
 
     def pid(self):
         return self.read("/run/slurm/slurmctld.pid")

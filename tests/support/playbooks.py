@@ -11,7 +11,7 @@ from pathlib import Path
 import yaml
 
 from .checkout import repository
-from .cluster import ROOT
+from .cluster import ROOT, as_variables
 
 
 def environment(folder):
@@ -23,6 +23,11 @@ def environment(folder):
         "ANSIBLE_CALLBACK_RESULT_FORMAT": "json",
         "LC_ALL": "C.UTF-8",
     }
+
+
+def hosts_with_backup(cluster, backup="gpu2"):
+    """The cluster's inventory, with a second host in the controllers' group."""
+    return cluster.inventory.read_text().replace("ctl\n\n", f"ctl\n{backup}\n\n")
 
 
 class Site:
@@ -62,8 +67,7 @@ class Site:
 
     def declare_policy(self, policy):
         """`policy` has the variables without their prefix."""
-        variables = {f"slurm_policy_{name}": value for name, value in {"cluster": "phoebe", **policy}.items()}
-        self.declare(yaml.safe_dump(variables))
+        self.declare(yaml.safe_dump(as_variables(policy)))
 
     def run(self, argv, fails=False):
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}

@@ -1,7 +1,9 @@
 """Small changes to slurm.conf, and what can go wrong with them."""
 
+from .node_limits import limited
+
 DENY = {"qos": {"q": {}}, "partitions": {"gpu": {"deny_qos": ["q"]}}}
-LIMITS = {"node_limits": [{"partitions": ["gpu", "gpu_int"], "max_tres_per_user": {"gres/gpu": 3}}]}
+LIMITS = limited({})
 LUA = "/usr/lib/*/slurm-wlm/job_submit_lua.so"
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+from contextlib import contextmanager
 
 from slurm_sandbox.guest import VERSION, Guest
 from slurm_sandbox.host import wait_for
@@ -72,14 +73,14 @@ def await_idle(cluster):
     )
 
 
-def boot(site_hooks=True, settings=()):
+@contextmanager
+def running_guest(site_hooks=True, settings=()):
     lines = SITE_LINES.splitlines() if site_hooks else []
     guest = GuestCluster(f"guest-{os.getpid()}")
     try:
         guest.start_up(VERSION, settings=["MailProg=/site/mail", *lines, *settings])
         add_site_hooks(guest)
         guest.sacctmgr("add account physics", "add user alice account=physics")
-    except BaseException:
+        yield guest
+    finally:
         guest.down()
-        raise
-    return guest

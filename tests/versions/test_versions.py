@@ -51,6 +51,10 @@ def with_ansible(venv, core):
     return venv
 
 
+def use_venv(site, venv):
+    site.env["PATH"] = f"{venv}/bin:{site.env['PATH']}"
+
+
 @pytest.mark.parametrize("core", ["==2.16.*", "==2.19.*", ""])
 def test_a_python_that_is_too_old(tmp_path, core):
     """3.6 is RHEL 8's. Ansible is left to discover it, as it would there."""
@@ -58,7 +62,7 @@ def test_a_python_that_is_too_old(tmp_path, core):
     for release, variable in (("3.6", "ansible_interpreter_python_fallback"), ("3.8", "ansible_python_interpreter")):
         old = str(python(release))
         site = Site(tmp_path / release, "ctl ansible_connection=local")
-        site.env["PATH"] = f"{venv}/bin:{site.env['PATH']}"
+        use_venv(site, venv)
         (site.folder / "inventory/host_vars").mkdir()
         value = [old] if variable.endswith("fallback") else old
         (site.folder / "inventory/host_vars/ctl.json").write_text(json.dumps({variable: value}))
@@ -77,7 +81,7 @@ def test_the_main_job(start, tmp_path, core, old_host):
     cluster.add_engine()
     cluster.run(["env", "PYTHONPATH=/engine", host, "-c", IMPORT_ALL])
     site = Site(tmp_path / "site", cluster.inventory.read_text().replace("/usr/bin/python3", host))
-    site.env["PATH"] = f"{venv}/bin:{site.env['PATH']}"
+    use_venv(site, venv)
     site.install(site.build())
     main_job(cluster, site)
     used = next(line for line in site.run(["ansible", "--version"]).splitlines() if "[core" in line)

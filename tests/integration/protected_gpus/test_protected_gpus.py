@@ -3,6 +3,7 @@
 import pytest
 from support.cluster import CONF, notices
 from support.gpus import BALANCER, PREEMPTION, SHARDS, TOP, Lab, protected
+from support.node_limits import limited
 
 # A job that has preempted does so again after the sum of these. That also ends a victim's grace time, which Slurm
 # otherwise checks every 30 s.
@@ -196,8 +197,7 @@ def test_no_protected_job_goes_with_the_service_dead_or_slurmctld_restarting(lab
 @pytest.mark.usually_on("24.11", "newest")
 def test_with_node_limits_and_a_grace_time(start):
     lab = Lab(start(settings=[*PREEMPTION, *QUICK_RETRY]))
-    limits = [{"partitions": ["gpu"], "max_tres_per_user": {"gres/gpu": 3}}]
-    policy = {**protected(users={"bob": 4, "carol": 0}), "node_limits": limits}
+    policy = limited(protected(users={"bob": 4, "carol": 0}), partitions=["gpu"])
     policy["qos"]["shared"]["grace_time"] = "2"
     cluster = lab.switch_on(policy)
     lab.run("bob", "-G3 -w gpu1")

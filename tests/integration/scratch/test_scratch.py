@@ -12,7 +12,7 @@ import pytest
 from support.cluster import CONF, notices
 from support.examples import of_module
 from support.playbooks import Site
-from support.scratch import await_idle, await_on, boot, mail, submit
+from support.scratch import await_idle, await_on, mail, running_guest, submit
 from support.scratch_hooks import NODES, node_settings, play
 
 SETTINGS = node_settings(sample_seconds=2)
@@ -23,9 +23,8 @@ SIZE = "df -BG --output=size $TMPDIR | tail -1 | xargs echo $SLURMD_NODENAME $SI
 
 @pytest.fixture
 def guest():
-    guest = boot()
-    yield guest
-    guest.down()
+    with running_guest() as guest:
+        yield guest
 
 
 def leftovers(guest):
