@@ -54,31 +54,58 @@ def _association(rng, qos):
     return body
 
 
-def random_policy(rng, absent=False):
-    """It may be invalid on a given cluster: an inherited default QOS can be out of reach."""
+def _random_qos(rng):
+    """A QOS preempts only later ones and normal, so there is no loop."""
     names = _some(rng, QOS, 4)
-    usable = [*names, "normal"]
     qos = {name: _fields(rng, _QOS_FIELDS, 3) for name in names}
     for index, name in enumerate(names):
         if rng.random() < 0.5:
-            qos[name]["preempt"] = _some(rng, usable[index + 1 :], 2)
+            qos[name]["preempt"] = _some(rng, [*names[index + 1 :], "normal"], 2)
+    return qos
 
-    accounts, homes = {}, {}
+
+def _random_members(rng, qos, absent):
+    members = {user: _association(rng, qos) for user in _some(rng, USERS, 3)}
+    for user, member in members.items():
+        if rng.random() < 0.4:
+            places = {*_some(rng, ["*", *PARTITIONS], 2), rng.choice(["*", "gpu1"])}
+            members[user] = {"partitions": {place: _association(rng, qos) for place in sorted(places)}}
+        elif absent and not member and rng.random() < 0.5:
+            member["state"] = "absent"
+    return members
+
+
+def _random_accounts(rng, qos, absent):
+    accounts = {}
     for name in _some(rng, ACCOUNTS, 5):
-        body = {**_association(rng, usable), **_fields(rng, {"description": TEXTS, "organization": TEXTS}, 1)}
+        body = {**_association(rng, qos), **_fields(rng, {"description": TEXTS, "organization": TEXTS}, 1)}
         if rng.random() < 0.7:
             body["parent"] = rng.choice(["root", *accounts])
-        body["users"] = {user: _association(rng, usable) for user in _some(rng, USERS, 3)}
-        for user, member in body["users"].items():
-            homes.setdefault(user, []).append(name)
-            if rng.random() < 0.4:
-                places = {*_some(rng, ["*", *PARTITIONS], 2), rng.choice(["*", "gpu1"])}
-                body["users"][user] = {"partitions": {place: _association(rng, usable) for place in sorted(places)}}
-            elif absent and not member and rng.random() < 0.5:
-                member["state"] = "absent"
-                homes[user].pop()
+        body["users"] = _random_members(rng, qos, absent)
         accounts[name] = body
-    homes = {user: places for user, places in homes.items() if places}
+    return accounts
+
+
+def _accounts_by_user(accounts):
+    found = {}
+    for name, body in accounts.items():
+        for user, member in body["users"].items():
+            if member.get("state") != "absent":
+                found.setdefault(user, []).append(name)
+    return found
+
+
+def _add_absent(rng, section, names):
+    for name in _some(rng, names, 1):
+        section.setdefault(name, {"state": "absent"})
+
+
+def random_policy(rng, absent=False):
+    """It may be invalid on a given cluster: an inherited default QOS can be out of reach."""
+    qos = _random_qos(rng)
+    usable = [*qos, "normal"]
+    accounts = _random_accounts(rng, usable, absent)
+    homes = _accounts_by_user(accounts)
     for body in accounts.values():
         if rng.random() < 0.3:
             body["coordinators"] = _some(rng, sorted(homes), 2)
@@ -93,8 +120,9 @@ def random_policy(rng, absent=False):
         name: _fields(rng, {"deny_qos": [_some(rng, usable, 2)], "allow_qos": [usable, "unset"], "qos": usable}, 2)
         for name in _some(rng, PARTITIONS, 2)
     }
-    for section, known in ((qos, QOS), (accounts, ACCOUNTS)) if absent else ():
-        section.update({name: {"state": "absent"} for name in _some(rng, known, 1) if name not in section})
+    if absent:
+        _add_absent(rng, qos, QOS)
+        _add_absent(rng, accounts, ACCOUNTS)
     return {"qos": qos, "accounts": accounts, "users": users, "partitions": partitions}
 
 
