@@ -76,8 +76,6 @@ def preemptions(churn, log, requeue_seconds, cycle):
                 verdict = "held, for a job beyond the allowance"
             else:
                 verdict = "just held by its owner"
-        elif not all(states):
-            verdict = "chosen before its promotion"
         else:
             verdict = "protected"
         yield verdict, name, time
