@@ -1,4 +1,4 @@
-"""Writes the files that derive from the field table and the settings. Run it with `make docs`."""
+"""Writes the files that derive from the kinds and the settings. Run it with `make docs`."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import Any
 
 from plugins.module_utils._inventory.export import PREFIX
 from plugins.module_utils._inventory.options import field_doc
-from plugins.module_utils._kinds.registry import FIELDS, declarable
+from plugins.module_utils._kinds.registry import KINDS
 from plugins.module_utils._model.features import NODE_LIMIT_OPTIONS, PROTECTED_OPTIONS, SCRATCH_OPTIONS
 from plugins.module_utils._model.fields import Field
 from plugins.plugin_utils import schema
@@ -35,6 +35,20 @@ def _fields(title: str, fields: list[Field]) -> list[str]:
     return ["", f"## {title}", "", "| Field | Also accepted | Meaning |", "|---|---|---|", *rows]
 
 
+def _fields_of_kinds() -> list[str]:
+    """A kind that extends another comes after that one, with only its further fields."""
+    lines = []
+    for base in KINDS.values():
+        if base.extends:
+            continue
+        lines += _fields(base.reference_title, base.declarable)
+        for kind in KINDS.values():
+            if kind.extends == base.name:
+                further = [field for field in kind.fields.values() if field.name not in base.fields]
+                lines += _fields(kind.reference_title, further)
+    return lines
+
+
 def _keys(title: str, what: str, options: Mapping[str, Mapping[str, Any]]) -> list[str]:
     rows = [
         f"| `{name}` | {f'`{json.dumps(option[_DEFAULT])}`' if _DEFAULT in option else ''} | {option['description']} |"
@@ -48,15 +62,10 @@ def pages() -> dict[str, str]:
         f"| `{PREFIX}{name}` | `{json.dumps(about['default'])}` | {about['description']} |"
         for name, about in schema.settings().items()
     ]
-    own = [field for field in FIELDS["account"].values() if field.name not in FIELDS["association"]]
     reference = [
         _HEAD,
         *settings,
-        *_fields("Fields of a QOS", declarable("qos")),
-        *_fields("Fields of an account or an association", declarable("association")),
-        *_fields("Further fields of an account", own),
-        *_fields("Fields of a user", declarable("user")),
-        *_fields("Fields of a partition", declarable("partition")),
+        *_fields_of_kinds(),
         *_keys("Scratch quotas", f"[`{PREFIX}scratch`](scratch.md)", SCRATCH_OPTIONS),
         *_keys("Node limits", f"each entry in [`{PREFIX}node_limits`](node-limits.md)", NODE_LIMIT_OPTIONS),
         *_keys("Protected GPUs", f"[`{PREFIX}protected_gpus`](protected-gpus.md)", PROTECTED_OPTIONS),

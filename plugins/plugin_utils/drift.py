@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
+from ..module_utils._kinds.association import DELTAS
 from ..module_utils._ledger.plan import LOST
-from ..module_utils._model.fields import DELTAS
 from ..module_utils._model.objects import USER, Key
 from ..module_utils._plan.changes import CREATE, MODIFY, RELEASE, REMOVE
 from .wording import Change, field_changes, field_names

@@ -10,7 +10,7 @@ from typing import Any
 import yaml
 
 from ..module_utils._inventory.export import PREFIX, looks_like_template
-from ..module_utils._inventory.parse import SECTIONS
+from ..module_utils._kinds.registry import SECTIONS
 from ..module_utils._model.errors import PolicyError, listed
 from .output import write_text
 

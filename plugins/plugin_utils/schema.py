@@ -1,15 +1,17 @@
-"""The JSON Schema of the inventory. It is derived from the field table and the settings."""
+"""The JSON Schema of the inventory. It is derived from the kinds and the settings."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 from ..module_utils._inventory.export import PREFIX
-from ..module_utils._inventory.options import LEDGER_OPTIONS, field_doc
-from ..module_utils._kinds.registry import declarable
+from ..module_utils._inventory.options import LEDGER_OPTIONS, field_doc, setting_doc, setting_schema
+from ..module_utils._kinds.kind import Kind
+from ..module_utils._kinds.registry import KINDS
 from ..module_utils._ledger.entries import METHODS
 from ..module_utils._model.features import NODE_LIMIT_OPTIONS, PROTECTED_OPTIONS, SCRATCH_OPTIONS
-from ..module_utils._model.objects import ACCOUNT, ASSOCIATION, KINDS, PARTITION, QOS, USER
+from ..module_utils._model.objects import ACCOUNT, ASSOCIATION
 from ..module_utils._model.probes import OUTCOMES
 from ..module_utils._model.settings import SETTINGS, Settings
 
@@ -35,10 +37,10 @@ LOCAL_SETTINGS = {
 }
 
 
-def _body(kind: str, typed: bool, **structure: Schema) -> Schema:
+def _body(kind: Kind, typed: bool, **structure: Schema) -> Schema:
     fields: Schema = {}
-    for field in declarable(kind):
-        described = {"$ref": f"#/definitions/{kind}.{field.name}"} if typed else True
+    for field in kind.declarable:
+        described = {"$ref": f"#/definitions/{kind.name}.{field.name}"} if typed else True
         fields.update(dict.fromkeys([field.name, *field.spellings], described))
     return {"type": ["object", "null"], "properties": {**structure, **fields}, "additionalProperties": False}
 
@@ -73,24 +75,39 @@ def _ledger_entry() -> Schema:
     )
 
 
-def sections(typed: bool) -> dict[str, Schema]:
-    """Without `typed`, the values of fields are left to the parser, which says more about a wrong one."""
+def _members_of_an_account(typed: bool) -> dict[str, Schema]:
     partitions = _names_or_map(
-        _body(ASSOCIATION, typed, state=_STATE),
+        _body(KINDS[ASSOCIATION], typed, state=_STATE),
         'One association for each partition. "*" is the one without a partition.',
     )
-    users = _names_or_map(_body(ASSOCIATION, typed, state=_STATE, partitions=partitions), "The account's users.")
+    user = _body(KINDS[ASSOCIATION], typed, state=_STATE, partitions=partitions)
     groups = {"type": "array", "items": _TEXT, "description": "Unix groups whose members join the account's users."}
+    return {"users": _names_or_map(user, "The account's users."), "unix_groups": groups}
+
+
+def _sections_of_kinds(typed: bool) -> dict[str, Schema]:
+    found = {}
+    for kind in KINDS.values():
+        if kind.section is None:
+            continue
+        structure: dict[str, Schema] = {}
+        if kind.accounting:  # no object is ever removed from slurm.conf
+            structure["state"] = _STATE
+        if kind.name == ACCOUNT:
+            structure.update(_members_of_an_account(typed))
+        found[kind.section.name] = _map(_body(kind, typed, **structure), kind.section.variable_doc)
+    return found
+
+
+def sections(typed: bool) -> dict[str, Schema]:
+    """Without `typed`, the values of fields are left to the parser, which says more about a wrong one."""
     request = {
         **dict.fromkeys(["user", "account", "partition", "qos", "gres", "reason"], _TEXT),
         **dict.fromkeys(["cpus", "mem", "time"], _TEXT_OR_NUMBER),
     }
     probe = _record(["user", "expect"], {**request, "expect": {"enum": list(OUTCOMES)}})
     return {
-        "qos": _map(_body(QOS, typed, state=_STATE), "QOS by name."),
-        "accounts": _map(_body(ACCOUNT, typed, state=_STATE, users=users, unix_groups=groups), "Accounts by name."),
-        "users": _map(_body(USER, typed, state=_STATE), "Settings of users who have an association."),
-        "partitions": _map(_body(PARTITION, typed), "The QOS rules of partitions that are in slurm.conf."),
+        **_sections_of_kinds(typed),
         "ledger": {"type": "array", "items": _ledger_entry(), "description": "Refunds and charges."},
         "ledger_resets": {
             "type": "array",
@@ -109,24 +126,34 @@ def sections(typed: bool) -> dict[str, Schema]:
     }
 
 
+def _setting(schema: Mapping[str, Any], doc: str, default: object) -> Schema:
+    described = {**schema, "description": doc, "default": default}
+    if default is None:
+        described["type"] = [schema["type"], "null"]
+    return described
+
+
 def settings() -> dict[str, Schema]:
-    found = {name: (getattr(Settings(), name), about["schema"], about["doc"]) for name, about in SETTINGS.items()}
-    found.update({name: (default, _TEXT, doc) for name, (default, doc) in LOCAL_SETTINGS.items()})
-    return {
-        name: {
-            **schema,
-            "description": doc,
-            "default": default,
-            **({"type": [schema["type"], "null"]} if default is None else {}),
-        }
-        for name, (default, schema, doc) in found.items()
-    }
+    defaults = Settings()
+    found = {name: _setting(setting_schema(name), setting_doc(name), getattr(defaults, name)) for name in SETTINGS}
+    for name, (default, doc) in LOCAL_SETTINGS.items():
+        found[name] = _setting(_TEXT, doc, default)
+    return found
+
+
+def _field_definitions() -> dict[str, Schema]:
+    found = {}
+    for kind in KINDS.values():
+        for field in kind.declarable:
+            found[f"{kind.name}.{field.name}"] = {"type": list(field.type.json_types), "description": field_doc(field)}
+    return found
 
 
 def published() -> Schema:
     """For editors. It describes a file of variables, in which other variables may stand too."""
     parts = sections(typed=True)
-    known = "|".join([*(name if name in UNSPLIT else f"{name}({SPLIT}.+)?" for name in parts), *settings()])
+    section_patterns = [name if name in UNSPLIT else f"{name}({SPLIT}.+)?" for name in parts]
+    known = "|".join([*section_patterns, *settings()])
     references = {name: {"$ref": f"#/definitions/{name}"} for name in parts}
     return {
         "$schema": "http://json-schema.org/draft-07/schema#",
@@ -137,12 +164,5 @@ def published() -> Schema:
             f"^{PREFIX}{name}{SPLIT}.+$": schema for name, schema in references.items() if name not in UNSPLIT
         },
         "propertyNames": {"pattern": f"^(?!{PREFIX})|^{PREFIX}({known})$"},
-        "definitions": {
-            **parts,
-            **{
-                f"{kind}.{field.name}": {"type": list(field.type.json_types), "description": field_doc(field)}
-                for kind in KINDS
-                for field in declarable(kind)
-            },
-        },
+        "definitions": {**parts, **_field_definitions()},
     }

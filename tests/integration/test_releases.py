@@ -149,9 +149,9 @@ def test_a_nested_include_is_found_where_slurm_finds_it(cluster):
 # Makes the sandbox's copy of the engine older than its Slurm, so that real daemons have words that it does not know.
 FORGET = r"""
 cd /engine
-sed -i -e 's/^NEWEST_KNOWN: Version = ([0-9, ]*)/NEWEST_KNOWN: Version = (23, 11)/' \
-    -e '/^    "\(NoDecay\|NoReserve\|suspend\)": OLDEST,$/d' -e 's/"operator": OLDEST, //' \
-    -e 's/{USERS_ARE_COORDS: ACCOUNT_FLAGS_SINCE}/{}/' module_utils/_model/fields.py
+sed -i 's/^NEWEST_KNOWN: Version = ([0-9, ]*)/NEWEST_KNOWN: Version = (23, 11)/' module_utils/_model/releases.py
+sed -i -e '/^    "\(NoDecay\|NoReserve\|suspend\|operator\)": SUPPORTED,$/d' \
+    -e '/^    USERS_ARE_COORDS: ACCOUNTS_HAVE_FLAGS,$/d' module_utils/_kinds/*.py
 rm socket && python3 -S driver.py
 """
 

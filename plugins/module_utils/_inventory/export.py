@@ -2,14 +2,28 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Container, Mapping
 from typing import Any
 
-from .._kinds.registry import initial, shown, unknown_words
+from .._kinds.kind import Kind
+from .._kinds.registry import SECTIONS, initial, shown, unknown_words
 from .._model.generated import is_generated_qos
-from .._model.objects import ACCOUNT, ASSOCIATION, BUILT_IN, NORMAL, PARKING, QOS, USER, Key, State, Values, differing
+from .._model.objects import (
+    ACCOUNT,
+    ASSOCIATION,
+    BUILT_IN,
+    NORMAL,
+    PARKING,
+    QOS,
+    ROOT,
+    USER,
+    Key,
+    State,
+    Values,
+    differing,
+)
 from .._model.tree import accounts_by_user
-from .parse import SECTIONS
 
 PREFIX = "slurm_policy_"
 
@@ -27,7 +41,10 @@ def as_variables(cluster: str, state: State) -> dict[str, Any]:
 
 def newer_values(state: State) -> list[str]:
     """The setting with which the flags, preempt modes and admin levels of this state pass without a cluster."""
-    return sorted({word for key, values in state.items() for __, word in unknown_words(key.kind, values)})
+    words: set[str] = set()
+    for key, values in state.items():
+        words.update(word for __, word in unknown_words(key.kind, values))
+    return sorted(words)
 
 
 def as_policy(
@@ -39,35 +56,23 @@ def as_policy(
     """
     whole = whole or state
     accounts = accounts_by_user(whole)
-    state = {
-        key: {name: value for name, value in _own(key, values, accounts).items() if (key, name) not in held}
-        for key, values in state.items()
-        if key.name != PARKING.name and not (key.kind == QOS and is_generated_qos(key.name))
-    }
-    members: dict[str, dict[str, dict[str, Values]]] = {}
+    stated: dict[Key, Values] = {}
     for key in sorted(state):
-        if key.kind == ASSOCIATION and (state[key] or key not in BUILT_IN):
-            members.setdefault(key.name, {}).setdefault(key.user, {})[key.partition or "*"] = state[key]
-
-    policy: dict[str, dict[str, Any]] = {}
-    for section, kind in SECTIONS.items():
-        policy[section] = {}
-        for key in sorted(key for key in state if key.kind == kind):
-            body = shown(kind, state[key])
-            if kind == ACCOUNT and key.name in members:
-                body["users"] = _users(members[key.name])
-            if body or (key not in BUILT_IN and section in ("qos", "accounts")):
-                policy[section][key.name] = body
+        if key.name != PARKING.name and not (key.kind == QOS and is_generated_qos(key.name)):
+            unusual = differing(_goes_without_saying(key, state[key], accounts), state[key])
+            stated[key] = {name: value for name, value in unusual.items() if (key, name) not in held}
+    policy = {section: _section(kind, stated) for section, kind in SECTIONS.items()}
     if NORMAL not in whole:
-        policy["qos"] = dict(sorted({**policy["qos"], NORMAL.name: {"state": "absent"}}.items()))
+        policy["qos"][NORMAL.name] = {"state": "absent"}
+        policy["qos"] = dict(sorted(policy["qos"].items()))
     return policy
 
 
-def _own(key: Key, values: Values, accounts: Mapping[str, set[str]]) -> dict[str, str]:
-    parent = values.get("parent", "root")
-    usual = initial(key, parent)
-    if key.kind == ACCOUNT and parent != "root":
-        usual["parent"] = "root"
+def _goes_without_saying(key: Key, values: Values, accounts: Mapping[str, set[str]]) -> Values:
+    """The values that an object would have if its declaration left them out."""
+    usual = initial(key, values.get("parent", ROOT.name))
+    if key.kind == ACCOUNT and key != ROOT:
+        usual["parent"] = ROOT.name
     if key.kind == USER:
         # A default is worth stating only where there is a choice.
         choices = accounts.get(key.name, set())
@@ -75,20 +80,46 @@ def _own(key: Key, values: Values, accounts: Mapping[str, set[str]]) -> dict[str
             usual["default_account"] = values.get("default_account", "")
         if values.get("default_wckey") == values.get("wckeys"):
             usual["default_wckey"] = values.get("default_wckey", "")
-    return differing(usual, values)
+    return usual
 
 
-def _users(members: Mapping[str, Mapping[str, Values]]) -> list[str] | dict[str, Any]:
-    bodies = {user: _member(partitions) for user, partitions in members.items()}
-    return bodies if any(bodies.values()) else list(bodies)
+def _section(kind: Kind, stated: State) -> dict[str, Any]:
+    users_of = _users_of_accounts(stated) if kind.name == ACCOUNT else {}
+    section = {}
+    for key, values in stated.items():
+        if key.kind != kind.name:
+            continue
+        body = shown(key.kind, values)
+        if key.name in users_of:
+            body["users"] = users_of[key.name]
+        must_be_created = kind.standalone and key not in BUILT_IN
+        if body or must_be_created:
+            section[key.name] = body
+    return section
 
 
-def _member(partitions: Mapping[str, Values]) -> dict[str, Any]:
+def _users_of_accounts(stated: State) -> dict[str, list[str] | dict[str, Any]]:
+    """Account: what stands under its key `users`."""
+    associations: defaultdict[tuple[str, str], dict[str, Values]] = defaultdict(dict)
+    for key, values in stated.items():
+        if key.kind == ASSOCIATION and (values or key not in BUILT_IN):
+            associations[key.name, key.user][key.partition or "*"] = values
+    bodies: defaultdict[str, dict[str, Any]] = defaultdict(dict)
+    for (account, user), by_partition in associations.items():
+        bodies[account][user] = _user_body(by_partition)
+    return {account: _map_or_names(users) for account, users in bodies.items()}
+
+
+def _user_body(by_partition: Mapping[str, Values]) -> dict[str, Any]:
     """One user in one account. What all of their associations have in common is said once."""
-    first, *rest = partitions.values()
+    first, *rest = by_partition.values()
     common = {name: value for name, value in first.items() if all(other.get(name) == value for other in rest)}
     body = shown(ASSOCIATION, common)
-    if list(partitions) != ["*"]:
-        own = {name: shown(ASSOCIATION, differing(common, values)) for name, values in partitions.items()}
-        body["partitions"] = own if any(own.values()) else list(own)
+    if list(by_partition) != ["*"]:
+        own = {name: shown(ASSOCIATION, differing(common, values)) for name, values in by_partition.items()}
+        body["partitions"] = _map_or_names(own)
     return body
+
+
+def _map_or_names(bodies: dict[str, Any]) -> list[str] | dict[str, Any]:
+    return bodies if any(bodies.values()) else list(bodies)

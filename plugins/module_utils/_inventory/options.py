@@ -1,15 +1,14 @@
-"""The modules' options, derived from the field table and the settings. They serve as argument spec and as docs."""
+"""The modules' options, derived from the kinds and the settings. They serve as argument spec and as docs."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from .._kinds.registry import declarable
+from .._kinds.registry import EXCLUSIVE_WORDS, IGNORE_WORDS, KINDS, SECTIONS
 from .._model.features import SCRATCH_OPTIONS
 from .._model.fields import Field
-from .._model.objects import ACCOUNT, ASSOCIATION, PARTITION, QOS
-from .._model.releases import OLDEST, release
+from .._model.releases import SUPPORTED, release
 from .._model.settings import SETTINGS, Settings
 
 Options = dict[str, dict[str, Any]]
@@ -21,19 +20,9 @@ LEDGER_SETTINGS = (*_ACCESS, *BACKUP_SETTINGS[:3], "owner", "allow_restart", "ma
 HOST_SETTINGS = ("bin_dir", "command_timeout")
 INFO_SETTINGS = (*_ACCESS, "owner", "ignore")
 
-# For each single-object module, the options that name the object.
-NAMES: dict[str, Options] = {
-    QOS: {"name": {"type": "str", "required": True, "description": "The name of the QOS."}},
-    ACCOUNT: {"name": {"type": "str", "required": True, "description": "The name of the account."}},
-    ASSOCIATION: {
-        "user": {"type": "str", "required": True, "description": "The user's login."},
-        "account": {"type": "str", "required": True, "description": "The account, which must exist."},
-        "partition": {"type": "str", "description": "The partition. Leave it out for the association without one."},
-    },
-    PARTITION: {
-        "name": {"type": "str", "required": True, "aliases": ["partition"], "description": "A partition in slurm.conf."}
-    },
-}
+# The kinds that have a module for one object, and the options that name the object.
+MODULES = {kind.name: kind.module for kind in KINDS.values() if kind.module}
+NAMES = {kind: module.names for kind, module in MODULES.items()}
 
 
 def _section(what: str, page: str = "inventory") -> dict[str, Any]:
@@ -47,10 +36,7 @@ _FROM_VARIABLES = {
     "faster for a large policy, and merges variables that are split with a suffix.",
 }
 SECTION_NAMES = (
-    "qos",
-    "accounts",
-    "users",
-    "partitions",
+    *SECTIONS,
     "probes",
     "ledger",
     "ledger_resets",
@@ -97,10 +83,7 @@ LEDGER_OPTIONS: Options = {
 }
 POLICY_OPTIONS: Options = {
     **_SHARED,
-    "qos": _section("A map of QOS names to their fields."),
-    "accounts": _section("A map of account names to their fields and users."),
-    "users": _section("A map of user names to their fields."),
-    "partitions": _section("A map of partition names to their QOS rules."),
+    **{kind.section.name: _section(kind.section.option_doc) for kind in KINDS.values() if kind.section},
     "node_limits": _section("A list of limits for each user on each node.", "node-limits"),
     "protected_gpus": _section("The QOS and the allowances of protected GPUs.", "protected-gpus"),
     "probes": _section("A list of trial submissions, which run after the changes."),
@@ -119,44 +102,60 @@ INFO_OPTIONS: Options = {
 
 
 def single_settings(kind: str) -> tuple[str, ...]:
-    own = {QOS: ("allow_qos_in_use", "edit_conf"), ACCOUNT: ("max_removals",)}.get(kind, ())
-    return (*_ACCESS, *own, *(["reconfigure_timeout"] if kind in (QOS, PARTITION) else []), "keep_snapshots")
+    return (*_ACCESS, *MODULES[kind].settings, "keep_snapshots")
+
+
+def setting_schema(name: str) -> Mapping[str, Any]:
+    schema: Mapping[str, Any] = SETTINGS[name]["schema"]
+    if name == "exclusive":
+        return {**schema, "items": {**schema["items"], "enum": EXCLUSIVE_WORDS}}
+    if name == "ignore":
+        globs = {"type": "array", "items": {"type": "string"}}
+        return {**schema, "properties": dict.fromkeys(IGNORE_WORDS, globs), "additionalProperties": False}
+    return schema
+
+
+def setting_doc(name: str) -> str:
+    doc: str = SETTINGS[name]["doc"]
+    if name == "ignore":
+        *others, last = IGNORE_WORDS
+        return doc.format(words=f"{', '.join(others)} and {last}")
+    return doc
 
 
 def setting_options(names: Iterable[str]) -> Options:
     options = {}
     for name in names:
-        schema, default = SETTINGS[name]["schema"], getattr(Settings(), name)
-        option = {"type": _TYPES[schema["type"]], "description": SETTINGS[name]["doc"]}
+        schema, default = setting_schema(name), getattr(Settings(), name)
+        option: dict[str, Any] = {"type": _TYPES[schema["type"]], "description": setting_doc(name)}
         if schema["type"] == "array":
             option["elements"] = "str"
         if "enum" in schema.get("items", {}):
             option["choices"] = schema["items"]["enum"]
-        options[name] = option if default is None else {**option, "default": default}
+        if default is not None:
+            option["default"] = default
+        options[name] = option
     return options
 
 
 def field_doc(field: Field) -> str:
-    since = f" Needs Slurm {release(field.since)}." if field.since > OLDEST else ""
-    return f"{field.doc} {field.type.summary}{since}"
+    doc = f"{field.doc} {field.type.summary}"
+    return doc if field.needs == SUPPORTED else f"{doc} Needs Slurm {release(field.needs.since)}."
 
 
 def object_options(kind: str) -> Options:
-    absent = "With V(absent), all three QOS rules are taken off the partition. The partition itself stays."
     state = {
         "type": "str",
         "choices": ["present", "absent"],
         "default": "present",
-        "description": absent if kind == PARTITION else f"Whether the {'QOS' if kind == QOS else kind} exists.",
+        "description": MODULES[kind].state_doc,
     }
     options = {**NAMES[kind], "state": state}
-    for field in declarable(kind):
+    for field in KINDS[kind].declarable:
+        options[field.name] = {"type": "raw", "description": field_doc(field)}
         aliases = [spelling for spelling in field.spellings if spelling != field.name]
-        options[field.name] = {
-            "type": "raw",
-            "description": field_doc(field),
-            **({"aliases": aliases} if aliases else {}),
-        }
+        if aliases:
+            options[field.name]["aliases"] = aliases
     return options
 
 

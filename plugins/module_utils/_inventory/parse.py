@@ -5,28 +5,34 @@ The control node has checked the shape of the input against the JSON Schema. Thi
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
-from .._kinds.registry import FIELDS, SPELLINGS
+from .._kinds.association import DELTAS
+from .._kinds.registry import FIELDS, KINDS, SECTIONS, SPELLINGS
 from .._model.declared import EVERY_PARTITION, Declared
 from .._model.errors import BadValue, Path, Problem
 from .._model.features import parse_features
-from .._model.fields import DELTAS
+from .._model.fields import Field
 from .._model.generated import is_generated_qos
-from .._model.names import lower, parse_name, parse_qos_name
-from .._model.objects import ACCOUNT, ASSOCIATION, NEVER_REMOVED, PARKING, PARTITION, QOS, ROOT, USER, Key
+from .._model.names import lower, parse_name
+from .._model.objects import ACCOUNT, ASSOCIATION, NEVER_REMOVED, PARTITION, QOS, USER, Key, Values
 from .._model.probes import REQUEST_OPTIONS, Probe
 from .._model.tres import amount
 from .._model.values import UNSET, Duration, items, joined
 from .._model.vocabulary import Vocabulary
 
-# Section of the input: the kind of object in it.
-SECTIONS = {"qos": QOS, "accounts": ACCOUNT, "users": USER, "partitions": PARTITION}
-
+# What stands under an object's name.
+_Body = Mapping[str, Any]
+# The keys of a body that are not fields.
 _STRUCTURE = ("state", "users", "unix_groups", "partitions")
-_NEVER_EMPTY = ("parent", "default_account")
+
+
+class _Parsed(NamedTuple):
+    value: str
+    path: Path
 
 
 def parse(policy: Mapping[str, Any], keep_user_case: bool) -> Declared:
@@ -34,166 +40,201 @@ def parse(policy: Mapping[str, Any], keep_user_case: bool) -> Declared:
     parser = _Parser(keep_user_case)
     for section, kind in SECTIONS.items():
         for name, body in (policy.get(section) or {}).items():
-            parser.top_level(kind, name, body or {}, (section, name))
+            parser.add_named(kind.name, name, body or {}, (section, name))
     for index, probe in enumerate(policy.get("probes") or []):
         if probe:
-            parser.probe(probe, ("probes", index))
-    parser.contradictions()
-    parser.declared.features = parse_features(policy, parser.declared.problems)
-    return parser.declared
+            parser.add_probe(probe, ("probes", index))
+    declared = parser.declared()
+    problems = list(_contradictions(declared))
+    features = parse_features(policy, problems)
+    return replace(declared, features=features).with_findings(problems)
 
 
-def parse_one(kind: str, names: Mapping[str, Any], body: Mapping[str, Any], keep_user_case: bool) -> Declared:
+def parse_one(kind: str, names: Mapping[str, Any], body: _Body, keep_user_case: bool) -> Declared:
     """Parse the options of a module that manages one object. `names` has those that name it."""
     parser = _Parser(keep_user_case)
     if kind == PARTITION and body == {"state": "absent"}:
         body = dict.fromkeys(FIELDS[PARTITION], UNSET)
     if kind == ASSOCIATION:
-        parser.association(names, body)
+        parser.add_association(names, body)
     else:
-        parser.top_level(kind, next(iter(names.values())), body, ())
-    return parser.declared
+        parser.add_named(kind, names["name"], body, ())
+    return parser.declared()
 
 
-# Field name: its canonical value, and where that stands.
-_Parsed = dict[str, tuple[str, Path]]
+def _contradictions(declared: Declared) -> Iterator[Problem]:
+    for key in declared.present:
+        if key.kind == ASSOCIATION and declared.is_absent(key):
+            yield Problem(declared.path(key), f"user {key.user} is also declared absent. Keep one or the other.")
+
+
+def _members_of(given: Mapping[str, Any] | Sequence[Any], path: Path) -> Iterator[tuple[Any, _Body, Path]]:
+    """Name, body and path of each member of a list of names, or of a map of names to bodies."""
+    if isinstance(given, dict):
+        for name, body in given.items():
+            yield name, body or {}, (*path, name)
+    else:
+        for index, name in enumerate(given):
+            yield name, {}, (*path, index)
+
+
+def _partition_name(name: object) -> str:
+    return "" if name == "*" else parse_name(name)
+
+
+def _is_absent(body: _Body) -> bool:
+    return body.get("state") == "absent"
 
 
 class _Parser:
+    """Collects the parts of a Declared."""
+
     def __init__(self, keep_user_case: bool) -> None:
-        self.declared = Declared()
         self._keep_user_case = keep_user_case
+        self._present: dict[Key, Values] = {}
+        self._absent: set[Key] = set()
+        self._groups: dict[Key, list[str]] = {}
+        self._probes: list[Probe] = []
+        self._problems: list[Problem] = []
+        self._warnings: list[Problem] = []
+        self._paths: dict[Key, Path] = {}
+        self._field_paths: dict[tuple[Key, str], Path] = {}
+
+    def declared(self) -> Declared:
+        return Declared(
+            present=self._present,
+            absent=self._absent,
+            groups=self._groups,
+            probes=self._probes,
+            problems=self._problems,
+            warnings=self._warnings,
+            paths=self._paths,
+            field_paths=self._field_paths,
+        )
+
+    def add_named(self, kind: str, name: str, body: _Body, path: Path) -> None:
+        """An object that stands directly in a section."""
+        with self._problems_at(path):
+            key = Key(kind, KINDS[kind].parse_name(name, self._keep_user_case))
+            if kind == QOS and is_generated_qos(key.name):
+                raise BadValue("names that start like this are reserved for node limits. Choose another.")
+            self._add_object(key, body, path, {})
+            if kind == ACCOUNT and not _is_absent(body):
+                self._add_users(key, body, path)
+
+    def add_association(self, names: Mapping[str, Any], body: _Body) -> None:
+        with self._problems_at(()):
+            user = parse_name(names["user"], self._keep_user_case)
+            partition = "" if names.get("partition") is None else _partition_name(names["partition"])
+            self._add_object(Key(ASSOCIATION, parse_name(names["account"]), user, partition), body, (), {})
+
+    def add_probe(self, body: _Body, path: Path) -> None:
+        request = {name: str(body[name]) for name in REQUEST_OPTIONS if name in body}
+        if "time" in body:
+            with self._problems_at((*path, "time")):
+                request["time"] = Duration().parse(body["time"]) or "UNLIMITED"
+        for name in ("cpus", "mem"):
+            if name in request:
+                with self._problems_at((*path, name)):
+                    amount(name, request[name])
+        with self._problems_at((*path, "user")):
+            user = parse_name(body["user"], keep_case=True)
+            self._probes.append(Probe(user, request, body["expect"], body.get("reason", ""), path))
 
     @contextmanager
-    def _at(self, path: Path) -> Iterator[None]:
+    def _problems_at(self, path: Path) -> Iterator[None]:
+        """A BadValue ends the block, and becomes a problem at this path."""
         try:
             yield
         except BadValue as error:
-            self.declared.problems.append(Problem(path, str(error)))
+            self._problems.append(Problem(path, str(error)))
 
-    def top_level(self, kind: str, name: str, body: Mapping[str, Any], path: Path) -> None:
-        with self._at(path):
-            keep_case = kind == PARTITION or (kind == USER and self._keep_user_case)
-            key = Key(kind, parse_qos_name(name) if kind == QOS else parse_name(name, keep_case))
-            if key == PARKING:
-                raise BadValue("this name is reserved for an account that exists only during a run. Choose another.")
-            if kind == QOS and is_generated_qos(key.name):
-                raise BadValue("names that start like this are reserved for node limits. Choose another.")
-            if self._object(key, body, path, {}) and kind == ACCOUNT:
-                self._members(key, body, path)
+    def _add_users(self, account: Key, body: _Body, path: Path) -> None:
+        if body.get("unix_groups"):
+            with self._problems_at((*path, "unix_groups")):
+                self._groups[account] = [parse_name(group, keep_case=True) for group in body["unix_groups"]]
+        for name, user_body, user_path in _members_of(body.get("users") or {}, (*path, "users")):
+            with self._problems_at(user_path):
+                key = Key(ASSOCIATION, account.name, parse_name(name, self._keep_user_case))
+                self._add_user(key, user_body, user_path)
 
-    def association(self, names: Mapping[str, Any], body: Mapping[str, Any]) -> None:
-        with self._at(()):
-            user = parse_name(names["user"], self._keep_user_case)
-            partition = "" if names.get("partition") in (None, "*") else parse_name(names["partition"])
-            self._object(Key(ASSOCIATION, parse_name(names["account"]), user, partition), body, (), {})
-
-    def _members(self, account: Key, body: Mapping[str, Any], path: Path) -> None:
-        with self._at((*path, "unix_groups")):
-            if body.get("unix_groups"):
-                self.declared.groups[account] = [parse_name(group, keep_case=True) for group in body["unix_groups"]]
-        users = body.get("users") or {}
-        members = users.items() if isinstance(users, dict) else ((name, None) for name in users)
-        for index, (name, member) in enumerate(members):
-            at = (*path, "users", name if isinstance(users, dict) else index)
-            with self._at(at):
-                self._member(Key(ASSOCIATION, account.name, parse_name(name, self._keep_user_case)), member or {}, at)
-
-    def _member(self, key: Key, body: Mapping[str, Any], path: Path) -> None:
-        if body.get("state") == "absent":
-            self._object(key._replace(partition=EVERY_PARTITION), body, path, {})
+    def _add_user(self, key: Key, body: _Body, path: Path) -> None:
+        """One user in one account, who has an association for each of their partitions."""
+        if _is_absent(body):
+            self._add_object(key._replace(partition=EVERY_PARTITION), body, path, {})
         elif "partitions" not in body:
-            self._object(key, body, path, {})
+            self._add_object(key, body, path, {})
         elif not body["partitions"]:
             raise BadValue('`partitions` names none. Leave it out, or write "*" for the association without one.')
         else:
-            common = self._fields(key, body, path)
-            given = body["partitions"]
-            for index, name in enumerate(given):
-                at = (*path, "partitions", name if isinstance(given, dict) else index)
-                with self._at(at):
-                    partition = "" if name == "*" else parse_name(name)
-                    own = given[name] if isinstance(given, dict) else None
-                    self._object(key._replace(partition=partition), own or {}, at, common)
+            common = self._parse_fields(key, body, path)
+            for name, own_body, own_path in _members_of(body["partitions"], (*path, "partitions")):
+                with self._problems_at(own_path):
+                    self._add_object(key._replace(partition=_partition_name(name)), own_body, own_path, common)
 
-    def _object(self, key: Key, body: Mapping[str, Any], path: Path, common: _Parsed) -> bool:
-        """Declare one object, and tell whether it is present."""
-        if key in self.declared.paths:
+    def _add_object(self, key: Key, body: _Body, path: Path, common: Mapping[str, _Parsed]) -> None:
+        """`common` has the fields that the object gets unless its own body has them."""
+        if key in self._paths:
             raise BadValue("this is declared twice (Slurm ignores letter case in names). Merge the two.")
-        self.declared.paths[key] = path
-        if body.get("state") == "absent":
-            if (key._replace(partition="") if key.partition == EVERY_PARTITION else key) in NEVER_REMOVED:
-                raise BadValue("Slurm needs this, so it is never removed. Take out `state: absent`.")
-            self.declared.absent.add(key)
-            if len(body) > 1:
-                others = ", ".join(name for name in body if name != "state")
-                raise BadValue(f"this has `state: absent`, but also {others}. Keep one or the other.")
-            return False
-        parsed = {**common, **self._fields(key, body, path)}
-        self.declared.present[key] = {name: value for name, (value, __) in parsed.items()}
-        self.declared.field_paths.update({(key, name): at for name, (__, at) in parsed.items()})
-        return True
+        self._paths[key] = path
+        if _is_absent(body):
+            self._add_absent(key, body)
+            return
+        fields = {**common, **self._parse_fields(key, body, path)}
+        self._present[key] = {name: parsed.value for name, parsed in fields.items()}
+        for name, parsed in fields.items():
+            self._field_paths[key, name] = parsed.path
 
-    def _fields(self, key: Key, body: Mapping[str, Any], path: Path) -> _Parsed:
-        parsed: _Parsed = {}
+    def _add_absent(self, key: Key, body: _Body) -> None:
+        covered = key._replace(partition="") if key.partition == EVERY_PARTITION else key
+        if covered in NEVER_REMOVED:
+            raise BadValue("Slurm needs this, so it is never removed. Take out `state: absent`.")
+        self._absent.add(key)
+        if len(body) > 1:
+            others = ", ".join(name for name in body if name != "state")
+            raise BadValue(f"this has `state: absent`, but also {others}. Keep one or the other.")
+
+    def _parse_fields(self, key: Key, body: _Body, path: Path) -> dict[str, _Parsed]:
+        fields: dict[str, _Parsed] = {}
         for spelling, given in body.items():
             if spelling in _STRUCTURE:
                 continue
-            at = (*path, spelling)
-            with self._at(at):
-                column = SPELLINGS[key.kind].get(spelling.lower())
-                if column is None:
+            field_path = (*path, spelling)
+            with self._problems_at(field_path):
+                field = SPELLINGS[key.kind].get(spelling.lower())
+                if field is None:
                     raise BadValue("unknown key.")
-                if column.name in parsed:
-                    raise BadValue(f"this is the same field as {parsed[column.name][1][-1]}. Remove one.")
-                if isinstance(column.type, Vocabulary):
-                    value = column.type.parse_with_unknown(given)  # the planner tells a typo from a newer Slurm's word
-                else:
-                    value = column.type.parse(given)
-                if column.refers == USER and not self._keep_user_case:
-                    value = joined(items(lower(value)))
-                self._check_field(key, column.name, value, given, at)
-                parsed[column.name] = (value, at)
-        if not parsed.keys().isdisjoint(DELTAS):
-            self._fold_deltas(parsed)
-        return parsed
+                if field.name in fields:
+                    raise BadValue(f"this is the same field as {fields[field.name].path[-1]}. Remove one.")
+                fields[field.name] = _Parsed(self._parse_value(key, field, given, field_path), field_path)
+        if not fields.keys().isdisjoint(DELTAS):
+            self._fold_deltas(fields)
+        return fields
 
-    def _check_field(self, key: Key, name: str, value: str, given: object, path: Path) -> None:
-        if name in _NEVER_EMPTY and not value:
-            raise BadValue("this cannot be cleared. Name an account, or leave the field out.")
-        if key == ROOT and name == "parent":
-            raise BadValue("root has no parent. Leave the field out.")
-        if given == [] and name in ("qos", "allow_qos"):
-            means = "the parent's list applies" if name == "qos" else "every QOS is allowed"
-            message = f"Slurm cannot store an empty list, so {means}. Write `unset` if that is what you want."
-            self.declared.warnings.append(Problem(path, message))
+    def _parse_value(self, key: Key, field: Field, given: object, path: Path) -> str:
+        # The planner tells a typo from a newer Slurm's word.
+        value = field.type.parse_with_unknown(given) if isinstance(field.type, Vocabulary) else field.type.parse(given)
+        if field.refers == USER and not self._keep_user_case:
+            value = joined(items(lower(value)))
+        KINDS[key.kind].checks.field(key, field.name, value)
+        if given == [] and field.when_empty:
+            message = (
+                f"Slurm cannot store an empty list, so {field.when_empty}. Write `unset` if that is what you want."
+            )
+            self._warnings.append(Problem(path, message))
+        return value
 
-    def _fold_deltas(self, parsed: _Parsed) -> None:
-        deltas = {name: parsed.pop(name) for name in DELTAS if name in parsed}
-        path = next(iter(deltas.values()))[1]
-        with self._at(path):
-            if "qos" in parsed:
+    def _fold_deltas(self, fields: dict[str, _Parsed]) -> None:
+        """Replace qos_add and qos_remove with the `qos` that they stand for."""
+        deltas = {name: fields.pop(name) for name in DELTAS if name in fields}
+        path = next(iter(deltas.values())).path
+        members = []
+        for name, parsed in deltas.items():
+            members += [DELTAS[name] + qos for qos in items(parsed.value)]
+        with self._problems_at(path):
+            if "qos" in fields:
                 raise BadValue("Slurm keeps either an exact `qos` list or changes to the parent's. Keep one.")
-            members = [DELTAS[name] + member for name, (value, __) in deltas.items() for member in items(value)]
             both = sorted(member[1:] for member in members if member[0] == "+" and f"-{member[1:]}" in members)
             if both:
                 raise BadValue(f"{', '.join(both)} stands in both qos_add and qos_remove. Keep one.")
-            parsed["qos"] = (joined(members), path)
-
-    def probe(self, body: Mapping[str, Any], path: Path) -> None:
-        request = {name: str(body[name]) for name in REQUEST_OPTIONS if name in body}
-        with self._at((*path, "time")):
-            if "time" in body:
-                request["time"] = Duration().parse(body["time"]) or "UNLIMITED"
-        for name in request.keys() & {"cpus", "mem"}:
-            with self._at((*path, name)):
-                amount(name, request[name])
-        with self._at((*path, "user")):
-            user = parse_name(body["user"], keep_case=True)
-            self.declared.probes.append(Probe(user, request, body["expect"], body.get("reason", ""), path))
-
-    def contradictions(self) -> None:
-        for key in self.declared.present:
-            if key.kind == ASSOCIATION and self.declared.is_absent(key):
-                message = f"user {key.user} is also declared absent. Keep one or the other."
-                self.declared.problems.append(Problem(self.declared.path(key), message))
+            fields["qos"] = _Parsed(joined(members), path)

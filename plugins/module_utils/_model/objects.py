@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 from .serial import serializable
 
-QOS, ACCOUNT, ASSOCIATION, USER, PARTITION = KINDS = ("qos", "account", "association", "user", "partition")
+# The kinds that code outside their own files names.
+QOS, ACCOUNT, ASSOCIATION, USER, PARTITION = "qos", "account", "association", "user", "partition"
 # What features add. Users declare none of these, and their values are plain text.
 CLONE, CONF_LINE, FILE = GENERATED_KINDS = ("generated_partition", "conf_line", "file")
 
@@ -26,12 +27,11 @@ class Key(NamedTuple):
     partition: str = ""
 
     def __str__(self) -> str:
-        if self.kind != ASSOCIATION:
-            return f"{'QOS' if self.kind == QOS else self.kind.replace('_', ' ')} {self.name}"
-        return f"association {self.user} in {self.name}" + (f" on {self.partition}" if self.partition else "")
-
-    def order(self) -> tuple[int, Key]:
-        return KINDS.index(self.kind), self
+        if self.kind == ASSOCIATION:
+            place = f" on {self.partition}" if self.partition else ""
+            return f"association {self.user} in {self.name}{place}"
+        noun = "QOS" if self.kind == QOS else self.kind.replace("_", " ")
+        return f"{noun} {self.name}"
 
     def describe(self) -> dict[str, str]:
         """The key as it stands in results and reports."""

@@ -9,21 +9,14 @@ from typing import Any
 
 from .names import lower
 
-EXCLUSIVE_KINDS = ("qos", "accounts", "partitions")
-IGNORE_KINDS = ("qos", "accounts", "users")
-
 
 def _about(schema: dict[str, Any], doc: str) -> dict[str, Any]:
     return {"schema": schema, "doc": doc}
 
 
-def _strings(**more: Any) -> dict[str, Any]:
-    return {"type": "array", "items": {"type": "string", **more}}
-
-
+_STRINGS = {"type": "array", "items": {"type": "string"}}
 _TEXT = {"type": "string", "minLength": 1}
 _FLAG = {"type": "boolean"}
-_GLOBS = {"type": "object", "properties": {kind: _strings() for kind in IGNORE_KINDS}, "additionalProperties": False}
 
 
 @dataclass(frozen=True)
@@ -41,7 +34,7 @@ class Settings:
     exclusive: list[str] = field(
         default_factory=list,
         metadata=_about(
-            _strings(enum=list(EXCLUSIVE_KINDS)),
+            _STRINGS,
             "The kinds for which the inventory is the whole truth. Their undeclared objects are removed, and their "
             "undeclared fields cleared.",
         ),
@@ -49,8 +42,8 @@ class Settings:
     ignore: Mapping[str, list[str]] = field(
         default_factory=dict,
         metadata=_about(
-            _GLOBS,
-            "Globs under the keys qos, accounts and users, for objects that are never exported, and never touched "
+            {"type": "object"},
+            "Globs under the keys {words}, for objects that are never exported, and never touched "
             "unless declared. An account stands for its subtree.",
         ),
     )
@@ -65,12 +58,12 @@ class Settings:
     )
     allow_qos_in_use: list[str] = field(
         default_factory=list,
-        metadata=_about(_strings(), "QOS that may be removed although jobs use them. Their pending jobs never start."),
+        metadata=_about(_STRINGS, "QOS that may be removed although jobs use them. Their pending jobs never start."),
     )
     newer_values: list[str] = field(
         default_factory=list,
         metadata=_about(
-            _strings(),
+            _STRINGS,
             "Flags, preempt modes and admin levels of a Slurm that is newer than this collection. The export lists "
             "them.",
         ),
@@ -78,7 +71,7 @@ class Settings:
     skip_nodes: list[str] = field(
         default_factory=list,
         metadata=_about(
-            _strings(),
+            _STRINGS,
             "Nodes that need not be reached to switch scratch quotas on, such as those that are down. "
             "Each item is a list as Slurm writes it, such as `gpu[07-12]`, and may hold `*` and `?`.",
         ),
@@ -144,11 +137,11 @@ class Settings:
         given = {name: options[name] for name in SETTINGS if options.get(name) is not None}
         return cls(**given, prefix=(options.get("internal") or {}).get("prefix", ""))
 
-    def ignores(self, kind: str, name: str) -> bool:
-        return any(fnmatchcase(lower(name), lower(glob)) for glob in self.ignore.get(kind, ()))
+    def ignores(self, word: str, name: str) -> bool:
+        return any(fnmatchcase(lower(name), lower(glob)) for glob in self.ignore.get(word, ()))
 
 
-# Name: its JSON Schema and its documentation.
+# Name: its JSON Schema and its documentation. _inventory/options.py adds the kinds' words to `exclusive` and `ignore`.
 SETTINGS: dict[str, Mapping[str, Any]] = {
     setting.name: setting.metadata for setting in fields(Settings) if setting.metadata
 }

@@ -6,9 +6,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from .objects import ACCOUNT, ASSOCIATION, QOS, USER, Key, State, Values, is_delta
-from .settings import Settings
+from .objects import ACCOUNT, ASSOCIATION, Key, State, Values, is_delta
 from .values import items
+
+# The fields on which the access of an account or an association depends.
+ACCESS_FIELDS = ("qos", "default_qos", "parent")
 
 
 class Access(NamedTuple):
@@ -20,6 +22,10 @@ class Access(NamedTuple):
     @property
     def stranded(self) -> bool:
         return bool(self.default) and self.default not in self.allowed
+
+    @property
+    def is_usable(self) -> bool:
+        return bool(self.allowed) and not self.stranded
 
     def below(self, values: Values) -> Access:
         """The access of a child that has these values of its own."""
@@ -38,7 +44,7 @@ class Access(NamedTuple):
 def parent_of(state: State, key: Key) -> Key | None:
     if key.kind == ASSOCIATION:
         return Key(ACCOUNT, key.name)
-    parent = state.get(key, {}).get("parent")
+    parent = state.get(key, {}).get("parent") if key.kind == ACCOUNT else None
     return Key(ACCOUNT, parent) if parent else None
 
 
@@ -54,8 +60,9 @@ def ancestors(state: State, key: Key) -> list[Key]:
 
 def access_of(state: State, key: Key | None) -> Access:
     access = Access()
-    for step in reversed([key, *ancestors(state, key)] if key else []):
-        access = access.below(state.get(step, {}))
+    if key is not None:
+        for holder in reversed([key, *ancestors(state, key)]):
+            access = access.below(state.get(holder, {}))
     return access
 
 
@@ -76,20 +83,6 @@ def all_access(state: State, top: Key) -> Iterator[tuple[Key, Access]]:
         key, access = pending.pop()
         yield key, access
         pending.extend((child, access.below(state[child])) for child in children[key])
-
-
-def ignored(state: State, settings: Settings) -> set[Key]:
-    """The objects that `ignore` covers."""
-    if not any(settings.ignore.values()):
-        return set()
-    tops = {key for key in state if key.kind == ACCOUNT and settings.ignores("accounts", key.name)}
-    accounts = {key for key in state if key.kind == ACCOUNT and not tops.isdisjoint([key, *ancestors(state, key)])}
-    users = {key for key in state if key.kind == USER and settings.ignores("users", key.name)}
-    found = accounts | users | {key for key in state if key.kind == QOS and settings.ignores("qos", key.name)}
-    associations = {key for key in state if key.kind == ASSOCIATION}
-    found |= {key for key in associations if Key(ACCOUNT, key.name) in accounts or Key(USER, key.user) in users}
-    visible = {key.user for key in associations - found}
-    return found | {key for key in state if key.kind == USER and key.name not in visible}
 
 
 def users_by_account(state: Iterable[Key]) -> defaultdict[str, set[str]]:

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from .errors import BadValue, suggestion
+from .releases import Difference
 from .values import ValueType, items, joined
 
 # What sacctmgr prints for a value that it has no name for. It cannot be sent back.
@@ -21,10 +22,10 @@ _WORD = re.compile(r"[A-Za-z][A-Za-z0-9_ -]*")
 class Vocabulary(ValueType):
     json_types: tuple[str, ...] = ("array", "string", "integer")
 
-    def __init__(self, what: str, since: Mapping[str, tuple[int, int]]) -> None:
-        """`what` names one word, for messages. `since` has each known word with the first release that has it."""
+    def __init__(self, what: str, known: Mapping[str, Difference]) -> None:
+        """`what` names one word, for messages. `known` has each word, with what tells the releases that have it."""
         self.what = what
-        self.since = since
+        self.known = known
 
     def parse(self, value: object) -> str:
         canonical = self.parse_with_unknown(value)
@@ -37,10 +38,10 @@ class Vocabulary(ValueType):
         return super().parse(value)
 
     def unknown(self, canonical: str) -> list[str]:
-        return [word for word in items(canonical) if word not in self.since]
+        return [word for word in items(canonical) if word not in self.known]
 
     def complaint(self, word: str, also_known: Iterable[str] = ()) -> str:
-        hint = suggestion(word, [*self.since, *also_known]) or f" Expected: {self.summary}"
+        hint = suggestion(word, [*self.known, *also_known]) or f" Expected: {self.summary}"
         return f"{word!r} is not {self.what}.{hint}"
 
     def _words(self, value: object) -> list[str]:
@@ -54,10 +55,10 @@ class Vocabulary(ValueType):
 
 
 class Flags(Vocabulary):
-    def __init__(self, what: str, since: Mapping[str, tuple[int, int]]) -> None:
-        super().__init__(what, since)
-        self.summary = f"A list of flags out of {', '.join(since)}."
-        self._spellings = {flag.lower(): flag for flag in since}
+    def __init__(self, what: str, known: Mapping[str, Difference]) -> None:
+        super().__init__(what, known)
+        self.summary = f"A list of flags out of {', '.join(known)}."
+        self._spellings = {flag.lower(): flag for flag in known}
 
     def _parse(self, value: object) -> str:
         return joined(self._spellings.get(word.lower(), word) for word in self._words(value))
@@ -73,7 +74,8 @@ class AccountFlags(Flags):
     """sacctmgr leaves the flags alone that it is not given, and takes one off if it has No in front."""
 
     def write(self, new: str, old: str) -> str:
-        return ",".join([*items(new), *(f"No{flag}" for flag in items(old) if flag not in items(new))])
+        taken_off = [f"No{flag}" for flag in items(old) if flag not in items(new)]
+        return ",".join(items(new) + taken_off)
 
     def complaint(self, word: str, also_known: Iterable[str] = ()) -> str:
         if word.lower().removeprefix("no") in self._spellings:
@@ -93,14 +95,16 @@ class PreemptMode(Vocabulary):
     def _parse(self, value: object) -> str:
         words = {word.lower() for word in self._words(value)}
         modifiers = words.intersection(self.MODIFIERS)
-        if len(words.intersection([*self.ACTIONS, *self._DEFAULTS])) > 1 or ("gang" in words and len(modifiers) > 1):
+        actions = words.intersection([*self.ACTIONS, *self._DEFAULTS])
+        if len(actions) > 1 or ("gang" in modifiers and len(modifiers) > 1):
             raise self._unfit(value)
         return self.read(",".join(words))
 
     def read(self, text: str) -> str:
         """In Slurm's order, with the action last."""
         words = set(items(text.lower())).difference(self._DEFAULTS)
-        order = [*self.MODIFIERS, *sorted(words.difference(self.MODIFIERS, self.ACTIONS)), *self.ACTIONS]
+        unknown = sorted(words.difference(self.MODIFIERS, self.ACTIONS))
+        order = [*self.MODIFIERS, *unknown, *self.ACTIONS]
         return ",".join(word for word in order if word in words)
 
 

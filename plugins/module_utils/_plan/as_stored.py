@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 
+from .._kinds.coordinators import USERS_ARE_COORDS
 from .._kinds.registry import FIELDS
 from .._model.cluster import Facts, Live
 from .._model.declared import Declared
-from .._model.fields import USERS_ARE_COORDS
 from .._model.objects import Key, Values
 from .._model.record import Claim, Entry, Record
 from .._model.releases import TEXT_IS_TRIMMED

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from .._kinds.registry import references, shown
+from .._kinds.registry import in_list_order, references, shown
 from .._model.cluster import Live, visible
 from .._model.generated import is_generated_qos
 from .._model.objects import GENERATED_KINDS, PARKING, PARTITION, QOS, USER, Key, Values, differing
@@ -94,7 +94,7 @@ def one_line(value: Any) -> str:
 def changes_of(live: Live, target: Target, ownership: Ownership, applied_exclusive: bool) -> list[Change]:
     """`applied_exclusive`: the last run had the same `exclusive`, so what it would now sweep was added by hand."""
     changes = []
-    for key in sorted({*live.objects, *target.objects}, key=Key.order):
+    for key in sorted({*live.objects, *target.objects}, key=in_list_order):
         entry = ownership.mine.get(key, _NO_ENTRY)
         notes = tuple(target.notes.get(key, ()))
         if key not in live.objects:

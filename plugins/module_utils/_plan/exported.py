@@ -5,7 +5,7 @@ from __future__ import annotations
 from .._model.objects import ACCOUNT, ASSOCIATION, USER, Key, State
 from .._model.record import PRESENT, Record
 from .._model.settings import Settings
-from .._model.tree import ignored
+from .ignored import ignored
 
 
 def exported(state: State, record: Record, settings: Settings) -> tuple[State, set[tuple[Key, str]]]:

@@ -1,4 +1,4 @@
-"""The record before and after a run."""
+"""The record during and after a run."""
 
 from __future__ import annotations
 
@@ -7,27 +7,33 @@ from dataclasses import replace
 
 from .._model.cluster import Live
 from .._model.objects import PARKING, PARTITION, Key
-from .._model.record import Claim, Entry, Intent, Record
+from .._model.record import Claim, Entries, Entry, Intent, Record
 from .changes import Change
 from .order import Ordered
+from .remit import Remit
 from .target import Target
 
+# Field: each value that it has at some point of the run.
+_Passed = Mapping[str, tuple[str, ...]]
 
-def confirmed(record: Record, owner: str, target: Target, exclusive: Sequence[str]) -> Record:
+
+def confirmed(record: Record, owner: str, target: Target, remit: Remit) -> Record:
     """The record once every change has been read back."""
     for key, heir in target.handed.items():
         entries = record.owners[heir]
         record = record.with_entries(heir, {**entries, key: replace(entries[key], created=True, adopted=False)})
-    kinds = {**record.exclusive, owner: sorted(exclusive)}
-    record = replace(record, exclusive={name: held for name, held in kinds.items() if held})
-    return record.with_entries(owner, target.entries)
+    own_words = remit.settings.exclusive if remit.only is None else record.exclusive.get(owner, [])
+    exclusive = {**record.exclusive, owner: sorted(own_words)}
+    record = replace(record, exclusive={name: words for name, words in exclusive.items() if words})
+    untouched = {key: entry for key, entry in record.owners.get(owner, {}).items() if not remit.covers(key)}
+    return record.with_entries(owner, {**target.entries, **untouched})
 
 
-def intended(
-    before: Record, after: Record, owner: str, live: Live, target: Target, changes: Sequence[Change], order: Ordered
-) -> Record:
-    """The record to hold while a run writes. Wherever the run stops, Record.settled turns it into a true one."""
-    passed: dict[Key, Mapping[str, tuple[str, ...]]] = dict(order.passed)
+def intents_of(
+    entries: Entries, live: Live, target: Target, changes: Sequence[Change], order: Ordered
+) -> dict[Key, Intent]:
+    """For each object that the run writes. `entries` are the owner's from before the run."""
+    passed: dict[Key, _Passed] = dict(order.passed)
     for change in changes:
         if change.key.kind == PARTITION:
             in_file = live.objects[change.key]
@@ -36,15 +42,21 @@ def intended(
             passed.setdefault(change.key, {})
     intents = {}
     for key, values in passed.items():
-        if key.name == PARKING.name and key not in target.found:
-            continue
-        old, new = before.owners.get(owner, {}).get(key), target.entries.get(key)
-        if key in target.objects:
-            present, absent = new or Entry(), new if key in live.objects else old
-        else:
-            present, absent = replace(old or Entry(), references=new.references if new else ()), new
-        # A claim on each field that the run passes through lets the next run put it right, whatever that declares.
-        found, now = target.found[key], live.objects.get(key, {})
-        claims = {name: Claim(found.get(name, ""), now.get(name, "")) for name in values}
-        intents[key] = Intent(replace(present, claims={**present.claims, **claims}), absent, values)
-    return replace(after, exclusive=before.exclusive, intent_owner=owner, intents=intents)
+        is_detour = key.name == PARKING.name and key not in target.found
+        if not is_detour:
+            intents[key] = _intent(key, entries.get(key), values, live, target)
+    return intents
+
+
+def _intent(key: Key, old: Entry | None, passed: _Passed, live: Live, target: Target) -> Intent:
+    new = target.entries.get(key)
+    if key in target.objects:
+        if_present = new or Entry()
+        if_absent = new if key in live.objects else old
+    else:
+        if_present = replace(old or Entry(), references=new.references if new else ())
+        if_absent = new
+    # A claim on each field that the run passes through lets the next run put it right, whatever that declares.
+    found, now = target.found[key], live.objects.get(key, {})
+    claims = {name: Claim(found.get(name, ""), now.get(name, "")) for name in passed}
+    return Intent(replace(if_present, claims={**if_present.claims, **claims}), if_absent, passed)

@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 from .._model.cluster import Facts, Live
 from .._model.declared import Declared
 from .._model.errors import InvalidPolicy, Problem
-from .._model.record import Entries, Record
+from .._model.record import Record
 from . import newer
 from .as_stored import declared_as_stored, record_as_stored
 from .changes import Change, changes_of
 from .checks import problems_of
 from .held_back import flags_held_back
-from .intents import confirmed, intended
+from .intents import confirmed, intents_of
 from .order import Ordered, ordered
 from .ownership import ownership_of
 from .remit import Remit
@@ -26,7 +26,7 @@ class Plan:
     target: Target
     changes: Sequence[Change]
     order: Ordered
-    record_during: Record
+    record_during: Record  # wherever the run stops, Record.settled turns this into a true one
     record_after: Record
     warnings: Sequence[Problem]
 
@@ -37,32 +37,37 @@ class Plan:
 
 def make_plan(declared: Declared, live: Live, record: Record, facts: Facts, remit: Remit) -> Plan:
     """Raises InvalidPolicy with every problem that can be seen."""
-    settings, owner, late, scope = remit.settings, remit.owner, remit.late, remit.only
     record = record_as_stored(record.settled(live.objects), live, facts)
-    declared = declared_as_stored(declared, facts)
-    outside: Entries = {}
-    if scope is not None:
-        outside = {key: entry for key, entry in record.owners.get(owner or "", {}).items() if key not in scope}
-        present = {key: values for key, values in declared.present.items() if key in scope}
-        declared = replace(declared, present=present, absent=set())
+    declared = _within(remit, declared_as_stored(declared, facts))
     ownership = ownership_of(declared, live, record, remit)
     target = target_of(declared, live, ownership)
-    problems = [*declared.problems, *ownership.conflicts(), *problems_of(declared, live, target, facts)]
-    problems += newer.unknown_to_cluster(declared, live, record, facts, settings)
-    problems += newer.unwritable(declared, live.objects, target.objects)
+    problems = [
+        *declared.problems,
+        *ownership.conflicts(),
+        *problems_of(declared, live, target, facts),
+        *newer.unknown_to_cluster(declared, live, record, facts, remit.settings),
+        *newer.unwritable(declared, live.objects, target.objects),
+    ]
     if problems:
         raise InvalidPolicy(problems)
-    applied_exclusive = record.exclusive.get(owner or "") == sorted(settings.exclusive)
+    applied_exclusive = record.exclusive.get(remit.owner or "") == sorted(remit.settings.exclusive)
     changes = changes_of(live, target, ownership, applied_exclusive)
-    order = ordered(live, target, facts, [*late, *flags_held_back(live.objects, target.objects)])
+    order = ordered(live, target, facts, [*remit.late, *flags_held_back(live.objects, target.objects)])
     during = after = record
-    if owner:
-        exclusive = settings.exclusive if scope is None else record.exclusive.get(owner, [])
-        after = confirmed(record, owner, replace(target, entries={**target.entries, **outside}), exclusive)
-        during = intended(record, after, owner, live, target, changes, order)
+    if remit.owner:
+        after = confirmed(record, remit.owner, target, remit)
+        intents = intents_of(record.owners.get(remit.owner, {}), live, target, changes, order)
+        during = replace(after, exclusive=record.exclusive, intent_owner=remit.owner, intents=intents)
     warnings = [
         *declared.warnings,
         *dict.fromkeys(target.warnings),
         *newer.losses(declared, live.objects, target.objects),
     ]
     return Plan(target, changes, order, during, after, warnings)
+
+
+def _within(remit: Remit, declared: Declared) -> Declared:
+    if remit.only is None:
+        return declared
+    present = {key: values for key, values in declared.present.items() if remit.covers(key)}
+    return replace(declared, present=present, absent=set())

@@ -6,11 +6,11 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from .._kinds.coordinators import USERS_ARE_COORDS
 from .._kinds.registry import FIELDS, initial, named_by, references
 from .._model.cluster import Live
 from .._model.declared import EVERY_PARTITION, Declared
 from .._model.errors import Problem
-from .._model.fields import USERS_ARE_COORDS
 from .._model.objects import (
     ACCOUNT,
     ASSOCIATION,
