@@ -10,21 +10,31 @@ from fnmatch import fnmatchcase
 NOTHING = ("", "N/A", "(null)", "None", "Unknown")
 _MOST_LIST = 3000  # scontrol reads a line of its input into 4096 bytes
 _MOST_RANGE = 64 * 1024  # as in Slurm
-_GRES = re.compile(r"([^:(,]+)(?::([^:(,]+))??(?::no_consume)?(?::([0-9]+)([KMGTP]?))?(?:\((?:CNT:([0-9]+))?.*)?")
-_PARTS = re.compile(r"(?:^|,)(?:shard|mps)(?::([^:(,]+))?:([0-9]+)\(([^)]*)\)")
+_HOST_WORD = re.compile(r"(?:[^\s,\[]|\[[^\]]*\])+")  # a comma in brackets does not end it
+_GRES_WORD = re.compile(r"(?:[^,(]|\([^)]*\))+")  # a comma in parentheses does not end it
+_GRES = re.compile(
+    r"(?P<name>[^:(,]+)(?::(?P<type>[^:(,]+))??(?::no_consume)?"
+    r"(?::(?P<count>[0-9]+)(?P<unit>[KMGTP]?))?"
+    r"(?:\((?:CNT:(?P<held>[0-9]+))?.*)?"
+)
+_PARTS = re.compile(r"(?:^|,)(?:shard|mps)(?::([^:(,]+))?:([0-9]+)\(([^)]*)\)")  # the type, the count, the detail
+UNITS = {"": 1, "K": 1024, "M": 1024**2, "G": 1024**3, "T": 1024**4, "P": 1024**5}
 
 
 def hosts(expression: str) -> list[str]:
     """The names in a list such as gpu[01-04,9],login1."""
+    if expression in NOTHING:
+        return []
     names = []
-    for word in re.findall(r"(?:[^\s,\[]|\[[^\]]*\])+", "" if expression in NOTHING else expression):
-        pieces = re.split(r"\[([0-9,-]*)\]", word)
+    for word in _HOST_WORD.findall(expression):
+        pieces = re.split(r"\[([0-9,-]*)\]", word)  # text and ranges, in turn
         choices = [list(_numbers(piece)) if index % 2 else [piece] for index, piece in enumerate(pieces)]
         names += ["".join(parts) for parts in itertools.product(*choices)]
     return names
 
 
 def _numbers(ranges: str) -> Iterator[str]:
+    """Those in a text such as 01-04,9, with their leading zeros."""
     for first, last in re.findall(r"([0-9]{1,18})(?:-([0-9]{1,18}))?", ranges):
         numbers = range(int(first), int(last or first) + 1)[:_MOST_RANGE]
         yield from (str(number).zfill(len(first)) for number in numbers)
@@ -48,13 +58,23 @@ def job_lists(ids: Iterable[str]) -> Iterator[str]:
         else:
             words.append(name)
     for array, numbers in tasks.items():
-        runs = [list(run) for __, run in itertools.groupby(enumerate(sorted(numbers)), lambda pair: pair[1] - pair[0])]
-        spans = (f"{run[0][1]}-{run[-1][1]}" if len(run) > 1 else str(run[0][1]) for run in runs)
-        words += [f"{array}_[{chunk}]" for chunk in _chunks(spans, _MOST_LIST - 20)]
+        words += [f"{array}_[{chunk}]" for chunk in _chunks(_ranges(numbers), _MOST_LIST - 20)]
     return _chunks(words, _MOST_LIST)
 
 
+def _ranges(numbers: Iterable[int]) -> list[str]:
+    """For 1, 2, 3 and 9, these are 1-3 and 9."""
+    bounds: list[list[int]] = []
+    for number in sorted(numbers):
+        if bounds and bounds[-1][1] == number - 1:
+            bounds[-1][1] = number
+        else:
+            bounds.append([number, number])
+    return [str(first) if first == last else f"{first}-{last}" for first, last in bounds]
+
+
 def _chunks(words: Iterable[str], most: int) -> Iterator[str]:
+    """The words with commas between them, in texts of at most this length."""
     chunk = ""
     for word in words:
         if chunk and len(chunk) + len(word) >= most:
@@ -67,14 +87,18 @@ def _chunks(words: Iterable[str], most: int) -> Iterator[str]:
 
 def gres_counts(text: str) -> dict[str, int]:
     """The counts in a list such as gpu:a100:2(IDX:0-1),local(CNT:10). One with a type counts under both names."""
+    if text in NOTHING:
+        return {}
     counts: dict[str, int] = {}
-    for word in re.findall(r"(?:[^,(]|\([^)]*\))+", "" if text in NOTHING else text.replace(":(null)", "")):
+    for word in _GRES_WORD.findall(text.replace(":(null)", "")):
         match = _GRES.fullmatch(word)
-        if match:
-            name, kind, number, unit, shown = match.groups()
-            count = int(shown or number or 1) * 1024 ** (" KMGTP".index(unit) if unit and not shown else 0)
-            for key in (name, f"{name}:{kind}") if kind else (name,):
-                counts[key] = counts.get(key, 0) + count
+        if not match:
+            continue
+        name, kind, number, unit, held = match.groups()
+        count = int(held) if held else int(number or 1) * UNITS[unit or ""]
+        counts[name] = counts.get(name, 0) + count
+        if kind:
+            counts[f"{name}:{kind}"] = counts.get(f"{name}:{kind}", 0) + count
     return counts
 
 

@@ -69,26 +69,37 @@ def lock(path: str, flags: int = 0) -> int:
 
 
 def try_lock(path: str) -> int | None:
+    """None if another process holds the lock."""
     try:
         return lock(path, fcntl.LOCK_NB)
     except BlockingIOError:
         return None
 
 
-def run(
-    argv: Sequence[str], timeout: float = 20, env: Mapping[str, str] | None = None, stdin: str = "", check: bool = True
-) -> str:
+def run(argv: Sequence[str], timeout: float = 20, env: Mapping[str, str] | None = None) -> str:
+    """A command's output. Slurm's commands print times as seconds since 1970, unless `env` has another format."""
+    done = _completed(argv, timeout, env or {}, stdin="")
+    if done.returncode:
+        raise Trouble(f"{argv[0]} exited with {done.returncode}: {os.fsdecode(done.stderr or done.stdout).strip()}")
+    return os.fsdecode(done.stdout)
+
+
+def complaints_of(argv: Sequence[str], stdin: str, timeout: float) -> str:
+    """What a command writes to stderr when it is given this input, whatever its exit status."""
+    return os.fsdecode(_completed(argv, timeout, {}, stdin).stderr).strip()
+
+
+def _completed(
+    argv: Sequence[str], timeout: float, env: Mapping[str, str], stdin: str
+) -> subprocess.CompletedProcess[bytes]:
     try:
-        done = subprocess.run(
+        return subprocess.run(
             argv,
             input=stdin.encode(),
             capture_output=True,
             timeout=timeout,
-            env={**os.environ, "SLURM_TIME_FORMAT": "%s", **(env or {})},
+            env={**os.environ, "SLURM_TIME_FORMAT": "%s", **env},
             check=False,
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         raise Trouble(f"{argv[0]} could not be run: {error}") from None
-    if done.returncode and check:
-        raise Trouble(f"{argv[0]} exited with {done.returncode}: {os.fsdecode(done.stderr or done.stdout).strip()}")
-    return os.fsdecode(done.stdout if check else done.stderr)

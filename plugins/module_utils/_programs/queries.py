@@ -12,6 +12,7 @@ from .table import Table, nonce
 
 
 def table(command: str, columns: Sequence[str], *selection: str, timeout: float = 20) -> list[dict[str, str]]:
+    """The rows of squeue or sinfo. `selection` are further options."""
     shape = Table(columns)
     return shape.rows(run([command, "--local", *shape.options, *selection], timeout))
 
@@ -25,11 +26,15 @@ def release() -> tuple[int, int]:
     return int(match[1]), int(match[2])
 
 
+# By node: its GRES by name, mem in MB, and under a key such as @2 the parts of the third shared GPU.
+_Holdings = dict[str, dict[str, int]]
+
+
 class Allocation(NamedTuple):
-    nodes: dict[
-        str, dict[str, int]
-    ]  # for each node: its GRES by name, mem, and as @2 its parts of the third shared GPU
-    array: str = ""
+    """What a started job has on each of its nodes."""
+
+    nodes: _Holdings
+    array: str = ""  # for a task of an array: the array's id, and its index
     task: str = ""
 
 
@@ -42,30 +47,37 @@ def read_allocation(job: str) -> Allocation:
 def parse_allocation(output: str, job: str, mark: str) -> Allocation:
     """A job's name and comment may imitate any line, but not one with a time, since times were printed as `mark`.
 
-    What is allocated stands right after a record's last time. For the id of an array or of a heterogeneous job there
-    are several records. Should a name make it unclear which is meant, each node gets the least that any has there.
+    What is allocated stands right after a job's last time. For the id of an array or of a heterogeneous job, scontrol
+    shows several jobs. Should a name make it unclear which is meant, each node gets the least that any has there.
     """
-    before, *records = output.split(f" SubmitTime={mark}")
-    if not records:
+    opening, *blocks = output.split(f" SubmitTime={mark}")  # a block for each job that is shown
+    if not blocks:
         raise Trouble(f"scontrol does not show job {job}.")
-    shares = [_shares(record.rpartition(mark)[2]) for record in records]
-    heads = re.findall(r"^JobId=([0-9]+) (?:ArrayJobId=([0-9]+) ArrayTaskId=([0-9]+) )?", output, re.M)
-    if len(heads) != len(records):
-        heads = heads[:1] if len(records) == 1 or before.startswith(f"JobId={job} ") else []
-    for (number, array, task), share in zip(heads, shares):
+    holdings = [_holdings_in(block.rpartition(mark)[2]) for block in blocks]
+    first_lines = re.findall(r"^JobId=([0-9]+) (?:ArrayJobId=([0-9]+) ArrayTaskId=([0-9]+) )?", output, re.M)
+    if len(first_lines) != len(blocks):  # some are imitations, and only the very first is sure to be none
+        first_is_meant = len(blocks) == 1 or opening.startswith(f"JobId={job} ")
+        first_lines = first_lines[:1] if first_is_meant else []
+    for (number, array, task), held in zip(first_lines, holdings):
         if number == job:
-            return Allocation(share, array, task)
-    least: dict[str, dict[str, int]] = {}
-    for share in shares:
-        for node, counts in share.items():
-            least[node] = {name: min(count, counts.get(name, 0)) for name, count in least.get(node, counts).items()}
-    return Allocation(least)
+            return Allocation(held, array, task)
+    return Allocation(_least_of(holdings))
 
 
-def _shares(text: str) -> dict[str, dict[str, int]]:
-    lines = re.findall(r"^ +Nodes=(\S+) CPU_IDs=\S* Mem=([0-9]+) GRES=(\S*)$", text.partition("MinCPUsNode=")[0], re.M)
-    shares = {}
-    for nodes, mem, gres in lines:
+def _holdings_in(text: str) -> _Holdings:
+    details = text.partition("MinCPUsNode=")[0]
+    holdings = {}
+    for nodes, mem, gres in re.findall(r"^ +Nodes=(\S+) CPU_IDs=\S* Mem=([0-9]+) GRES=(\S*)$", details, re.M):
         parts = {f"@{index}": count for __, index, count in parts_in_use(gres)}
-        shares.update({node: {**gres_counts(gres), **parts, "mem": int(mem)} for node in hosts(nodes)})
-    return shares
+        for node in hosts(nodes):
+            holdings[node] = {**gres_counts(gres), **parts, "mem": int(mem)}
+    return holdings
+
+
+def _least_of(holdings: Sequence[_Holdings]) -> _Holdings:
+    least: _Holdings = {}
+    for held in holdings:
+        for node, counts in held.items():
+            so_far = least.get(node, counts)
+            least[node] = {name: min(count, counts.get(name, 0)) for name, count in so_far.items()}
+    return least

@@ -12,7 +12,7 @@ def nonce() -> str:
 
 
 class Table:
-    """The output of squeue or sinfo."""
+    """The `options` make squeue or sinfo end each cell with a nonce, and `rows` reads what it then prints."""
 
     def __init__(self, columns: Sequence[str]) -> None:
         self._columns = columns
@@ -20,5 +20,7 @@ class Table:
         self.options = ["--all", "--noheader", "--Format", ",".join(f"{name}:{self._mark}" for name in columns)]
 
     def rows(self, output: str) -> list[dict[str, str]]:
-        cells = iter([cell.strip() for cell in output.split(self._mark)[:-1]])
-        return [dict(zip(self._columns, row)) for row in zip(*[cells] * len(self._columns))]
+        cells = [cell.strip() for cell in output.split(self._mark)[:-1]]
+        width = len(self._columns)
+        starts = range(0, len(cells) - width + 1, width)
+        return [dict(zip(self._columns, cells[start : start + width])) for start in starts]

@@ -26,6 +26,7 @@ _ADMISSION = (
     *("State", "AllowAccounts", "DenyAccounts", "AllowQos", "DenyQos", "AllocNodes", "MaxTime", "MinNodes"),
     *("MaxCPUsPerNode", "MaxCPUsPerSocket", "MaxMemPerCPU", "MaxMemPerNode", "ReqResv"),
 )
+# What a generated partition has of its own.
 _NEVER_ALIKE = ("PartitionName", "Default", "QoS", "Nodes", "NodeSets", "TotalCPUs", "TotalNodes", "TRES")
 
 
@@ -48,7 +49,7 @@ def commands_by_name(shared: str) -> str:
 
 
 def of_programs(programs: Mapping[str, Sequence[str]]) -> Iterator[str]:
-    """`programs` has the site's own values of PARTITION_READERS."""
+    """A warning about what is told a job's partition. `programs` has the site's own values of PARTITION_READERS."""
     named = [
         f"{key}={value}"
         for key, values in programs.items()
@@ -89,6 +90,7 @@ def of_plugins(value: str) -> Iterator[str]:
 
 
 def of_scheduling(facts: Facts) -> Iterator[str]:
+    """Warnings about the scheduler's settings that go by partition."""
     parameters = {word.partition("=")[0] for word in facts.words("SchedulerParameters")}
     counts = [name for name in _COUNTED_BY_PARTITION if name in parameters]
     if counts:
@@ -102,6 +104,7 @@ def of_scheduling(facts: Facts) -> Iterator[str]:
 
 
 def of_partition(shared: str, partitions: Mapping[str, Shown], facts: Facts) -> Iterator[str]:
+    """Warnings about a shared partition's own settings, and about those of others that name it."""
     own = partitions[shared]
     caps = [key for key in ("MaxCPUsPerNode", "MaxCPUsPerSocket") if own.get(key, "UNLIMITED") != "UNLIMITED"]
     if caps:
@@ -114,11 +117,14 @@ def of_partition(shared: str, partitions: Mapping[str, Shown], facts: Facts) -> 
 
 
 def of_reservations(allowed: Mapping[str, Sequence[str]], shared: str, nodes: Sequence[str]) -> Iterator[str]:
-    """`allowed` has each reservation's AllowedPartitions, which job_submit.lua cannot see."""
+    """`allowed` has each reservation's AllowedPartitions, which job_submit.lua cannot see. A - shuts one out."""
     for reservation, names in allowed.items():
         for sign, effect in (("", "cannot use it"), ("-", "can use it all the same")):
-            missing = [name for name in (sign + generated_name(shared, node) for node in nodes) if name not in names]
-            if sign + shared in names and missing:
+            if sign + shared not in names:
+                continue
+            needed = [sign + generated_name(shared, node) for node in nodes]
+            missing = [name for name in needed if name not in names]
+            if missing:
                 yield (
                     f"Reservation {reservation} has {sign}{shared} in AllowedPartitions, but routed jobs {effect}. "
                     f"Once the generated partitions are there, run `scontrol update ReservationName={reservation} "
@@ -136,11 +142,13 @@ class Mirror:
     @property
     def differing(self) -> list[str]:
         """The settings in which the shared partition was changed alone."""
+        if not self.copies:
+            return []
         keys = {key for shown in (self.own, *self.copies) for key in shown} - set(_NEVER_ALIKE)
         found = {key for key in keys if all(copy.get(key) != self.own.get(key) for copy in self.copies)}
         if self.own["State"] != "UP" and any(copy["State"] == "UP" for copy in self.copies):
             found.add("State")
-        return sorted(found) if self.copies else []
+        return sorted(found)
 
     @property
     def admits_alike(self) -> bool:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from .model import GPU, Pending
+from .paper_node import Site
 from .placement import Room
-from .sites import Site
 
 _WORDS = {"cpu": "CPUs", "mem": "memory"}
 _MOST_NODES = 3

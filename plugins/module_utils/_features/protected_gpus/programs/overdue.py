@@ -9,8 +9,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from .model import GPU, Pending, Place, Policy, Running, Snapshot, Wait
+from .paper_node import Site
 from .placement import Room
-from .sites import Site
 
 _KEPT_SHARE = 4  # no further job gets nodes once one in this many nodes with GPUs is kept
 

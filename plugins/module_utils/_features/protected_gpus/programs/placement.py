@@ -7,8 +7,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 
 from .model import GPU, OWNED, Pending, Place, Policy, Resources, Running, Snapshot
+from .paper_node import Site
 from .shares import Share
-from .sites import Site
 
 _Rank = tuple[int, int, int]  # of a victim; the lowest goes first
 # Whether a victim can be spared is a packing problem, so the search for other places has limits.

@@ -11,8 +11,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from .model import GPU, Pending, Snapshot
+from .paper_node import Site
 from .placement import Room
-from .sites import Site
 
 # A postponement runs out by itself after one or two of these, so that a dead balancer keeps no job waiting.
 _PERIOD_SECONDS = 300

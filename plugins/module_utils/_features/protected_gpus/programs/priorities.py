@@ -8,7 +8,7 @@ from collections.abc import Collection, Sequence
 
 from ...._model.notation import job_lists
 from ...._programs.dispatch import Call
-from ...._programs.host import Trouble, load, run
+from ...._programs.host import Trouble, complaints_of, load, run
 from ...._programs.queries import table
 from .decide import Update
 from .job_rows import job_id
@@ -35,7 +35,7 @@ def set_begin(jobs: Sequence[Pending], seconds: int) -> str:
 
 
 def _scontrol(lines: Sequence[str]) -> str:
-    return run(["scontrol", "--local"], timeout=600, stdin="".join(lines), check=False).strip() if lines else ""
+    return complaints_of(["scontrol", "--local"], "".join(lines), timeout=600) if lines else ""
 
 
 def overtaken(ranked: Collection[str], qos: str) -> list[Update]:

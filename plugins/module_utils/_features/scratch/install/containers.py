@@ -55,10 +55,12 @@ def _rows(path: str) -> list[list[str]]:
 
 
 def _covers(folder: str, path: str) -> bool:
+    """Whether a path is the folder, or lies in it."""
     return f"{path}/".startswith(f"{folder.rstrip('/')}/")
 
 
 def _loads_pyxis(plugstack: str, above: tuple[str, ...] = ()) -> bool:
+    """`above` are the files that include this one, so that a circle of includes ends."""
     path = os.path.realpath(plugstack)
     if path in above:
         return False
@@ -102,16 +104,19 @@ def _private_in_yaml(text: str) -> list[str]:
     return re.findall(r"""\b(?:dirs|path)["']?\s*:\s*["']?(/[^\s"'}]*)""", code)
 
 
+# For each namespace plugin: its file, and how to find there the lists of directories that each job gets for itself.
+_NAMESPACE_FILES = {"tmpfs": ("job_container.conf", _private_in_conf), "linux": ("namespace.yaml", _private_in_yaml)}
+
+
 def warnings(conf: Conf, path: str) -> Iterator[str]:
     """Whether a namespace plugin hides the jobs' directories. Its lines for other nodes count too."""
     settings = conf.settings()
     plugin = (settings.get("namespacetype") or settings.get("jobcontainertype", "")).rpartition("/")[2]
-    if plugin not in ("tmpfs", "linux"):
+    if plugin not in _NAMESPACE_FILES:
         return
-    name = "job_container.conf" if plugin == "tmpfs" else "namespace.yaml"
+    name, private_in = _NAMESPACE_FILES[plugin]
     text = read(os.path.join(os.path.dirname(conf.path), name)) or ""
-    lists = _private_in_conf(text) if plugin == "tmpfs" else _private_in_yaml(text)
-    private = [folder for value in lists for folder in value.split(",") if folder] or _USUAL_PRIVATE
+    private = [folder for value in private_in(text) for folder in value.split(",") if folder] or _USUAL_PRIVATE
     jobs = f"{path}/{JOBS}"
     for folder in dict.fromkeys(private):
         if _covers(folder, jobs) or _covers(os.path.realpath(folder), os.path.realpath(jobs)):
