@@ -7,8 +7,9 @@ import csv
 import io
 import re
 from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
@@ -16,13 +17,24 @@ from ..module_utils._model.errors import BadValue, suggestion
 from .size import MOST_FILE_BYTES, check_size
 from .source import Source
 
-_SUFFIXES = (".csv", ".tsv", ".yml", ".yaml")
+YAML_SUFFIXES = (".yml", ".yaml")
+_SUFFIXES = (".csv", ".tsv", *YAML_SUFFIXES)
+_ZIP_MAGIC = b"PK\x03\x04"  # with which a workbook begins
 _COLUMNS = ("id", "job", "start", "user", "account", "partition", "refund", "charge", "method", "reason")
 _NOTES = ("note", "notes", "comment", "comments", "remark", "remarks")  # for people; not read
 _OTHER_NAMES = {"job_id": "job", "jobid": "job"}
+_SEPARATOR = re.compile(r"[\s,;]")
+# name=number. The number may have a decimal comma, so it ends only where the next name= begins, or the cell ends.
+_NAMED_AMOUNT = re.compile(r"([^\s,;=]+)\s*=\s*(\S+?)(?:[\s,;]+(?=[^\s,;=]+\s*=)|$)")
+
+
+class _Row(NamedTuple):
+    line: int  # on which it begins
+    cells: list[str]
 
 
 def existing(given: str, folders: Sequence[str]) -> Path:
+    """A path that may be relative, in the first of these folders that has it."""
     places = [Path(folder, Path(given).expanduser()).absolute() for folder in folders]
     path = next((place for place in places if place.exists()), None)
     if path is None:
@@ -47,15 +59,19 @@ def read_ledger_file(path: Path) -> tuple[Any, Source]:
         raise BadValue(f"{path} cannot be read: {error.strerror}.") from None
     if len(content) > MOST_FILE_BYTES:
         raise BadValue(f"{path} has more than {MOST_FILE_BYTES >> 20} MB. Split it, or close the ledger's old entries.")
-    if path.suffix.lower() not in _SUFFIXES or b"PK\x03\x04" in content[:4]:
+    if path.suffix.lower() not in _SUFFIXES or content.startswith(_ZIP_MAGIC):
         raise BadValue(f"{path} is not a CSV or YAML file. Save it as one, with a name that ends in .csv or .yml.")
     text = _decoded(content, path)
-    return _yaml(text, str(path)) if path.suffix.lower() in (".yml", ".yaml") else _csv(text, str(path))
+    if path.suffix.lower() in YAML_SUFFIXES:
+        return _read_yaml(text, str(path))
+    return _read_csv(text, str(path))
 
 
 def _decoded(content: bytes, path: Path) -> str:
-    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    for encoding in ["utf-16"] if wide else ["utf-8-sig", "cp1252"]:
+    encodings = ["utf-8-sig", "cp1252"]
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        encodings = ["utf-16"]
+    for encoding in encodings:
         try:
             text = content.decode(encoding)
         except UnicodeDecodeError:
@@ -65,97 +81,128 @@ def _decoded(content: bytes, path: Path) -> str:
     raise BadValue(f"{path} is not text in an encoding that can be told. Save it as UTF-8.")
 
 
-def _yaml(text: str, file: str) -> tuple[Any, Source]:
+def _read_yaml(text: str, file: str) -> tuple[Any, Source]:
     try:
-        check_size(node := yaml.compose(text, yaml.SafeLoader))
+        node = yaml.compose(text, yaml.SafeLoader)
+        check_size(node)
         data = yaml.safe_load(text)
-    except (BadValue, RecursionError) as error:
-        raise BadValue(
-            f"{Source(file)}: {error if isinstance(error, BadValue) else 'this is nested too deep.'}"
-        ) from None
+    except BadValue as error:
+        raise BadValue(f"{Source(file)}: {error}") from None
+    except RecursionError:
+        raise BadValue(f"{Source(file)}: this is nested too deep.") from None
     except (yaml.YAMLError, ValueError) as error:
         mark = getattr(error, "problem_mark", None)
-        raise BadValue(
-            f"{Source(file, mark.line + 1 if mark else 0)} is not valid YAML: {getattr(error, 'problem', error)}."
-        ) from None
+        place = Source(file, mark.line + 1) if mark else Source(file)
+        raise BadValue(f"{place} is not valid YAML: {getattr(error, 'problem', error)}.") from None
     source = Source(file, 1, node)
     if isinstance(data, dict) and list(data) == ["slurm_policy_ledger"]:
         return data["slurm_policy_ledger"], source.child("slurm_policy_ledger")
-    if data is None and not text.strip():
+    if not text.strip():
         raise BadValue(f"{Source(file)} is empty, which would reverse its entries. If that is meant, write [] into it.")
-    return [] if data is None else data, source
+    if data is None:  # it has only comments
+        return [], source
+    return data, source
 
 
-def _name(cell: str) -> str:
-    name = re.sub(r"[\s-]+", "_", cell.strip().lower())
-    return _OTHER_NAMES.get(name, name)
+def _read_csv(text: str, file: str) -> tuple[Any, Source]:
+    lines = list(io.StringIO(text, newline=""))
+    header_line, delimiter = _find_header(lines, file)
+    header, *rows = _rows(lines, header_line, delimiter, file)
+    columns = [_column_name(cell) for cell in header.cells]
+    _check_columns(columns, Source(file, header_line))
+    entries = []
+    for row in rows:
+        place = Source(file, row.line)
+        if any(cell and not column for column, cell in zip_longest(columns, row.cells)):
+            raise BadValue(f"{place} has a cell under no column. Put quotes around a text with {delimiter!r} in it.")
+        try:
+            entries.append(_entry(columns, row.cells))
+        except BadValue as error:
+            raise BadValue(f"{place}: {error}") from None
+    return entries, Source(file, header_line, rows=tuple(row.line for row in rows))
 
 
-def _rows(text: str, delimiter: str, file: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=True)
-    line = 1
-    try:
-        for cells in reader:
-            if any(cell.strip() for cell in cells):
-                yield line, [cell.strip() for cell in cells]
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise BadValue(f"{Source(file, line)} cannot be read as CSV: {error}. Check its quotes.") from None
-
-
-def _header(text: str, file: str) -> tuple[int, str]:
+def _find_header(lines: Sequence[str], file: str) -> tuple[int, str]:
     """The line of the header, and the delimiter. Title rows may stand above it."""
-    for number, line in enumerate(io.StringIO(text, newline=""), start=1):
+    for number, line in enumerate(lines, start=1):
         for delimiter in ",;\t":
-            if {"id", "reason"} <= {_name(cell.strip().strip('"')) for cell in line.split(delimiter)}:
+            columns = {_column_name(cell.strip().strip('"')) for cell in line.split(delimiter)}
+            if "id" in columns and "reason" in columns:
                 return number, delimiter
     raise BadValue(
         f"{Source(file)} has no header. Add a row with the columns id, reason and others of {', '.join(_COLUMNS)}."
     )
 
 
-def _csv(text: str, file: str) -> tuple[Any, Source]:
-    top, delimiter = _header(text, file)
-    body = "\n" * (top - 1) + "".join(list(io.StringIO(text, newline=""))[top - 1 :])
-    (__, header), *rows = _rows(body, delimiter, file)
-    names = [_name(cell) for cell in header]
-    for name in filter(None, names):
-        if name not in (*_COLUMNS, *_NOTES) or names.count(name) > 1:
-            hint = suggestion(name, set(_COLUMNS) - set(names)) or " Remove it, or call it note."
-            raise BadValue(f"{Source(file, top)}: the column {name} is unknown, or stands twice.{hint}")
-    entries = []
-    for line, cells in rows:
-        if any(cell for index, cell in enumerate(cells) if index >= len(names) or not names[index]):
-            raise BadValue(
-                f"{Source(file, line)} has a cell under no column. Put quotes around a text with {delimiter!r} in it."
-            )
-        try:
-            entries.append({name: _value(name, cell) for name, cell in zip(names, cells) if cell and name in _COLUMNS})
-        except BadValue as error:
-            raise BadValue(f"{Source(file, line)}: {error}") from None
-    return entries, Source(file, top, rows=tuple(line for line, __ in rows))
+def _column_name(cell: str) -> str:
+    name = re.sub(r"[\s-]+", "_", cell.strip().lower())
+    return _OTHER_NAMES.get(name, name)
 
 
-def _value(name: str, cell: str) -> Any:
-    if name == "method":
-        return cell.lower()
-    if name not in ("refund", "charge"):
-        return cell
-    if "=" not in cell:
-        return _with_point(cell[:-1].strip()) + "%" if cell.endswith("%") else cell
-    pairs = re.findall(r"([^\s,;=]+)\s*=\s*(\S+?)(?:[\s,;]+(?=[^\s,;=]+\s*=)|$)", cell)
-    amounts = {key.lower(): _with_point(number) for key, number in pairs}
-    if len(amounts) != cell.count("=") or re.sub(r"[\s,;]", "", cell) != re.sub(
-        r"[\s,;]", "", "".join(map("=".join, pairs))
-    ):
+def _check_columns(columns: Sequence[str], header: Source) -> None:
+    """A column may have no name, as long as it has no cells."""
+    for name in filter(None, columns):
+        if name not in (*_COLUMNS, *_NOTES) or columns.count(name) > 1:
+            hint = suggestion(name, set(_COLUMNS) - set(columns)) or " Remove it, or call it note."
+            raise BadValue(f"{header}: the column {name} is unknown, or stands twice.{hint}")
+
+
+def _rows(lines: Sequence[str], first_line: int, delimiter: str, file: str) -> Iterator[_Row]:
+    """Those that are not empty. A quoted cell may span lines."""
+    reader = csv.reader(lines[first_line - 1 :], delimiter=delimiter, skipinitialspace=True, strict=True)
+    line = first_line
+    try:
+        for cells in reader:
+            row = _Row(line, [cell.strip() for cell in cells])
+            if any(row.cells):
+                yield row
+            line = first_line + reader.line_num
+    except csv.Error as error:
+        raise BadValue(f"{Source(file, line)} cannot be read as CSV: {error}. Check its quotes.") from None
+
+
+def _entry(columns: Sequence[str], cells: Sequence[str]) -> dict[str, Any]:
+    """As it would be written in YAML."""
+    entry: dict[str, Any] = {}
+    for column, cell in zip(columns, cells):
+        if not cell or column in _NOTES:
+            continue
+        if column in ("refund", "charge"):
+            entry[column] = _amount(cell)
+        elif column == "method":
+            entry[column] = cell.lower()
+        else:
+            entry[column] = cell
+    return entry
+
+
+def _amount(cell: str) -> str | dict[str, Any]:
+    if "=" in cell:
+        return _named_amounts(cell)
+    if cell.endswith("%"):
+        return _with_point(cell[:-1].strip()) + "%"
+    return cell
+
+
+def _named_amounts(cell: str) -> dict[str, Any]:
+    """`raw_usage=2,5 cpu=60` gives {"raw_usage": "2.5", "tres_minutes": {"cpu": "60"}}."""
+    pairs = _NAMED_AMOUNT.findall(cell)
+    numbers = {name.lower(): _with_point(number) for name, number in pairs}
+    understood = "".join(f"{name}={number}" for name, number in pairs)
+    if len(numbers) != cell.count("=") or _SEPARATOR.sub("", cell) != _SEPARATOR.sub("", understood):
         raise BadValue(
             f"{cell!r} cannot be read. Write amounts as in raw_usage=100, or in minutes as in cpu=60 gres/gpu=30."
         )
-    raw = {"raw_usage": amounts.pop("raw_usage")} if "raw_usage" in amounts else {}
-    return {**raw, **({"tres_minutes": amounts} if amounts else {})}
+    amounts: dict[str, Any] = {}
+    if "raw_usage" in numbers:
+        amounts["raw_usage"] = numbers.pop("raw_usage")
+    if numbers:
+        amounts["tres_minutes"] = numbers
+    return amounts
 
 
 def _with_point(number: str) -> str:
+    """With a decimal point in place of a decimal comma."""
     if re.fullmatch(r"[1-9][0-9]{0,2}[.,][0-9]{3}", number):
         raise BadValue(
             f"{number} can be read with thousands or with decimals. Write it without a separator, or add a 0."

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -19,11 +19,15 @@ USAGE, LIMIT = METHODS = ("usage", "limit")
 DAY = 86400
 _NUMBER = r"[0-9]{1,15}(?:\.[0-9]{1,9})?"
 _MOMENT = re.compile(r"(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d)?) ?(Z|[-+]\d\d:\d\d)?)?", re.ASCII)
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_NO_JOB_ID = 2**32 - 2  # Slurm's NO_VAL
 _JOB_AMOUNTS = 'Write `all`, a share such as "50%", or a time such as "1:00:00".'
 
 
 @dataclass(frozen=True)
 class Entry:
+    """One refund or charge."""
+
     id: str
     reason: str
     method: str
@@ -64,7 +68,7 @@ class Entry:
 
 
 class Reset(NamedTuple):
-    """A manual RawUsage=0. Slurm keeps no trace of one."""
+    """A manual RawUsage=0. Slurm keeps no trace of one. One that names nobody was of all usage."""
 
     at: int
     account: str = ""
@@ -77,121 +81,147 @@ class Reset(NamedTuple):
             return True
         if key.kind == QOS or self.qos:
             return key == Key(QOS, self.qos)
-        return self.user in ("", key.user) and (
-            not self.account or self.account in accounts[: 1 if self.user else None]
-        )
+        if self.user:
+            return self.user == key.user and self.account in ("", accounts[0])
+        return self.account in accounts
 
 
-@dataclass
+@dataclass(frozen=True)
 class Ledger:
-    entries: dict[str, Entry] = field(default_factory=dict)
-    resets: list[Reset] = field(default_factory=list)
-    closed_before: int = 0
-    problems: list[Problem] = field(default_factory=list)
-    warnings: list[Problem] = field(default_factory=list)
-    unreadable: set[str] = field(default_factory=set)  # the ids of entries that have problems
+    entries: Mapping[str, Entry]  # by id
+    unreadable: set[str]  # the ids of entries that have problems. They must not be taken for removed.
+    resets: list[Reset]
+    closed_before: int
+    problems: list[Problem]
+    warnings: list[Problem]
 
 
 def moment(text: object) -> int:
     """A date, or a date and time. Without an offset it is in the time zone of this host, as in sacct's output."""
     match = _MOMENT.fullmatch(str(text).strip().replace("/", "-"))
-    try:
-        day, time, zone = match.groups() if match else ("", "", "")
-        return int(
-            datetime.fromisoformat(f"{day}T{time or '00:00'}{'+00:00' if zone == 'Z' else zone or ''}").timestamp()
-        )
-    except (ValueError, OverflowError, OSError):
-        raise BadValue(
-            f"{text!r} is not a date that has one reading. Write 2026-03-01 or 2026-03-01T14:30:00."
-        ) from None
+    if match:
+        day, time, zone = match.groups(default="")
+        iso = f"{day}T{time or '00:00'}{zone.replace('Z', '+00:00')}"
+        with suppress(ValueError, OverflowError, OSError):
+            return int(datetime.fromisoformat(iso).timestamp())
+    raise BadValue(f"{text!r} is not a date that has one reading. Write 2026-03-01 or 2026-03-01T14:30:00.")
 
 
 def stamp(when: float) -> str:
+    """In the time zone of this host, as `moment` reads it."""
     return datetime.fromtimestamp(int(when)).isoformat()
 
 
 def parse_ledger(policy: Mapping[str, Any], keep_user_case: bool, now: int) -> Ledger:
-    ledger = Ledger()
+    """An empty entry or reset stands for one that the control node has already found fault with."""
+    problems: list[Problem] = []
+    entries, unreadable = _entries(policy.get("ledger") or (), keep_user_case, problems)
+    tomorrow = now + DAY  # the time zones of two hosts may differ
 
-    @contextmanager
-    def at(path: Path) -> Iterator[None]:
-        try:
-            yield
-        except BadValue as error:
-            ledger.problems.append(Problem(path, str(error)))
-
-    def past(text: object) -> int:
-        if moment(text) > now + 86400:
-            raise BadValue(f"{text} is in the future. Give a date that has passed.")
-        return moment(text)
-
-    seen = set()
-    for index, body in enumerate(policy.get("ledger") or ()):
-        with at(("ledger", index)):
-            name = str(body["id"]).strip() if body else ""
-            if name and name.lower() in seen:
-                raise BadValue(f"an earlier entry has the id {name} too. Give each its own, or remove the copy.")
-            seen.add(name.lower())
-            if body:
-                ledger.unreadable.add(name)
-                ledger.entries[name] = _entry(name, body, ("ledger", index), keep_user_case)
-                ledger.unreadable.remove(name)
+    resets = []
     for index, body in enumerate(policy.get("ledger_resets") or ()):
-        with at(("ledger_resets", index)):
-            given = body or {}
-            if "qos" in given and given.keys() & {"account", "user"}:
-                raise BadValue("a reset is of a QOS or of associations. Make it two entries.")
-            names = {key: parse_name(given[key], key == "user" and keep_user_case) for key in given if key != "at"}
-            ledger.resets += [Reset(past(body["at"]), **names)] if body else []
-    with at(("ledger_closed_before",)):
-        closed = policy.get("ledger_closed_before")
-        ledger.closed_before = moment(closed) if closed else 0
-        if ledger.closed_before > now + 86400:
-            message = "This is in the future, so even a new entry is final, and removing it will not reverse it."
-            ledger.warnings.append(Problem(("ledger_closed_before",), message))
-    return ledger
+        if body:
+            with _noted_in(problems, ("ledger_resets", index)):
+                resets.append(_reset(body, keep_user_case, latest=tomorrow))
+
+    closed_before, warnings = 0, []
+    if policy.get("ledger_closed_before"):
+        with _noted_in(problems, ("ledger_closed_before",)):
+            closed_before = moment(policy["ledger_closed_before"])
+    if closed_before > tomorrow:
+        message = "This is in the future, so even a new entry is final, and removing it will not reverse it."
+        warnings.append(Problem(("ledger_closed_before",), message))
+    return Ledger(entries, unreadable, resets, closed_before, problems, warnings)
 
 
-def _entry(name: str, body: Mapping[str, Any], path: Path, keep_user_case: bool) -> Entry:
+@contextmanager
+def _noted_in(problems: list[Problem], path: Path) -> Iterator[None]:
+    """A BadValue ends the block, and becomes a problem."""
+    try:
+        yield
+    except BadValue as error:
+        problems.append(Problem(path, str(error)))
+
+
+def _entries(
+    bodies: Sequence[Mapping[str, Any] | None], keep_user_case: bool, problems: list[Problem]
+) -> tuple[dict[str, Entry], set[str]]:
+    """The entries by id, and the ids of those that cannot be read."""
+    entries = {}
+    ids: dict[str, str] = {}  # by their lower case
+    for index, body in enumerate(bodies):
+        if not body:
+            continue
+        entry_id, path = str(body["id"]).strip(), ("ledger", index)
+        with _noted_in(problems, path):
+            if entry_id and entry_id.lower() in ids:
+                raise BadValue(f"an earlier entry has the id {entry_id} too. Give each its own, or remove the copy.")
+            ids[entry_id.lower()] = entry_id
+            entries[entry_id] = _entry(entry_id, body, path, keep_user_case)
+    return entries, set(ids.values()) - entries.keys()
+
+
+def _reset(body: Mapping[str, Any], keep_user_case: bool, latest: int) -> Reset:
+    if "qos" in body and ("account" in body or "user" in body):
+        raise BadValue("a reset is of a QOS or of associations. Make it two entries.")
+    names = {key: parse_name(name, key == "user" and keep_user_case) for key, name in body.items() if key != "at"}
+    at = moment(body["at"])
+    if at > latest:
+        raise BadValue(f"{body['at']} is in the future. Give a date that has passed.")
+    return Reset(at, **names)
+
+
+def _entry(entry_id: str, body: Mapping[str, Any], path: Path, keep_user_case: bool) -> Entry:
     reason = " ".join(body["reason"].split())
-    if not name or not reason or re.search(r"[\x00-\x1f\x7f-\x9f]", name + reason):
+    if not entry_id or not reason or _CONTROL_CHARACTER.search(entry_id + reason):
         raise BadValue("each entry needs an id and a reason, without control characters. Write them as plain text.")
     if ("refund" in body) == ("charge" in body):
         raise BadValue("an entry has either a refund or a charge. Give one of the two.")
     sign, amount = (-1, body["refund"]) if "refund" in body else (1, body["charge"])
     method = body.get("method", USAGE)
-    if "job" in body:
-        if body.keys() & {"account", "partition"}:
-            raise BadValue("an entry is for a job or for an association. Remove job, or account and partition.")
-        details = {"job": _job(body["job"]), "start": moment(body["start"]) if "start" in body else 0, **_part(amount)}
-        details["user"] = parse_name(body["user"], keep_user_case) if "user" in body else ""
-    elif "account" not in body or "start" in body or ("partition" in body and "user" not in body):
-        raise BadValue("say whom this is for: a job (with start), an account, or a user and account (with partition).")
-    else:
-        details = {"target": _target(body, keep_user_case), **_amounts(amount, method)}
-    return Entry(name, reason, method, sign, path=path, **details)
+
+    if "job" not in body:
+        target = _target(body, keep_user_case)
+        raw_usage, minutes = _amounts(amount, method)
+        return Entry(
+            entry_id, reason, method, sign, target=target, raw_usage=raw_usage, tres_minutes=minutes, path=path
+        )
+
+    if "account" in body or "partition" in body:
+        raise BadValue("an entry is for a job or for an association. Remove job, or account and partition.")
+    job = _job(body["job"])
+    start = moment(body["start"]) if "start" in body else 0
+    share, duration = _part_of_job(amount)
+    user = parse_name(body["user"], keep_user_case) if "user" in body else ""
+    return Entry(entry_id, reason, method, sign, job, start, share, duration, user, path=path)
 
 
 def _job(given: object) -> str:
     match = re.fullmatch(r"([1-9][0-9]{0,9})(?:([_+])([0-9]{1,10}))?", str(given).strip())
-    if not match or int(match.group(1)) >= 2**32 - 2:
+    if not match or int(match.group(1)) >= _NO_JOB_ID:
         raise BadValue(f'{given!r} is not one job. Write 1234, "1234_7" for a task, or "1234+1" for a component.')
-    return match.group(1) + (f"{match.group(2)}{int(match.group(3))}" if match.group(2) else "")
+    number, separator, part = match.groups()
+    return f"{number}{separator}{int(part)}" if separator else number
 
 
-def _part(given: object) -> dict[str, Any]:
+def _part_of_job(given: object) -> tuple[float, int]:
+    """A share of the run and seconds of it, one of which is 0."""
     text = given.strip().lower() if isinstance(given, str) else ""
-    percent = re.fullmatch(rf"({_NUMBER}) ?%", "100%" if text == "all" else text)
+    if text == "all":
+        return 1.0, 0
+    percent = re.fullmatch(rf"({_NUMBER}) ?%", text)
     if percent and float(percent.group(1)):
-        return {"share": float(percent.group(1)) / 100}
+        return float(percent.group(1)) / 100, 0
     if re.fullmatch(r"[0-9]+-[0-9:]+|[0-9]+:[0-5]?[0-9]:[0-5]?[0-9]", text) and seconds(text):
-        return {"seconds": seconds(text)}
+        return 0, seconds(text)
     if re.fullmatch(r"[0-9]+:[0-9]+", text):
         raise BadValue(f'{given} can be hours or minutes. Write "{text}:00" or "0:{text}".')
     raise BadValue(f"{given!r} does not say how much of the job, or is nothing. {_JOB_AMOUNTS}")
 
 
 def _target(body: Mapping[str, Any], keep_user_case: bool) -> Key:
+    if "account" not in body or "start" in body or ("partition" in body and "user" not in body):
+        raise BadValue("say whom this is for: a job (with start), an account, or a user and account (with partition).")
     account = parse_name(body["account"])
     if "user" not in body:
         return Key(ACCOUNT, account)
@@ -199,7 +229,8 @@ def _target(body: Mapping[str, Any], keep_user_case: bool) -> Key:
     return Key(ASSOCIATION, account, parse_name(body["user"], keep_user_case), partition)
 
 
-def _amounts(given: object, method: str) -> dict[str, Any]:
+def _amounts(given: object, method: str) -> tuple[float, Mapping[str, int]]:
+    """The raw usage, and the minutes of each TRES."""
     if not isinstance(given, dict):
         raise BadValue("an entry without a job takes amounts, such as {raw_usage: 100} or {tres_minutes: {cpu: 60}}.")
     raw = str(given.get("raw_usage", 0)).strip()
@@ -210,4 +241,4 @@ def _amounts(given: object, method: str) -> dict[str, Any]:
         raise BadValue("this entry amounts to nothing. Give raw_usage or tres_minutes above 0, or remove it.")
     if method == LIMIT and float(raw):
         raise BadValue("method limit moves GrpTRESMins, which knows no raw_usage. Use tres_minutes, or method usage.")
-    return {"raw_usage": float(raw), "tres_minutes": minutes}
+    return float(raw), minutes

@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 from .._model.errors import BadValue, Path, Problem, listed
 from .entries import LIMIT, USAGE, Entry, Ledger, stamp
+from .job_choice import not_theirs
 from .journal import Booking, Journal, Posting
-from .pricing import Pricer, not_theirs
+from .pricing import Pricer
 
 PENDING, APPLIED, REVERSING, CLOSED, LOST = "to_apply", "applied", "to_reverse", "closed", "lost"
 

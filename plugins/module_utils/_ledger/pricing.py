@@ -4,20 +4,26 @@ from __future__ import annotations
 
 import json
 import re
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
 
 from .._model.cluster import RAW, WALL
-from .._model.errors import BadValue, listed, suggestion
+from .._model.errors import BadValue, suggestion
 from .._model.generated import shared_name
 from .._model.objects import ACCOUNT, ASSOCIATION, PARTITION, QOS, Key
 from .._model.tres import amount
 from .._model.values import clock
+from .decay import Counted
 from .entries import LIMIT, Entry, stamp
 from .history import JobRun
+from .job_choice import run_meant_by, runs_by_job
 from .journal import Amounts, Posting
 from .known import what_is_unknown
 from .rules import UsageRules
+
+# A TRES, its weight, and the unit that the weight is for, as in mem=0.25g.
+_WEIGHT = re.compile(r"([^,=]+)=([0-9.]+(?:e[-+]?[0-9]+)?)([kmgtp]?)")
 
 
 def billing(tres: Mapping[str, int], weights: str, flags: Collection[str]) -> float:
@@ -31,8 +37,8 @@ def billing(tres: Mapping[str, int], weights: str, flags: Collection[str]) -> fl
     elif "max_tres" in flags:
         competing = ("cpu", "mem", "node", "gres")
     largest = total = 0.0
-    for name, number, unit in re.findall(r"([^,=]+)=([0-9.]+(?:e[-+]?[0-9]+)?)([kmgtp]?)", weights.lower()):
-        cost = tres.get(name, 0) * float(number) / float(amount(name, f"1{unit}"))
+    for name, weight, unit in _WEIGHT.findall(weights.lower()):
+        cost = tres.get(name, 0) * float(weight) / float(amount(name, f"1{unit}"))
         if name.partition("/")[0] in competing:
             largest = max(largest, cost)
         elif name != "billing":
@@ -40,150 +46,175 @@ def billing(tres: Mapping[str, int], weights: str, flags: Collection[str]) -> fl
     return largest + total
 
 
-def not_theirs(entry: Entry, user: str) -> str:
-    return f"job {entry.job} is {user}'s, not {entry.user}'s. Check the job's id with `sacct -D -j {entry.job}`."
-
-
 class Pricer:
     def __init__(self, rules: UsageRules, runs: Iterable[JobRun]) -> None:
         self._rules = rules
         self._associations = {number: key for key, number in rules.live.ids.items()}
-        self._runs: defaultdict[str, list[JobRun]] = defaultdict(list)
-        for run in runs:
-            for name in dict.fromkeys((run.id, run.raw_id, re.split(r"[_+]", run.id)[0])):
-                self._runs[name].append(run)
+        self._runs = runs_by_job(runs)
 
     def posting(self, entry: Entry) -> Posting:
         """Raises BadValue if the entry cannot be priced."""
-        return self._for_job(entry, self._run(entry)) if entry.job else self._for_association(entry)
-
-    def _for_association(self, entry: Entry) -> Posting:
-        rules = self._rules
-        for name in sorted(entry.tres_minutes.keys() - rules.facts.tres):
-            raise BadValue(f"Slurm does not track the TRES {name}.{suggestion(name, rules.facts.tres)}")
-        amounts = {RAW: entry.raw_usage, **{name: 60.0 * minutes for name, minutes in entry.tres_minutes.items()}}
-        lines = (
-            {entry.target: {name: entry.sign * value for name, value in amounts.items() if value}}
-            if entry.target
-            else {}
-        )
-        notes = [f"raw usage {entry.raw_usage:g}"] * bool(entry.raw_usage)
-        notes += [
-            f"{minutes} minutes of {name}, which do not move fairshare" for name, minutes in entry.tres_minutes.items()
-        ]
-        return Posting(entry.as_journalled(), rules.booking(lines)._replace(as_of=0), tuple(notes))
-
-    def _run(self, entry: Entry) -> JobRun:
+        if entry.target:
+            return _price_amounts(entry, entry.target, self._rules)
         unknown = what_is_unknown(self._rules.facts)
         if unknown:
             raise BadValue(f"job {entry.job} cannot be priced: {unknown}. Upgrade the collection.")
-        runs = self._runs.get(entry.job, [])
-        if not runs:
-            raise BadValue(
-                f"accounting has no job {entry.job} on this cluster. Check it with `sacct -D -j {entry.job}`."
-            )
-        users = listed(sorted({run.user for run in runs}))
-        if entry.user:  # it also picks among jobs that have had the same id
-            runs = [run for run in runs if run.user == entry.user]
-            if not runs:
-                raise BadValue(not_theirs(entry, users))
-        job = f"job {entry.job} of {entry.user or users}"
-        # One task of an array, and the first component of a heterogeneous job, has the id of the whole.
-        chosen = [run for run in runs if run.id == entry.job or (run.raw_id == entry.job and entry.start)]
-        chosen = chosen or [run for run in runs if run.raw_id == entry.job and not run.id.startswith(entry.job)]
-        if not chosen or (not entry.start and len(chosen) < len(runs)):
-            parts = listed(sorted({run.id for run in runs}))
-            raise BadValue(f"{job} has the parts {parts}. Write an entry for each part that you mean.")
-        starts = listed(stamp(run.start) if run.start else "one that has not started" for run in chosen)
-        chosen = [run for run in chosen if entry.start in (0, run.start)]
-        if len(chosen) != 1:
-            raise BadValue(f"{job} has these runs: {starts}. Pick one with `start`.")
-        if not chosen[0].end:
-            raise BadValue(f"{job} has not ended. Add the entry once it has.")
-        if not chosen[0].start or not chosen[0].tres:
-            raise BadValue(f"{job} never ran, so it cost nothing. Remove the entry.")
-        if not chosen[0].qos:
-            raise BadValue(f"accounting has only a part of {job}, as in the seconds after it ends. Run again.")
-        return chosen[0]
-
-    def _for_job(self, entry: Entry, run: JobRun) -> Posting:
-        rules, objects = self._rules, self._rules.live.objects
+        run = run_meant_by(entry, self._runs.get(entry.job, []))
         # Slurm has moved the usage of an association that is gone to its account.
-        association, qos = self._associations.get(run.association, Key(ACCOUNT, run.account)), Key(QOS, run.qos)
-        # A run of no length cost nothing, but a charge for it must.
-        start = min(run.start, run.end - 1) if entry.sign > 0 else run.start
-        length = run.end - start
-        share = entry.share or entry.seconds / max(length, 1)
-        factor = float(objects.get(qos, {}).get("usage_factor", 1))
-        rate, how = self._rate(run)
-        enforced = "limits" in rules.facts.words("AccountingStorageEnforce")  # else Slurm counts no TRES
-        rates = {
-            RAW: rate,
-            WALL: 1,
-            **{name: count for name, count in run.tres.items() if enforced and name != "energy"},
-        }
+        holder = self._associations.get(run.association, Key(ACCOUNT, run.account))
+        return _JobPrice(entry, run, holder, self._rules).posting()
 
-        shared = rules.live.running.get(Key(PARTITION, run.partition), {}).get("qos", run.qos)
-        held = {
-            key: rules.clock.counted(start, run.end, rules.last_manual_reset(key))
-            for key in (association, qos, Key(QOS, shared))
-        }
-        if entry.method == LIMIT:
-            held = {association: (length, length)}
-        lines = {}
-        for key, (decayed, whole) in held.items():
-            counted = entry.sign * share * factor * (decayed if rules.decays(key) else whole)
-            lines[key] = {name: counted * value for name, value in rates.items() if counted * value}
-        if association not in objects or qos not in objects:
-            raise BadValue(self._by_hand(entry, run, association, lines[association]))
-        decayed, whole = held[association]
-        whose = association if association.user else Key(ASSOCIATION, run.account, run.user)
-        arithmetic = [
-            f"job {run.id} ran {clock(run.end - run.start)} from {stamp(run.start)} as {whose}, with {qos}",
-            *([] if association.user else [f"that association is gone, and {association} holds its usage"]),
-            f"billing {rate:g} ({how})",
-            *([f"only {whole:.0f} s of it come after the last reset of usage"] if round(whole) < length else []),
-            f"{rate:g} x {whole:.0f} s x UsageFactor {factor:g} x decay {decayed / (whole or 1):.6f} "
-            f"x share {share:.6g} = {abs(lines[association].get(RAW, 0)):.1f}",
-        ]
-        price = rules.booking(lines)
-        return Posting(
-            entry.as_journalled(), price, tuple(arithmetic), f"{run.raw_id}@{run.start}", share, user=whose.user
+
+def _price_amounts(entry: Entry, target: Key, rules: UsageRules) -> Posting:
+    untracked = entry.tres_minutes.keys() - rules.facts.tres
+    if untracked:
+        name = min(untracked)
+        raise BadValue(f"Slurm does not track the TRES {name}.{suggestion(name, rules.facts.tres)}")
+    amounts, arithmetic = {}, []
+    if entry.raw_usage:
+        amounts[RAW] = entry.sign * entry.raw_usage
+        arithmetic.append(f"raw usage {entry.raw_usage:g}")
+    for name, minutes in entry.tres_minutes.items():
+        if minutes:
+            amounts[name] = entry.sign * 60.0 * minutes
+        arithmetic.append(f"{minutes} minutes of {name}, which do not move fairshare")
+    # These amounts do not decay until they are applied.
+    price = rules.booking({target: amounts})._replace(as_of=0)
+    return Posting(entry.as_journalled(), price, tuple(arithmetic))
+
+
+@dataclass(frozen=True)
+class _JobPrice:
+    """billing x seconds x UsageFactor x decay x share, for the association and for each QOS that Slurm charged."""
+
+    entry: Entry
+    run: JobRun
+    holder: Key  # the job's association, or its account if the association is gone
+    rules: UsageRules
+
+    def posting(self) -> Posting:
+        objects = self.rules.live.objects
+        if self.holder not in objects or self._qos not in objects:
+            raise BadValue(self._entry_to_write_instead())
+        price = self.rules.booking({key: self._amounts(key) for key in self._charged})
+        arithmetic = self._arithmetic(price.lines[self.holder].get(RAW, 0))
+        entry, run_name = self.entry.as_journalled(), self.run.journal_name
+        return Posting(entry, price, tuple(arithmetic), run_name, self._share, user=self._association.user)
+
+    @property
+    def _qos(self) -> Key:
+        return Key(QOS, self.run.qos)
+
+    @property
+    def _association(self) -> Key:
+        """That the job ran under, even if it is gone."""
+        return self.holder if self.holder.user else Key(ASSOCIATION, self.run.account, self.run.user)
+
+    @property
+    def _charged(self) -> list[Key]:
+        if self.entry.method == LIMIT:
+            return [self.holder]
+        partition = self.rules.live.running.get(Key(PARTITION, self.run.partition), {})
+        if partition.get("qos", self.run.qos) == self.run.qos:
+            return [self.holder, self._qos]
+        return [self.holder, self._qos, Key(QOS, partition["qos"])]
+
+    @property
+    def _length(self) -> int:
+        """A run of no length cost nothing, but a charge for it must."""
+        length = self.run.end - self.run.start
+        return length if self.entry.is_refund else max(length, 1)
+
+    @property
+    def _share(self) -> float:
+        return self.entry.share or self.entry.seconds / max(self._length, 1)
+
+    @property
+    def _usage_factor(self) -> float:
+        return float(self.rules.live.objects.get(self._qos, {}).get("usage_factor", 1))
+
+    @cached_property
+    def _billing(self) -> tuple[float, str]:
+        """With how it came about.
+
+        Accounting cuts off the fraction that fairshare counts. The weights give it back, if they are unchanged.
+        """
+        partition, all_weights = self.run.partition, self.rules.weights
+        weights = all_weights.get(partition, all_weights.get(shared_name(partition), ""))
+        recorded = self.run.tres.get("billing", 0)
+        exact = billing(self.run.tres, weights, self.rules.facts.words("PriorityFlags"))
+        if recorded <= exact + 1e-9 and exact < recorded + 1:
+            return exact, (f"by the weights {weights}" if weights else "its CPUs")
+        if not recorded and not weights:  # as 26.05 does with the components of a heterogeneous job
+            return 0, "as recorded; Slurm billed nothing for this job"
+        return recorded, f"as recorded; the weights of partition {partition} have changed since"
+
+    @cached_property
+    def _per_second(self) -> Amounts:
+        rates = {RAW: self._billing[0], WALL: 1}
+        if "limits" in self.rules.facts.words("AccountingStorageEnforce"):  # else Slurm counts no TRES
+            rates.update({name: count for name, count in self.run.tres.items() if name != "energy"})
+        return rates
+
+    def _seconds(self, key: Key) -> Counted:
+        """A limit knows neither decay nor resets."""
+        if self.entry.method == LIMIT:
+            return Counted(self._length, self._length)
+        return self.rules.clock.counted(self.run.end - self._length, self.run.end, self.rules.last_manual_reset(key))
+
+    def _amounts(self, key: Key) -> Amounts:
+        counted = self._seconds(key)
+        seconds = counted.decayed if self.rules.decays(key) else counted.whole
+        seconds *= self.entry.sign * self._share * self._usage_factor
+        return {name: seconds * rate for name, rate in self._per_second.items() if seconds and rate}
+
+    def _arithmetic(self, raw_usage: float) -> Iterator[str]:
+        run = self.run
+        rate, how = self._billing
+        decayed, whole = self._seconds(self.holder)
+        when = f"{clock(run.end - run.start)} from {stamp(run.start)}"
+        yield f"job {run.id} ran {when} as {self._association}, with {self._qos}"
+        if not self.holder.user:
+            yield f"that association is gone, and {self.holder} holds its usage"
+        yield f"billing {rate:g} ({how})"
+        if round(whole) < self._length:
+            yield f"only {whole:.0f} s of it come after the last reset of usage"
+        yield (
+            f"{rate:g} x {whole:.0f} s x UsageFactor {self._usage_factor:g} x decay {decayed / (whole or 1):.6f} "
+            f"x share {self._share:.6g} = {abs(raw_usage):.1f}"
         )
 
-    def _by_hand(self, entry: Entry, run: JobRun, association: Key, amounts: Amounts) -> str:
-        """Why a job cannot be booked, and the entry to write in its place."""
-        objects = self._rules.live.objects
+    def _entry_to_write_instead(self) -> str:
+        """The message for a job whose account or QOS is gone."""
+        entry, run, objects = self.entry, self.run, self.rules.live.objects
         reasons = []
-        whom = {"user": association.user, "account": association.name, "partition": association.partition}
-        if association not in objects:
+        whom = {"user": self.holder.user, "account": self.holder.name, "partition": self.holder.partition}
+        if self.holder not in objects:
             reasons.append(f"its account {run.account} no longer exists, and its usage has gone to the parent account")
             whom = {"account": "PARENT"}
-        if Key(QOS, run.qos) not in objects:
+        if self._qos not in objects:
             reasons.append(f"its QOS {run.qos} no longer exists, so the amount below assumes a UsageFactor of 1")
-        amount = f"raw_usage: {abs(amounts.get(RAW, 0)):.1f}"
-        if entry.method == LIMIT:
-            minutes = (f"{name}: {round(abs(amounts[name]) / 60)}" for name in sorted(amounts.keys() - {RAW, WALL}))
-            amount = f"tres_minutes: {{{', '.join(minutes)}}}"
+        direction = "refund" if entry.is_refund else "charge"
         cells = [
             f"id: {json.dumps(entry.id)}",
             *(f"{key}: {json.dumps(name)}" for key, name in whom.items() if name),
-            f"{'refund' if entry.sign < 0 else 'charge'}: {{{amount}}}",
+            f"{direction}: {_as_written(self._amounts(self.holder), entry.method)}",
             f"method: {entry.method}",
             f"reason: {json.dumps(entry.reason)}",
         ]
         return (
             f"job {entry.job} of {run.user} cannot be booked: {'; '.join(reasons)}. "
-            f"Write this entry instead: {{{', '.join(cells)}}}"
+            f"Write this entry instead: {_yaml_map(cells)}"
         )
 
-    def _rate(self, run: JobRun) -> tuple[float, str]:
-        """Accounting cuts off the fraction that fairshare counts. The weights give it back, if they are unchanged."""
-        recorded = run.tres.get("billing", 0)
-        weights = self._rules.weights.get(run.partition, self._rules.weights.get(shared_name(run.partition), ""))
-        exact = billing(run.tres, weights, self._rules.facts.words("PriorityFlags"))
-        if recorded <= exact + 1e-9 and exact < recorded + 1:
-            return exact, f"by the weights {weights}" if weights else "its CPUs"
-        if not recorded and not weights:  # as 26.05 does with the components of a heterogeneous job
-            return 0, "as recorded; Slurm billed nothing for this job"
-        return recorded, f"as recorded; the weights of partition {run.partition} have changed since"
+
+def _as_written(amounts: Amounts, method: str) -> str:
+    """Amounts as the refund or the charge of an entry without a job."""
+    if method != LIMIT:
+        return _yaml_map([f"raw_usage: {abs(amounts.get(RAW, 0)):.1f}"])
+    minutes = [f"{name}: {round(abs(amounts[name]) / 60)}" for name in sorted(amounts.keys() - {RAW, WALL})]
+    return _yaml_map([f"tres_minutes: {_yaml_map(minutes)}"])
+
+
+def _yaml_map(cells: Iterable[str]) -> str:
+    return "{" + ", ".join(cells) + "}"

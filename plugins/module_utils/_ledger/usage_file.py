@@ -44,16 +44,14 @@ class Row(NamedTuple):
 @dataclass(frozen=True)
 class UsageFile:
     version: int
-    saved: int
-    rows: Mapping[int, Row]
+    saved: int  # when slurmctld wrote it
+    rows: Mapping[int, Row]  # by the id of the association or the QOS
 
     @classmethod
     def parse(cls, content: bytes, path: str) -> UsageFile:
         """Refuses a file that it would not write back byte for byte."""
         try:
             parsed = cls._parse(content)
-            if parsed.version not in _KNOWN_VERSIONS:
-                raise ValueError(f"protocol version {parsed.version}")
             if parsed.to_bytes() != content:
                 raise ValueError("it would not be written back as it is")
         except (struct.error, ValueError) as error:
@@ -66,32 +64,41 @@ class UsageFile:
     @classmethod
     def _parse(cls, content: bytes) -> UsageFile:
         version, saved = _HEADER.unpack_from(content)
-        position, rows = _HEADER.size, {}
-
-        def word() -> int:
-            nonlocal position
-            position += _WORD.size
-            return int(_WORD.unpack_from(content, position - _WORD.size)[0])
-
-        def text(pattern: re.Pattern[bytes]) -> bytes:
-            nonlocal position
-            length = word()
-            found = content[position : position + length][:-1]
-            if not pattern.fullmatch(found):
-                raise ValueError(f"no number at byte {position}")
-            position += length
-            return found
-
-        while position < len(content) and version in _KNOWN_VERSIONS:
-            number = word()
-            rows[number] = Row(text(_RAW), text(_TRES), word())
+        if version not in _KNOWN_VERSIONS:
+            raise ValueError(f"protocol version {version}")
+        reader, rows = _Reader(content, _HEADER.size), {}
+        while reader.position < len(content):
+            number = reader.word()
+            rows[number] = Row(reader.string(_RAW), reader.string(_TRES), reader.word())
         return cls(version, saved, rows)
 
     def to_bytes(self) -> bytes:
         parts = [_HEADER.pack(self.version, self.saved)]
         for number, row in self.rows.items():
-            texts = (
-                _WORD.pack(len(text) + 1) + text + b"\0" if text else _WORD.pack(0) for text in (row.raw, row.tres)
-            )
-            parts += [_WORD.pack(number), *texts, _WORD.pack(row.wall)]
+            parts += [_WORD.pack(number), _packed(row.raw), _packed(row.tres), _WORD.pack(row.wall)]
         return b"".join(parts)
+
+
+@dataclass
+class _Reader:
+    content: bytes
+    position: int
+
+    def word(self) -> int:
+        (word,) = _WORD.unpack_from(self.content, self.position)
+        self.position += _WORD.size
+        return int(word)
+
+    def string(self, pattern: re.Pattern[bytes]) -> bytes:
+        length = self.word()
+        with_nul = self.content[self.position : self.position + length]
+        if not pattern.fullmatch(with_nul[:-1]):
+            raise ValueError(f"no number at byte {self.position}")
+        self.position += length
+        return with_nul[:-1]
+
+
+def _packed(string: bytes) -> bytes:
+    if not string:
+        return _WORD.pack(0)
+    return _WORD.pack(len(string) + 1) + string + b"\0"

@@ -10,6 +10,7 @@ import signal
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
+from typing import NoReturn
 
 from .._model.command import Command
 from .._model.errors import PolicyError, SlurmError
@@ -50,8 +51,8 @@ class Daemon:
                 f"This host does not run systemd. Set {self._prefix}stop_command and {self._prefix}start_command."
             )
 
-    def _soon(self, reached: Callable[[], object]) -> bool:
-        return any(reached() for __ in attempts(self._timeout, _POLL_SECONDS))
+    def _comes_true(self, condition: Callable[[], object]) -> bool:
+        return any(condition() for __ in attempts(self._timeout, _POLL_SECONDS))
 
     def _run(self, verb: str) -> None:
         command = self._commands[verb] or f"systemctl {verb} slurmctld"
@@ -79,7 +80,7 @@ class Daemon:
         """Return once the process has ended, and so has saved its state."""
         pid = self.pid
         self._run("stop")
-        if not self._soon(lambda: not processes.started(pid, "slurmctld")):
+        if not self._comes_true(lambda: not processes.started(pid, "slurmctld")):
             raise SlurmError(
                 f"slurmctld still runs {self._timeout} s after it was told to stop. Check {self._prefix}stop_command."
             )
@@ -88,7 +89,7 @@ class Daemon:
         """`has_failed` can end the wait early."""
         if not self.pid:
             self._run("start")
-        if not self._soon(lambda: has_failed() or (self.pid and controllers_up(self._runner))):
+        if not self._comes_true(lambda: has_failed() or (self.pid and controllers_up(self._runner))):
             raise SlurmError(f"slurmctld does not answer {self._timeout} s after the command to start it.")
         if has_failed():
             raise SlurmError("It stopped as it started.")
@@ -100,46 +101,54 @@ class Daemon:
 
     @contextlib.contextmanager
     def stopped(self) -> Iterator[None]:
-        """A watchdog process, which shares the lock, stops slurmctld and starts it, even if this one is killed."""
-        (held, holding), (answers, answer) = os.pipe(), os.pipe()
+        """A watchdog process, which shares the lock, stops slurmctld and starts it, even if this one is killed.
+
+        Two pipes join them. Nothing is sent through the lifeline: its end tells the watchdog to start slurmctld.
+        Through the other, the watchdog reports how the stop went, and then how the start went.
+        """
+        lifeline_reader, lifeline_writer = os.pipe()
+        report_reader, report_writer = os.pipe()
         watchdog = os.fork()
         if not watchdog:
-            os.close(holding)
-            self._watch(held, answer)
-        os.close(held)
-        os.close(answer)
-        with open(answers, "rb") as file:
+            os.close(lifeline_writer)
+            self._be_watchdog(lifeline_reader, report_writer)
+        os.close(lifeline_reader)
+        os.close(report_writer)
+        with open(report_reader, "rb") as reports:
             try:
-                trouble = json.loads(file.readline() or '"The process that stops slurmctld has died."')
+                stop_report = reports.readline()
+                trouble = json.loads(stop_report) if stop_report else "The process that stops slurmctld has died."
                 if trouble:
                     raise SlurmError(trouble)
                 yield
             finally:
-                os.close(holding)
-                last = file.readline()
+                os.close(lifeline_writer)
+                start_report = reports.readline()
                 os.waitpid(watchdog, 0)
-                trouble = json.loads(last) if last else _trouble(self.start)
+                # If the watchdog has died, it falls to this process to start slurmctld.
+                trouble = json.loads(start_report) if start_report else _trouble(self.start)
                 if trouble:
                     raise SlurmError(f"slurmctld is DOWN. Start it by hand, and then run again. {trouble}")
 
-    def _watch(self, held: int, answer: int) -> None:
-        def report(action: Callable[[], None]) -> None:
+    def _be_watchdog(self, lifeline: int, reports: int) -> NoReturn:
+        def do_and_report(action: Callable[[], None]) -> None:
             with contextlib.suppress(BrokenPipeError):
-                os.write(answer, json.dumps(_trouble(action)).encode() + b"\n")
+                os.write(reports, json.dumps(_trouble(action)).encode() + b"\n")
 
         try:
             os.setsid()
             signal.signal(signal.SIGPIPE, signal.SIG_IGN)
             for stream in range(3):
                 os.dup2(os.open(os.devnull, os.O_RDWR), stream)
-            report(self.stop)
-            os.read(held, 1)  # returns when the run closes its end, or dies
-            report(self.start)
+            do_and_report(self.stop)
+            os.read(lifeline, 1)  # returns when the run closes its end, or dies
+            do_and_report(self.start)
         finally:
             os._exit(0)
 
 
 def _trouble(action: Callable[[], None]) -> str:
+    """Run an action. Returns why it failed, or nothing."""
     try:
         action()
     except (PolicyError, OSError) as error:
