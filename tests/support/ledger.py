@@ -29,6 +29,20 @@ def refund(job, name="r", **more):
     return {"id": name, "job": job, "refund": "all", "reason": "test", **more}
 
 
+def grant(minutes):
+    refunded = {"tres_minutes": {"cpu": minutes}}
+    return {"id": "g", "account": "physics", "refund": refunded, "method": "limit", "reason": "test"}
+
+
+def add_physics(cluster, users):
+    cluster.sacctmgr("add account physics", f"add user {users} account=physics")
+    return cluster
+
+
+def in_an_hour(cluster):
+    return cluster.run("date -d '+1 hour' +%FT%T").stdout.strip()
+
+
 def statuses(result):
     return {entry["id"]: entry["status"] for entry in result["ledger"]["entries"]}
 

@@ -3,7 +3,18 @@
 import pytest
 from support.cluster import STATE, notices
 from support.examples import blocks
-from support.ledger import SAVED, add_released_engine, charge, raw_usage, refund, settle_with, statuses
+from support.ledger import (
+    SAVED,
+    add_physics,
+    add_released_engine,
+    charge,
+    grant,
+    in_an_hour,
+    raw_usage,
+    refund,
+    settle_with,
+    statuses,
+)
 
 from plugins.plugin_utils.drift import as_drift
 
@@ -12,9 +23,7 @@ MARIADB = "--no-defaults --skip-ssl slurm_acct_db"
 
 @pytest.fixture
 def cluster(start):
-    cluster = start()
-    cluster.sacctmgr("add account physics", "add user alice,bob account=physics")
-    return cluster
+    return add_physics(start(), "alice,bob")
 
 
 def follow_the_manual(cluster, words):
@@ -109,7 +118,7 @@ def test_a_restored_database_loses_entries_and_gives_their_ids_to_others(cluster
     more = [charge("again", 600, user="carol"), charge("erin", 900, user="erin")]
     cluster.settled([*entries, *more])
     assert statuses(cluster.settled([*entries, *more]))["carol"] == "lost"
-    resets = {"ledger_resets": [{"at": cluster.run("date -d '+1 hour' +%FT%T").stdout.strip(), "user": "dave"}]}
+    resets = {"ledger_resets": [{"at": in_an_hour(cluster), "user": "dave"}]}
     assert statuses(cluster.settled([*entries, *more], resets, check=True))["dave"] == "applied"
     cluster.settled([kept, *more])
     assert raw_usage(cluster, "alice", "carol", "dave", "erin") == [40, 600, 0, 900]
@@ -166,9 +175,10 @@ def test_state_save_location_on_nfs_with_root_squash(cluster):
     assert cluster.run([*squashed, "ls", SAVED], check=False).returncode
 
     for check in (True, False):
-        message = settle_with(cluster, "/engine", squashed, [charge()], check, internal={"prefix": "slurm_policy_"})[
-            "msg"
-        ]
+        result = settle_with(
+            cluster, "/engine", squashed, [charge()], check=check, internal={"prefix": "slurm_policy_"}
+        )
+        message = result["msg"]
         assert "root_squash. Nothing was changed. Set slurm_policy_state_dir to" in message
     for entries, usage in [([charge()], 100), ([charge()], 100), ([charge("d", 30)], 30)]:
         result = settle_with(cluster, "/engine", squashed, entries, state_dir="/var/lib/slurm-policy-state")
@@ -194,7 +204,6 @@ def test_a_slurm_that_is_not_known(cluster, edit, words):
     for entries in ([charge("old", 40), charge()], []):
         assert f"usage files, but {words}" in refusal(cluster, entries, **other)
     assert f"job {job} cannot be priced: {words}" in refusal(cluster, [charge("old", 40), refund(job)], **other)
-    grant = {"id": "g", "account": "physics", "refund": {"tres_minutes": {"cpu": 5}}, "method": "limit", "reason": "r"}
-    bank = {"accounts": {"physics": {"grp_tres_mins": {"cpu": 100}}}, "ledger": [charge("old", 40), grant]}
+    bank = {"accounts": {"physics": {"grp_tres_mins": {"cpu": 100}}}, "ledger": [charge("old", 40), grant(5)]}
     cluster.apply(bank, **other)
     assert cluster.own("GrpTRESMins", "physics") == "cpu=105"

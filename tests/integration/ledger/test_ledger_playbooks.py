@@ -5,6 +5,7 @@ import json
 import jsonschema
 import pytest
 import yaml
+from support import ledger
 from support.cluster import RESTART, ROOT, notices
 from support.examples import blocks
 from support.playbooks import Site, failure
@@ -60,20 +61,14 @@ slurm_policy_ledger:
 
 
 @pytest.mark.one_version
-def test_a_limit_lets_a_job_start_without_a_pause(start):
+def test_a_limit_lets_a_job_start_without_a_restart(start):
     cluster = start(settings=["AccountingStorageEnforce=limits,qos,safe"])
     bank = {"accounts": {"physics": {"grp_tres_mins": {"cpu": 100}, "users": ["alice"]}}, "ledger": []}
     cluster.converge(bank)
     done = cluster.finished("alice", "-c 10 -t 5")
     job, pid = cluster.submit("alice", "-c 10 -t 60"), cluster.pid()
     cluster.await_job(job, "AssocGrpCPUMinutesLimit", "%r")
-    grant = {
-        "id": "g",
-        "account": "physics",
-        "refund": {"tres_minutes": {"cpu": 900}},
-        "method": "limit",
-        "reason": "test",
-    }
+    grant = ledger.grant(900)
     fine = {"id": "f", "job": done, "charge": "0:30:00", "method": "limit", "reason": "test"}
     assert "does not move fairshare" in notices(cluster.converge({**bank, "ledger": [grant, fine]}))
     cluster.await_job(job, "RUNNING")
@@ -83,14 +78,14 @@ def test_a_limit_lets_a_job_start_without_a_pause(start):
         {"accounts": {"physics": {"users": ["alice"]}}, "ledger": [grant]}
     )
     bank["accounts"]["physics"]["grp_tres_mins"] = {"cpu": 200}
-    cluster.converge({**bank, "ledger_closed_before": cluster.run("date -d '+1 hour' +%FT%T").stdout.strip()})
+    cluster.converge({**bank, "ledger_closed_before": ledger.in_an_hour(cluster)})
     assert cluster.own("GrpTRESMins", "physics") == "cpu=800"
     assert not cluster.converge({**bank, "ledger": [grant]})["changed"]  # the dropped one is final
 
 
 @pytest.mark.one_version
 def test_proposing_twice_cannot_refund_twice(cluster, site):
-    cluster.sacctmgr("add account physics", "add user alice,bob,carol account=physics")
+    ledger.add_physics(cluster, "alice,bob,carol")
     failed = cluster.submit("alice", "-w gpu1 -c 4 --no-requeue")
     cluster.await_job(failed, "RUNNING")
     slow = cluster.finished("bob", "-w gpu2 -c 4")
@@ -124,7 +119,7 @@ def test_an_epilogs_verdict_becomes_an_entry(start, tmp_path):
     cluster.write("/etc/slurm/epilog", (recipe / "epilog.sh").read_text())
     cluster.write("/usr/local/sbin/gpu-check", '#!/bin/sh\n[ "$SLURM_JOB_USER" != alice ]\n')
     cluster.run("chmod +x /etc/slurm/epilog /usr/local/sbin/gpu-check")
-    cluster.sacctmgr("add account physics", "add user alice,bob account=physics")
+    ledger.add_physics(cluster, "alice,bob")
     jobs = [
         cluster.submit(user, options, "sleep 2")
         for user, options in (("alice", "-N2"), ("alice", "--array 1-2"), ("bob", ""))

@@ -6,9 +6,14 @@ import pytest
 import yaml
 from slurm_sandbox.host import wait_for
 from support.cluster import CONF, notices
-from support.ledger import raw_usage, refund
+from support.ledger import add_physics, charge, raw_usage, refund
 
 LAST_TICK = "od -An -N8 -tu8 --endian=big /var/spool/slurmctld/priority_last_decay_ran"
+
+
+def decay_in(result):
+    """The factor in the arithmetic of the first entry."""
+    return float(re.search(r"decay ([0-9.]+)", result["ledger"]["entries"][0]["arithmetic"][-1]).group(1))
 
 
 def start_of(cluster, job, run=0):
@@ -45,7 +50,7 @@ def test_twins(start):
     after = cluster.usage()
     decay = after["carol"] / before["carol"]
     cost = (before["alice"] - before["bob"]) * decay
-    assert float(re.search(r"decay ([0-9.]+)", result["ledger"]["entries"][0]["arithmetic"][-1]).group(1)) < 0.6
+    assert decay_in(result) < 0.6
     assert after["bob"] > 0.03 * cost  # so a refund that is too large would show
     assert abs(after["alice"] - after["bob"]) < 0.01 * cost
     assert after["double"] < 0.01 * cost
@@ -62,7 +67,7 @@ def test_twins(start):
 
 @pytest.mark.one_version
 def test_a_pending_jobs_priority_moves(cluster):
-    cluster.sacctmgr("add account physics", "add user alice,bob account=physics")
+    add_physics(cluster, "alice,bob")
     cluster.finished("bob")
     job = cluster.finished("alice", "-c 16")
     cluster.await_job(cluster.submit("root", "-N2 --exclusive"), "RUNNING")
@@ -90,8 +95,8 @@ def test_fractions_of_billing_and_every_counter(start):
     seconds = int(cluster.run(f"sacct -nXP -j {job} -o elapsedraw").stdout)
     assert cost == pytest.approx(2.8 * seconds * 0.5, abs=0.011)
 
-    charge = {"id": "c", "job": job, "charge": "2:00:00", "reason": "reboot"}
-    result = cluster.settled([charge, refund(job, refund="50%")])
+    fine = {"id": "c", "job": job, "charge": "2:00:00", "reason": "reboot"}
+    result = cluster.settled([fine, refund(job, refund="50%")])
     assert "billing 2.8 " in result["ledger"]["entries"][0]["arithmetic"][1]
     usage = cluster.usage()
     for name in ("alice", "physics", "half", "bank"):
@@ -104,7 +109,7 @@ def test_fractions_of_billing_and_every_counter(start):
 
 
 def test_tasks_components_and_requeued_runs(cluster):
-    cluster.sacctmgr("add account physics", "add user alice,bob,carol account=physics")
+    add_physics(cluster, "alice,bob,carol")
     array = cluster.submit("alice", "--array 1-2 -c 3", "sleep 2")
     mixed = cluster.submit("bob", "-c 2 : -c 5", "sleep 2")
     again = cluster.submit("carol", "-c 7", '[ -n "$SLURM_RESTART_COUNT" ] && sleep 2 || sleep 600')
@@ -150,9 +155,9 @@ def test_tasks_components_and_requeued_runs(cluster):
 
 @pytest.mark.one_version
 def test_nothing_from_before_a_reset(cluster):
-    cluster.sacctmgr("add account physics", "add user alice,bob account=physics")
+    add_physics(cluster, "alice,bob")
     jobs = [cluster.finished(user, "-c 8") for user in ("alice", "bob")]
-    applied = {"id": "c", "user": "alice", "account": "physics", "charge": {"raw_usage": 500}, "reason": "test"}
+    applied = charge(raw=500)
     cluster.settled([applied])
     cluster.finished("root")
     cluster.sacctmgr("modify user alice where account=physics set RawUsage=0")
@@ -199,7 +204,7 @@ def test_usage_stops_at_zero_and_only_what_was_taken_comes_back(cluster):
 def test_billing_under_max_tres_gres(start):
     weights = 'PartitionName=paid Nodes=gpu1 TRESBillingWeights="CPU=1.2,Mem=0.25G,GRES/gpu=0.5"'
     cluster = start(settings=[weights, "PriorityFlags=MAX_TRES_GRES"])
-    cluster.sacctmgr("add account physics", "add user alice account=physics")
+    add_physics(cluster, "alice")
     job = cluster.finished("alice", "-p paid -c 2 --mem 8G --gres gpu:1", "sleep 3")
     cost = cluster.usage()["alice"]
     result = cluster.settled([refund(job, refund="50%")])
@@ -209,7 +214,7 @@ def test_billing_under_max_tres_gres(start):
 
 @pytest.mark.one_version
 def test_a_job_that_ran_across_restarts(cluster):
-    cluster.sacctmgr("add account physics", "add user alice account=physics")
+    add_physics(cluster, "alice")
     job = cluster.submit("alice", "-c 16")
     cluster.await_job(job, "RUNNING")
     cluster.finished("root", script="sleep 6")  # longer than a first tick may follow slurmctld's start
@@ -219,7 +224,7 @@ def test_a_job_that_ran_across_restarts(cluster):
     cluster.cancel(job)
     cost = cluster.usage()["alice"]
     result = cluster.settled([refund(job, refund="50%")])
-    assert 0.999 < float(re.search(r"decay ([0-9.]+)", result["ledger"]["entries"][0]["arithmetic"][-1]).group(1)) <= 1
+    assert 0.999 < decay_in(result) <= 1
     assert cluster.usage()["alice"] == pytest.approx(cost / 2, rel=0.0004)
 
 

@@ -10,10 +10,11 @@ from plugins.module_utils._ledger.usage_file import Row, UsageFile
 from plugins.module_utils._model.errors import BadValue, SlurmError
 
 
-def tick_by_tick(half_life, period, last_tick, start, end, manual, periodic):
+def tick_by_tick(clock, start, end, manual):
     """The seconds of one run that the plugin's loop leaves, one second at a time."""
-    factor, usage, previous, due = 1 - 0.693 / half_life, 0.0, 0, periodic
-    for now in range(1, last_tick + period):
+    factor, period = 1 - 0.693 / clock.half_life, clock.period
+    usage, previous, due = 0.0, 0, clock.last_reset
+    for now in range(1, clock.last_tick + period):
         if now % period == 0:
             if due and now >= due:
                 usage, due = 0.0, 0
@@ -36,8 +37,9 @@ def test_the_closed_form_equals_the_plugins_loop(seed):
     start = rng.randrange(1, last_tick + period - 2)
     end = rng.randrange(start + 1, last_tick + period)
     manual, periodic = (rng.choice([0, rng.randrange(1, last_tick)]) for _ in range(2))
-    decayed, _ = Clock(half_life, period, last_tick, periodic, periodic=bool(periodic)).counted(start, end, manual)
-    assert decayed == pytest.approx(tick_by_tick(half_life, period, last_tick, start, end, manual, periodic), abs=1e-9)
+    clock = Clock(half_life, period, last_tick, periodic, periodic=bool(periodic))
+    decayed, _ = clock.counted(start, end, manual)
+    assert decayed == pytest.approx(tick_by_tick(clock, start, end, manual), abs=1e-9)
 
 
 def test_ticks_from_before_a_restart_are_within_half_a_period():

@@ -1,4 +1,4 @@
-"""The pause of slurmctld, and the journal: exactly once, whatever happens."""
+"""The restart of slurmctld, and the journal: exactly once, whatever happens."""
 
 import itertools
 from concurrent.futures import ThreadPoolExecutor
@@ -6,20 +6,18 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from support.cluster import RESTART, STATE, SYSTEMD, notices
 from support.examples import blocks
-from support.ledger import SAVED, charge
+from support.ledger import SAVED, add_physics, charge, in_an_hour, raw_usage
 
 FILES = f"find {SAVED} -name '*usage*' -o -name 'journal*' | xargs -r stat -c '%n %y'"
 
 
 @pytest.fixture
 def cluster(start):
-    cluster = start()
-    cluster.sacctmgr("add account physics", "add user alice,bob account=physics")
-    return cluster
+    return add_physics(start(), "alice,bob")
 
 
 def alice(cluster):
-    return round(cluster.usage()["alice"])
+    return raw_usage(cluster, "alice")[0]
 
 
 @pytest.mark.one_version
@@ -52,7 +50,7 @@ def test_an_edit_is_an_error_and_closed_entries_may_be_dropped(cluster):
         assert "has since been edited" in cluster.settle([edited, charge("d", 20)])["msg"]
     assert "has the id C too" in cluster.settle([charge(), charge("C")])["msg"]
     assert "Did you mean association alice in physics?" in cluster.settle([charge("e", user="alcie")])["msg"]
-    closed = {"ledger_closed_before": cluster.run("date -d '+1 hour' +%FT%T").stdout.strip()}
+    closed = {"ledger_closed_before": in_an_hour(cluster)}
     assert not cluster.settled([], closed)["changed"]
     assert not cluster.settled([charge()], closed)["changed"]
     assert alice(cluster) == 120
@@ -67,7 +65,7 @@ def test_an_edit_is_an_error_and_closed_entries_may_be_dropped(cluster):
 @pytest.mark.one_version
 def test_the_files_keep_their_owner_and_the_manuals_commands_restore_them(start):
     cluster = start(systemd=True)
-    cluster.sacctmgr("add account physics", "add user alice account=physics")
+    add_physics(cluster, "alice")
     cluster.settled([charge("first", 40)], **SYSTEMD)
     owners = f"stat -c '%U %G %a' {SAVED}/assoc_usage {SAVED}/qos_usage"
     before, entries = cluster.run(owners).stdout, [charge("first", 40), charge()]
@@ -109,7 +107,7 @@ def test_usage_that_slurmctld_did_not_load_fails_the_run(cluster):
 
 
 @pytest.mark.one_version
-def test_a_layout_that_is_not_known_is_refused_before_the_pause(cluster):
+def test_a_layout_that_is_not_known_is_refused_before_the_restart(cluster):
     cluster.restart()
     pid = cluster.pid()
     for damage in (f"printf x >>{SAVED}/qos_usage", f"printf '\\177' | dd of={SAVED}/assoc_usage conv=notrunc"):
@@ -152,7 +150,7 @@ def test_a_run_that_is_killed_at_any_step(cluster, between):
         cluster.run(f"rm -r {STATE}/usage-backups")  # or pruning them would add steps
         if not died:
             break
-    # The journal's three writes and its copy's two, the start of the pause, and staging and renaming two files.
+    # The journal's three writes and its copy's two, the stop of slurmctld, and staging and renaming two files.
     assert (step - 1, was_down) == (10, 6 if stays_down else 0)
 
 
