@@ -9,7 +9,7 @@ from ..module_utils._inventory.export import PREFIX
 from ..module_utils._inventory.options import LEDGER_OPTIONS, field_doc, setting_doc, setting_schema
 from ..module_utils._kinds.kind import Kind
 from ..module_utils._kinds.registry import KINDS
-from ..module_utils._ledger.entries import METHODS
+from ..module_utils._ledger.options import LEDGER_SCHEMAS
 from ..module_utils._model.features import NODE_LIMIT_OPTIONS, PROTECTED_OPTIONS, SCRATCH_OPTIONS
 from ..module_utils._model.objects import ACCOUNT, ASSOCIATION
 from ..module_utils._model.probes import OUTCOMES
@@ -61,20 +61,6 @@ def _feature(required: list[str], options: Schema, description: str) -> Schema:
     return {**_record(required, options), "type": ["object", "null"], "description": description}
 
 
-def _ledger_entry() -> Schema:
-    amounts = {"raw_usage": {"type": ["number", "string"]}, "tres_minutes": {"type": ["object", "string"]}}
-    amount = {**_record([], amounts), "type": ["string", "object"]}
-    return _record(
-        ["id", "reason"],
-        {
-            **dict.fromkeys(["id", "job"], _TEXT_OR_NUMBER),
-            **dict.fromkeys(["reason", "start", "user", "account", "partition"], _TEXT),
-            **dict.fromkeys(["refund", "charge"], amount),
-            "method": {"enum": list(METHODS)},
-        },
-    )
-
-
 def _members_of_an_account(typed: bool) -> dict[str, Schema]:
     partitions = _names_or_map(
         _body(KINDS[ASSOCIATION], typed, state=_STATE),
@@ -108,13 +94,7 @@ def sections(typed: bool) -> dict[str, Schema]:
     probe = _record(["user", "expect"], {**request, "expect": {"enum": list(OUTCOMES)}})
     return {
         **_sections_of_kinds(typed),
-        "ledger": {"type": "array", "items": _ledger_entry(), "description": "Refunds and charges."},
-        "ledger_resets": {
-            "type": "array",
-            "items": _record(["at"], dict.fromkeys(["at", "account", "user", "qos"], _TEXT)),
-            "description": "The times at which usage was set to 0 by hand.",
-        },
-        "ledger_files": {"type": "array", "items": _TEXT, "description": LEDGER_OPTIONS["ledger_files"]["description"]},
+        **LEDGER_SCHEMAS,
         "node_limits": {
             "type": "array",
             "items": _record(["partitions", "max_tres_per_user"], NODE_LIMIT_OPTIONS),

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from .._kinds.registry import EXCLUSIVE_WORDS, IGNORE_WORDS, KINDS, SECTIONS
+from .._ledger.options import ENTRY_OPTIONS, MODE_OPTION, PROPOSE_OPTIONS
 from .._model.features import SCRATCH_OPTIONS
 from .._model.fields import Field
 from .._model.releases import SUPPORTED, release
@@ -44,43 +45,12 @@ SECTION_NAMES = (
     "protected_gpus",
 )
 _SHARED: Options = {
-    "ledger": _section("A list of refunds and charges.", "ledger"),
-    "ledger_resets": _section("A list of the times at which usage was set to 0 by hand.", "ledger"),
-    "ledger_files": {
-        "type": "list",
-        "elements": "str",
-        "description": "CSV and YAML files on the control node, or folders of them, with more entries for the ledger.",
-    },
-    "ledger_closed_before": {
-        "type": "str",
-        "description": "Ledger entries that were applied before this date are final, and may be dropped.",
-    },
+    **ENTRY_OPTIONS,
     "from_variables": _FROM_VARIABLES,
     "report_dir": {"type": "str", "description": "A folder on the control node for plan.json and plan.md."},
     "internal": {"type": "dict", "description": "Used by the collection's roles. Do not set it."},
 }
-PROPOSE_OPTIONS: Options = {
-    "propose_since": {
-        "type": "str",
-        "description": "Propose refunds for runs from this time on. By default, 7 days ago.",
-    },
-    "propose_until": {"type": "str", "description": "Propose refunds for runs up to this time. By default, now."},
-    "propose_nodes": {
-        "type": "str",
-        "description": "Propose refunds for all that ran on these nodes, not for runs that ended in a node's failure.",
-    },
-    "propose_file": {"type": "str", "description": "The YAML file on the control node to which proposals are added."},
-}
-LEDGER_OPTIONS: Options = {
-    **_SHARED,
-    **PROPOSE_OPTIONS,
-    "mode": {
-        "type": "str",
-        "choices": ["apply", "propose"],
-        "default": "apply",
-        "description": "V(propose) changes nothing on the cluster, and writes entries for review.",
-    },
-}
+LEDGER_OPTIONS: Options = {**_SHARED, **PROPOSE_OPTIONS, "mode": MODE_OPTION}
 POLICY_OPTIONS: Options = {
     **_SHARED,
     **{kind.section.name: _section(kind.section.option_doc) for kind in KINDS.values() if kind.section},
