@@ -21,9 +21,11 @@ _PLAIN = re.compile(r"[^\W_][\w@./ ()+-]*(?<! )")
 
 
 def _scalar(value: Any, is_key: bool = False) -> str:
+    if isinstance(value, float):
+        return f"{value:.6f}".rstrip("0")
     if not isinstance(value, str):
-        return f"{value:.6f}".rstrip("0") if isinstance(value, float) else str(value)
-    text = str.__str__(value)
+        return str(value)
+    text = str.__str__(value)  # without Ansible's subclass
     if _PLAIN.fullmatch(text) and not any(pattern.match(text) for __, pattern in _OTHER_TYPES.get(text[0], ())):
         return text
     quoted = yaml.safe_dump(text, default_style='"', allow_unicode=True, width=float("inf")).strip()
@@ -31,31 +33,45 @@ def _scalar(value: Any, is_key: bool = False) -> str:
 
 
 def _flow(value: Any) -> str:
+    """A value on one line."""
     if isinstance(value, Mapping):
-        return "{" + ", ".join(f"{_scalar(key, True)}: {_flow(member)}" for key, member in value.items()) + "}"
-    return f"[{', '.join(map(_flow, value))}]" if isinstance(value, list) else _scalar(value)
+        pairs = [f"{_scalar(key, is_key=True)}: {_flow(member)}" for key, member in value.items()]
+        return "{" + ", ".join(pairs) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(_flow, value)) + "]"
+    return _scalar(value)
 
 
 def _block(key: str, value: Any, depth: int) -> list[str]:
-    head = f"{'  ' * depth}{_scalar(key, True)}:"
-    line = f"{head} {_flow(value)}" if depth > 1 or not value or not isinstance(value, Mapping) else ""
-    names_objects = key in ("users", "partitions") and isinstance(value, Mapping)
-    if line and (not isinstance(value, (Mapping, list)) or not value or (len(line) <= _WIDTH and not names_objects)):
-        return [line]
+    """The lines of a key with its value."""
+    indent = "  " * depth
+    head = f"{indent}{_scalar(key, is_key=True)}:"
+    if not value or not isinstance(value, (Mapping, list)):
+        return [f"{head} {_flow(value)}"]
+    # A section, an object in it, and a map of further objects always have a line for each member.
+    is_spread = isinstance(value, Mapping) and (depth <= 1 or key in ("users", "partitions"))
+    if not is_spread:
+        line = f"{head} {_flow(value)}"
+        if len(line) <= _WIDTH:
+            return [line]
     if isinstance(value, list):
-        return [head, *(f"{'  ' * depth}  - {_scalar(member)}" for member in value)]
-    return [head, *(line for name, member in value.items() for line in _block(name, member, depth + 1))]
+        return [head, *(f"{indent}  - {_scalar(member)}" for member in value)]
+    lines = [head]
+    for name, member in value.items():
+        lines += _block(name, member, depth + 1)
+    return lines
 
 
 def as_files(info: Mapping[str, Any]) -> dict[str, str]:
     """File name: content."""
-    files = {}
-    for name in ("cluster", *SECTIONS):
-        notes = [f"# Not exported: {' '.join(note.split())}" for note in info["unexpressed"] if name == "cluster"]
-        files[f"{name}.yml"] = HEADER + "\n".join([*notes, *_block(PREFIX + name, info[name], 0), ""])
+    about_cluster = [f"# Not exported: {' '.join(note.split())}" for note in info["unexpressed"]]
+    about_cluster += _block(f"{PREFIX}cluster", info["cluster"], 0)
     if info["newer_values"]:
-        files["cluster.yml"] += "\n".join([*_block(f"{PREFIX}newer_values", info["newer_values"], 0), ""])
-    return files
+        about_cluster += _block(f"{PREFIX}newer_values", info["newer_values"], 0)
+    files = {"cluster.yml": about_cluster}
+    for section in SECTIONS:
+        files[f"{section}.yml"] = _block(PREFIX + section, info[section], 0)
+    return {name: HEADER + "\n".join(lines) + "\n" for name, lines in files.items()}
 
 
 def write_export(folder: str, info: Mapping[str, Any], check_mode: bool) -> list[str]:
@@ -68,6 +84,7 @@ def write_export(folder: str, info: Mapping[str, Any], check_mode: bool) -> list
             f"The export would overwrite {listed(foreign)}, which it did not write. Choose another folder."
         )
     changed = [path for path, text in files.items() if present.get(path) != text]
-    for path in [] if check_mode else changed:
-        write_text(path, files[path])
+    if not check_mode:
+        for path in changed:
+            write_text(path, files[path])
     return [str(path) for path in changed]

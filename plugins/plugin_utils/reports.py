@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -32,11 +32,18 @@ _MOST_ITEMS = 12
 _MOST_CHARACTERS = 220
 
 
-def as_json(result: Mapping[str, Any], settings: Mapping[str, Any], preview: bool) -> dict[str, Any]:
+def _status(result: Mapping[str, Any], preview: bool) -> str:
     if result.get("failed"):
-        status = "invalid" if "errors" in result else "refused" if result.get("refusals") else "failed"
-    else:
-        status = "preview" if preview else "paused" if "paused" in result else "applied"
+        if "errors" in result:
+            return "invalid"
+        return "refused" if result.get("refusals") else "failed"
+    if preview:
+        return "preview"
+    return "paused" if "paused" in result else "applied"
+
+
+def as_json(result: Mapping[str, Any], settings: Mapping[str, Any], preview: bool) -> dict[str, Any]:
+    status = _status(result, preview)
     return {
         "format": FORMAT,
         "status": status,
@@ -58,38 +65,48 @@ def _text(text: str, most: int = 450) -> str:
     return line if len(line) <= most else line[:most].rstrip("\\") + "..."
 
 
-def _items(title: str, lines: Sequence[str]) -> Iterator[str]:
-    if lines:
-        more = [f"- and {len(lines) - _MOST_ITEMS} more, in plan.json"] if len(lines) > _MOST_ITEMS else []
-        yield from (f"### {title}", "", *(f"- {_text(line)}" for line in lines[:_MOST_ITEMS]), *more, "")
+def _items(title: str, items: Sequence[str]) -> list[str]:
+    if not items:
+        return []
+    lines = [f"- {_text(item)}" for item in items[:_MOST_ITEMS]]
+    if len(items) > _MOST_ITEMS:
+        lines.append(f"- and {len(items) - _MOST_ITEMS} more, in plan.json")
+    return [f"### {title}", "", *lines, ""]
 
 
-def _counts(changes: Sequence[Change]) -> Iterator[str]:
+def _counts(changes: Sequence[Change]) -> list[str]:
+    """A table with a row for each kind, and a column for each action."""
+    if not changes:
+        return []
     counts = Counter((change["kind"], change["action"]) for change in changes)
-    yield from ("| | " + " | ".join(_ACTIONS) + " |", "|---|" + "--:|" * len(_ACTIONS))
+    lines = [f"| | {' | '.join(_ACTIONS)} |", "|---|" + "--:|" * len(_ACTIONS)]
     for kind in (*KINDS, *GENERATED_KINDS):
-        if any(counts[kind, action] for action in _ACTIONS):
-            yield (
-                f"| {kind.replace('_', ' ')} | "
-                + " | ".join(str(counts[kind, action] or "") for action in _ACTIONS)
-                + " |"
-            )
-    yield ""
+        cells = [str(counts[kind, action] or "") for action in _ACTIONS]
+        if any(cells):
+            lines.append(f"| {kind.replace('_', ' ')} | {' | '.join(cells)} |")
+    return [*lines, ""]
 
 
-def _changes(action: str, changes: Sequence[Change]) -> Iterator[str]:
-    """Objects that get the same change share a row."""
+def _changes(action: str, all_changes: Sequence[Change]) -> list[str]:
+    """The table of one action. Objects that get the same change share a row."""
+    changes = [change for change in all_changes if change["action"] == action]
+    if not changes:
+        return []
     groups: defaultdict[tuple[str, str], list[Change]] = defaultdict(list)
     for change in changes:
-        by_hand = ["undoes a hand edit"] if change["hand_edits"] else []
-        groups[change["kind"], "; ".join([*field_changes(change), *change["notes"], *by_hand])].append(change)
-    yield from (f"### {action.capitalize()} ({len(changes)})", "", "| What | Fields |", "|---|---|")
+        details = [*field_changes(change), *change["notes"]]
+        if change["hand_edits"]:
+            details.append("undoes a hand edit")
+        groups[change["kind"], "; ".join(details)].append(change)
+    lines = [f"### {action.capitalize()} ({len(changes)})", "", "| What | Fields |", "|---|---|"]
     rows = list(groups.items())
     for (__, fields), members in rows[:_MOST_ROWS]:
         names = listed(map(Key.described, members), 3)
-        yield f"| {_text(names, _MOST_CHARACTERS // 2)} | {_text(fields, _MOST_CHARACTERS)} |"
+        lines.append(f"| {_text(names, _MOST_CHARACTERS // 2)} | {_text(fields, _MOST_CHARACTERS)} |")
     rest = sum(len(members) for __, members in rows[_MOST_ROWS:])
-    yield from [f"| and {rest} more | see plan.json |", ""] if rest else [""]
+    if rest:
+        lines.append(f"| and {rest} more | see plan.json |")
+    return [*lines, ""]
 
 
 def _whom(entry: Mapping[str, Any]) -> str:
@@ -97,40 +114,38 @@ def _whom(entry: Mapping[str, Any]) -> str:
     return f"{entry['for']} of {entry['user']} in {entry['account']}" if is_job else str(entry["for"])
 
 
-def _ledger(ledger: Mapping[str, Any]) -> Iterator[str]:
+def _ledger(ledger: Mapping[str, Any]) -> list[str]:
     entries = [
         f"{entry['id']} ({entry['status'].replace('_', ' ')}): {entry['kind']} for {_whom(entry)}, "
         f"by {entry['method']}. {entry['reason']} ({entry['arithmetic'][-1]})"
         for entry in ledger["entries"]
         if entry["status"] not in ("applied", "closed")
     ]
-    yield from _items("Ledger", entries)
-    yield from _items(
-        "Raw usage", [f"{Key.described(row)}: {row['before']} -> {row['after']}" for row in ledger["usage"]]
-    )
+    usage = [f"{Key.described(row)}: {row['before']} -> {row['after']}" for row in ledger["usage"]]
+    return _items("Ledger", entries) + _items("Raw usage", usage)
+
+
+def _risks(report: Mapping[str, Any]) -> list[str]:
+    lines = _items("Errors", report["errors"])
+    lines += _items("Refused", [item["message"] for item in report["refusals"]])
+    lines += _items("Impact", [item["message"] for item in report["impact"]])
+    if report["ledger"]["restarts"]:
+        lines += _items("Restart", ["slurmctld is stopped and started once, to change usage."])
+    lines += _items("Warnings", report["warnings"])
+    return lines or ["None seen.", ""]
 
 
 def as_markdown(report: Mapping[str, Any]) -> str:
-    lines = [
-        f"# Slurm policy of {_text(report['cluster'] or 'an unnamed cluster')}",
-        "",
-        f"**{_STATUS[report['status']]}**",
-    ]
+    status = f"**{_STATUS[report['status']]}**"
     if report["plan_id"]:
-        lines[-1] += f" Plan `{report['plan_id']}`: {report['summary']}."
-    lines += ["", *(_counts(report["changes"]) if report["changes"] else ())]
-    risks = [
-        *_items("Errors", report["errors"]),
-        *_items("Refused", [item["message"] for item in report["refusals"]]),
-        *_items("Impact", [item["message"] for item in report["impact"]]),
-        *_items("Restart", ["slurmctld is stopped and started once, to change usage."] * report["ledger"]["restarts"]),
-        *_items("Warnings", report["warnings"]),
-    ]
-    lines += ["## Risks", "", *(risks or ["None seen.", ""])]
-    lines += ["## Changes", ""] if report["summary"] not in (None, "no changes") else []
+        status += f" Plan `{report['plan_id']}`: {report['summary']}."
+    lines = [f"# Slurm policy of {_text(report['cluster'] or 'an unnamed cluster')}", "", status, ""]
+    lines += _counts(report["changes"])
+    lines += ["## Risks", "", *_risks(report)]
+    if report["summary"] not in (None, "no changes"):
+        lines += ["## Changes", ""]
     for action in _ACTIONS:
-        changes = [change for change in report["changes"] if change["action"] == action]
-        lines += _changes(action, changes) if changes else ()
+        lines += _changes(action, report["changes"])
     lines += _ledger(report["ledger"])
     lines += _items("Files", report["files"])
     outcomes = [

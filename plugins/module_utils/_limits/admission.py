@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from functools import cache
+from typing import NamedTuple
 
 from .._model.cluster import Facts, Job, visible
 from .._model.names import lower
@@ -13,29 +14,45 @@ from .._model.tree import Access, all_access, ancestors
 from .._model.tres import amounts, with_unit
 from .._model.values import items, seconds
 
-# A QOS's limit: the association's limit that it replaces, and what of the job it is compared with.
-_LIMITS = {
-    "max_wall": ("max_wall", "minutes"),
-    "max_tres_per_job": ("max_tres_per_job", "tres"),
-    "max_tres_per_node": ("max_tres_per_node", "tres per node"),
-    "max_tres_mins_per_job": ("max_tres_mins_per_job", "tres minutes"),
-    "max_tres_per_user": ("", "tres"),
-    "max_tres_per_account": ("", "tres"),
-    "max_tres_run_mins_per_user": ("", "tres minutes"),
-    "max_tres_run_mins_per_account": ("", "tres minutes"),
-    "min_tres_per_job": ("", "tres"),
-    "grp_tres": ("grp_tres", "tres"),
-    "grp_tres_run_mins": ("grp_tres_run_mins", "tres minutes"),
-    "grp_jobs": ("grp_jobs", "jobs"),
-    "max_jobs_per_user": ("max_jobs", "jobs"),
-    "max_jobs_per_account": ("", "jobs"),
-}
-_SUBMIT_LIMITS = {
-    "grp_submit_jobs": ("grp_submit_jobs", "jobs"),
-    "max_submit_jobs_per_user": ("max_submit_jobs", "jobs"),
-    "max_submit_jobs_per_account": ("", "jobs"),
-}
+# What of a job a limit is compared with.
+_JOBS, _MINUTES, _TRES, _TRES_PER_NODE, _TRES_MINUTES = "jobs", "minutes", "tres", "tres per node", "tres minutes"
+
+
+class _Limit(NamedTuple):
+    of_qos: str  # the field of a QOS
+    of_association: str  # the field that it replaces, if an association has one
+    measure: str
+
+
+_RUN_LIMITS = (
+    _Limit("max_wall", "max_wall", _MINUTES),
+    _Limit("max_tres_per_job", "max_tres_per_job", _TRES),
+    _Limit("max_tres_per_node", "max_tres_per_node", _TRES_PER_NODE),
+    _Limit("max_tres_mins_per_job", "max_tres_mins_per_job", _TRES_MINUTES),
+    _Limit("max_tres_per_user", "", _TRES),
+    _Limit("max_tres_per_account", "", _TRES),
+    _Limit("max_tres_run_mins_per_user", "", _TRES_MINUTES),
+    _Limit("max_tres_run_mins_per_account", "", _TRES_MINUTES),
+    _Limit("min_tres_per_job", "", _TRES),
+    _Limit("grp_tres", "grp_tres", _TRES),
+    _Limit("grp_tres_run_mins", "grp_tres_run_mins", _TRES_MINUTES),
+    _Limit("grp_jobs", "grp_jobs", _JOBS),
+    _Limit("max_jobs_per_user", "max_jobs", _JOBS),
+    _Limit("max_jobs_per_account", "", _JOBS),
+)
+_RUN_AND_SUBMIT_LIMITS = (
+    *_RUN_LIMITS,
+    _Limit("grp_submit_jobs", "grp_submit_jobs", _JOBS),
+    _Limit("max_submit_jobs_per_user", "max_submit_jobs", _JOBS),
+    _Limit("max_submit_jobs_per_account", "", _JOBS),
+)
 _SCALED_BY_LIMIT_FACTOR = ("grp_tres", "max_tres_per_job", "max_tres_per_node")
+
+
+def admits(partition: Values, qos: str) -> bool:
+    """`partition` has the values that slurmctld shows."""
+    is_allowed = "allow_qos" not in partition or qos in items(partition["allow_qos"])
+    return is_allowed and qos not in items(partition.get("deny_qos", ""))
 
 
 class Admission:
@@ -48,11 +65,10 @@ class Admission:
 
     def obstacle(self, job: Job, association: Key) -> str:
         """Why a job can start in none of its partitions with none of its QOS. Empty if it can start."""
-        reasons = [
-            self.closed(association, partition, qos) or self._over_limit(job, association, partition, qos, _LIMITS)
-            for partition in job.partitions
-            for qos in job.qos
-        ]
+        reasons = []
+        for partition in job.partitions:
+            for qos in job.qos:
+                reasons.append(self._obstacle_in(job, association, partition, qos, _RUN_LIMITS))
         return reasons[0] if reasons and all(reasons) else ""
 
     def probe_obstacle(self, probe: Probe, partition: str) -> str:
@@ -62,35 +78,39 @@ class Admission:
         specific = Key(ASSOCIATION, account, user, lower(partition))
         association = specific if specific in self.state else specific._replace(partition="")
         allowed, default = self.access.get(association, Access())
-        usual = default or (min(allowed) if len(allowed) == 1 else "normal")
-        qos = tuple(items(lower(probe.request.get("qos", usual))))
-        partitions = tuple(items(probe.request.get("partition", partition)))
-        return self.obstacle(Job("", "", user, account, partitions, qos, True, probe.minutes, probe.tres), association)
+        usual_qos = default or (min(allowed) if len(allowed) == 1 else "normal")
+        job = Job(
+            id="",
+            association="",
+            user=user,
+            account=account,
+            partitions=tuple(items(probe.request.get("partition", partition))),
+            qos=tuple(items(lower(probe.request.get("qos", usual_qos)))),
+            pending=True,
+            minutes=probe.minutes,
+            tres=probe.tres,
+        )
+        return self.obstacle(job, association)
 
     def is_usable(self, association: Key) -> bool:
         """Whether any job at all can be submitted and run under an association."""
-        smallest = Job("", "", association.user, association.name, (), (), True)
-        partitions = [
-            name
-            for name in self.partitions
-            if name.lower() == association.partition
-            or not (association.partition or association._replace(partition=name.lower()) in self.state)
-        ]
-        return any(
-            not self.closed(association, partition, qos)
-            and not self._over_limit(smallest, association, partition, qos, {**_LIMITS, **_SUBMIT_LIMITS})
-            for partition in partitions
-            for qos in (self.access[association].allowed if "qos" in self._enforced else ("normal",))
-        )
+        smallest = Job("", "", association.user, association.name, partitions=(), qos=(), pending=True)
+        choices = self.access[association].allowed if "qos" in self._enforced else ("normal",)
+        for partition in self.partitions:
+            if not self._serves(association, partition):
+                continue
+            for qos in choices:
+                if not self._obstacle_in(smallest, association, partition, qos, _RUN_AND_SUBMIT_LIMITS):
+                    return True
+        return False
 
     def closed(self, association: Key, partition: str, qos: str) -> str:
         """Why an association may not use a QOS in a partition."""
-        rules = self.partitions.get(partition, {})
         if Key(QOS, qos) not in self.state:
             return f"QOS {qos} is removed"
         if "qos" in self._enforced and association in self.access and qos not in self.access[association].allowed:
             return f"QOS {qos} is withdrawn from {association}"
-        if qos in items(rules.get("deny_qos", "")) or qos not in items(rules.get("allow_qos", qos)):
+        if not admits(self.partitions.get(partition, {}), qos):
             return f"partition {partition} does not admit QOS {qos}"
         return ""
 
@@ -104,25 +124,48 @@ class Admission:
         """An association, and the accounts above it."""
         return [association, *self._above(Key(ACCOUNT, association.name))]
 
-    def _over_limit(
-        self, job: Job, association: Key, partition: str, qos: str, limits: Mapping[str, tuple[str, str]]
-    ) -> str:
-        if "limits" not in self._enforced:
-            return ""
-        in_force = self.qos_in_force(partition, qos)
-        factor = float(next(filter(None, (self.state.get(key, {}).get("limit_factor") for key in in_force)), 1))
-        for name, (replaced, measure) in limits.items():
-            holders = [(key, name) for key in in_force] + [
-                (key, replaced) for key in self.chain(association) if replaced
-            ]
-            for key, field, tres, limit in self._binding(holders):
-                if key.kind != QOS and field in _SCALED_BY_LIMIT_FACTOR:
-                    limit = int(limit * factor)
-                asked = _asked(job, measure, tres)
-                if asked is not None and (asked < limit if name == "min_tres_per_job" else asked > limit):
-                    if not tres:
-                        return f"{field} of {key} is {self.state[key][field]}"
-                    return f"{field} of {key} is {tres}={with_unit(tres, limit)}, and it needs {with_unit(tres, asked)}"
+    def _serves(self, association: Key, partition: str) -> bool:
+        """An association without a partition serves those on which the user has none of their own."""
+        if association.partition:
+            return association.partition == partition.lower()
+        return association._replace(partition=partition.lower()) not in self.state
+
+    def _obstacle_in(self, job: Job, association: Key, partition: str, qos: str, limits: Sequence[_Limit]) -> str:
+        reason = self.closed(association, partition, qos)
+        if reason or "limits" not in self._enforced:
+            return reason
+        in_force, chain = self.qos_in_force(partition, qos), self.chain(association)
+        factor = self._limit_factor(in_force)
+        for limit in limits:
+            holders = [(key, limit.of_qos) for key in in_force]
+            if limit.of_association:
+                holders += [(key, limit.of_association) for key in chain]
+            reason = self._breach(job, limit, holders, factor)
+            if reason:
+                return reason
+        return ""
+
+    def _limit_factor(self, in_force: Sequence[Key]) -> float:
+        for key in in_force:
+            factor = self.state.get(key, {}).get("limit_factor")
+            if factor:
+                return float(factor)
+        return 1.0
+
+    def _breach(self, job: Job, limit: _Limit, holders: list[tuple[Key, str]], factor: float) -> str:
+        """How a job goes against one limit. `holders` has each object that may set it, with its field for that."""
+        for key, field, tres, stored in self._binding(holders):
+            is_scaled = key.kind != QOS and field in _SCALED_BY_LIMIT_FACTOR
+            bound = int(stored * factor) if is_scaled else stored
+            asked = _asked(job, limit.measure, tres)
+            if asked is None:
+                continue
+            fits = asked >= bound if field == "min_tres_per_job" else asked <= bound
+            if fits:
+                continue
+            if not tres:
+                return f"{field} of {key} is {self.state[key][field]}"
+            return f"{field} of {key} is {tres}={with_unit(tres, bound)}, and it needs {with_unit(tres, asked)}"
         return ""
 
     def _binding(self, holders: list[tuple[Key, str]]) -> Iterator[tuple[Key, str, str, int]]:
@@ -137,6 +180,7 @@ class Admission:
 
 
 def _numbers(values: Values, field: str) -> dict[str, int]:
+    """A limit by TRES. A count, or a time in minutes, stands under the empty name."""
     value = values.get(field)
     if not value:
         return {}
@@ -146,15 +190,15 @@ def _numbers(values: Values, field: str) -> dict[str, int]:
 
 
 def _asked(job: Job, measure: str, tres: str) -> int | None:
-    if measure == "jobs":
+    if measure == _JOBS:
         return 1
-    if measure == "minutes":
+    if measure == _MINUTES:
         return job.minutes
     if not job.tres:
         return None
     count = job.tres.get(tres, 0)
-    if measure == "tres per node":
+    if measure == _TRES_PER_NODE:
         return count // max(job.tres.get("node", 1), 1)
-    if measure == "tres minutes":
+    if measure == _TRES_MINUTES:
         return None if job.minutes is None else count * job.minutes
     return count

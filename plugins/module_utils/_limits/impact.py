@@ -15,7 +15,7 @@ from .._model.values import seconds
 from .._plan.target import Target
 from .admission import Admission
 
-STRANDED, OLD_QOS, MAY_BE_KILLED, LOCKED_OUT, USAGE_LOST = KINDS = (
+STRANDED, OLD_QOS, MAY_BE_KILLED, LOCKED_OUT, USAGE_LOST = (
     "stranded_jobs",
     "jobs_on_old_qos",
     "jobs_may_be_killed",
@@ -57,7 +57,9 @@ def _about(kind: str, jobs: Sequence[Job], message: str) -> Impact:
 
 
 def _named(jobs: Sequence[Job], state: str) -> str:
-    return f"{counted(len(jobs), f'{state} job')} ({listed(f'{job.id} of {job.user}' for job in jobs)})"
+    count = counted(len(jobs), f"{state} job")
+    names = listed(f"{job.id} of {job.user}" for job in jobs)
+    return f"{count} ({names})"
 
 
 def _stranded(queue: list[tuple[Job, Key]], before: Admission, after: Admission) -> Iterator[Impact]:
@@ -80,7 +82,8 @@ def _on_old_qos(queue: list[tuple[Job, Key]], before: Admission, after: Admissio
         successor = specific if specific in after.access else association
         default = after.access[successor].default
         closed = after.closed(successor, partition, qos) and not before.closed(association, partition, qos)
-        if closed or (default not in ("", qos) and (before.access[association].default or "normal") == qos):
+        was_default = qos == (before.access[association].default or "normal")
+        if closed or (was_default and default not in ("", qos)):
             groups[qos, "" if default == qos else default].append(job)
     for (qos, default), jobs in sorted(groups.items()):
         ends = [job.end for job in jobs]
@@ -110,24 +113,31 @@ def _may_be_killed(queue: list[tuple[Job, Key]], before: Admission, after: Admis
 
 
 def _tighter(old: str, new: str, job: Job) -> bool:
-    if ":" in new and "=" not in new:
+    """Whether a time, or the limit on a TRES that the job has, is new or has become lower."""
+    if not new:
+        return False
+    if "=" not in new:
         return not old or seconds(new) < seconds(old)
-    was = amounts(old) if new else {}
-    return any(job.tres.get(tres) and limit < was.get(tres, limit + 1) for tres, limit in amounts(new).items())
+    old_limits = amounts(old)
+    for tres, limit in amounts(new).items():
+        if job.tres.get(tres) and (tres not in old_limits or limit < old_limits[tres]):
+            return True
+    return False
+
+
+def _associations_by_user(admission: Admission) -> defaultdict[str, list[Key]]:
+    found: defaultdict[str, list[Key]] = defaultdict(list)
+    for key in admission.state:
+        if key.kind == ASSOCIATION and key.user != "root":
+            found[key.user].append(key)
+    return found
 
 
 def _locked_out(before: Admission, after: Admission) -> Iterator[Impact]:
-    def associations(admission: Admission) -> defaultdict[str, list[Key]]:
-        found: defaultdict[str, list[Key]] = defaultdict(list)
-        for key in admission.state:
-            if key.kind == ASSOCIATION and key.user != "root":
-                found[key.user].append(key)
-        return found
-
-    kept = associations(after)
+    kept = _associations_by_user(after)
     users = sorted(
         user
-        for user, keys in associations(before).items()
+        for user, keys in _associations_by_user(before).items()
         if not any(map(after.is_usable, kept[user])) and any(map(before.is_usable, keys))
     )
     if users:
@@ -140,6 +150,5 @@ def _usage_lost(usage: Mapping[Key, int]) -> Iterator[Impact]:
     if used:
         names = listed(f"{key} ({usage[key]})" for key in used)
         users = sorted({key.user for key in used if key.user})
-        yield Impact(
-            USAGE_LOST, f"Removal sets this raw usage to zero, and a revert cannot restore it: {names}.", (), users
-        )
+        message = f"Removal sets this raw usage to zero, and a revert cannot restore it: {names}."
+        yield Impact(USAGE_LOST, message, users=users)

@@ -47,7 +47,8 @@ class Probe:
         for gres in items(lower(self.request.get("gres", ""))):
             parts = gres.split(":")
             count = int(amount("gres", parts.pop())) if re.fullmatch(r"[0-9]+[kmgtp]?", parts[-1]) else 1
-            for name in dict.fromkeys((":".join(parts[:1]), ":".join(parts))):
+            without_type, with_type = ":".join(parts[:1]), ":".join(parts)
+            for name in dict.fromkeys((without_type, with_type)):
                 counts[f"gres/{name}"] = counts.get(f"gres/{name}", 0) + count
         return counts
 

@@ -27,8 +27,12 @@ def amount(name: str, text: str) -> Fraction:
     match = re.fullmatch(r"([0-9]{1,25}(?:\.[0-9]{1,25})?) ?(?:([KMGTP?])(?:I?B)?)?", text.strip().upper())
     if not match:
         raise BadValue(f"{text!r} is not an amount of {name}. Write a whole number, or one with a unit such as 48G.")
-    power = _UNITS.index(match.group(2)) + (-1 if in_megabytes(name) else 1) if match.group(2) else 0
-    return Fraction(match.group(1)) * Fraction(1024) ** power
+    number, unit = match.groups()
+    if not unit:
+        return Fraction(number)
+    powers_above_one = _UNITS.index(unit) + 1
+    power = powers_above_one - 2 if in_megabytes(name) else powers_above_one
+    return Fraction(number) * Fraction(1024) ** power
 
 
 def amounts(text: str) -> dict[str, int]:
@@ -38,7 +42,9 @@ def amounts(text: str) -> dict[str, int]:
 
 
 def _printed(name: str, text: str) -> int:
-    return int(text) if text.isdecimal() else round(amount("mem" if name == _GPU_MEMORY else name, text))
+    if text.isdecimal():
+        return int(text)
+    return round(amount("mem" if name == _GPU_MEMORY else name, text))
 
 
 def canonical(counts: Mapping[str, int]) -> str:

@@ -40,6 +40,7 @@ class ValueType:
     json_types: tuple[str, ...] = ("integer", "string")
     blank = UNSET  # what the diff shows for the empty value
     clear = "-1"  # what sacctmgr takes to empty the field
+    _strips = True  # whether white space around a declared value is dropped
 
     def parse(self, value: object) -> str:
         """The canonical form of a declared value."""
@@ -50,11 +51,11 @@ class ValueType:
         if self._means_unset(value):
             return ""
         canonical = self._parse(value.strip() if isinstance(value, str) and self._strips else value)
-        return "" if canonical == self.blank != UNSET else canonical
+        return "" if self._is_blank(canonical) else canonical
 
     def read(self, text: str) -> str:
         """The canonical form of what sacctmgr prints."""
-        return "" if text == self.blank != UNSET else text
+        return "" if self._is_blank(text) else text
 
     def write(self, new: str, old: str) -> str:
         """What to send so that a field which holds `old` comes to hold exactly `new`."""
@@ -65,10 +66,12 @@ class ValueType:
         text = value or self.blank
         return int(text) if re.fullmatch(r"0|[1-9][0-9]*", text) else text
 
-    _strips = True
+    def _is_blank(self, text: str) -> bool:
+        """Whether this is the value that Slurm gives the field when it is cleared."""
+        return self.blank != UNSET and text == self.blank
 
     def _means_unset(self, value: object) -> bool:
-        return str(value).strip().lower() in (UNSET, "-1", "-1.0") if isinstance(value, (str, int, float)) else False
+        return isinstance(value, (str, int, float)) and str(value).strip().lower() in (UNSET, "-1", "-1.0")
 
     def _parse(self, value: object) -> str:
         raise self._unfit(value)
@@ -132,16 +135,23 @@ def seconds(text: str, bare: int = 60) -> int:
     match = re.fullmatch(r"(?:([0-9]{1,12})-)?([0-9]{1,12})(?::([0-9]{1,12}))?(?::([0-9]{1,12}))?", text)
     if not match:
         raise BadValue(f'{text!r} is not a time. Write "[DAYS-]HOURS:MINUTES:SECONDS", such as "1-12:00:00".')
-    parts = [int(part) for part in match.groups()[1:] if part is not None]
-    has_days = match.group(1) is not None
-    units = (3600, 60, 1) if has_days or len(parts) == 3 else (60, 1) if len(parts) == 2 else (bare,)
-    return int(match.group(1) or 0) * 86400 + sum(part * unit for part, unit in zip(parts, units))
+    days, *given = match.groups()
+    parts = [int(part) for part in given if part is not None]
+    units: tuple[int, ...]
+    if days is not None or len(parts) == 3:
+        units = (3600, 60, 1)
+    elif len(parts) == 2:
+        units = (60, 1)
+    else:
+        units = (bare,)
+    return int(days or 0) * 86400 + sum(part * unit for part, unit in zip(parts, units))
 
 
 def clock(total: int) -> str:
     """Seconds as Slurm prints them."""
     days, rest = divmod(total, 86400)
-    return f"{f'{days}-' if days else ''}{rest // 3600:02}:{rest // 60 % 60:02}:{rest % 60:02}"
+    time_of_day = f"{rest // 3600:02}:{rest // 60 % 60:02}:{rest % 60:02}"
+    return f"{days}-{time_of_day}" if days else time_of_day
 
 
 class Duration(ValueType):
@@ -159,7 +169,8 @@ class Duration(ValueType):
     def _parse(self, value: object) -> str:
         if not isinstance(value, (int, str)):
             raise self._unfit(value)
-        total = -(-seconds(str(value), self.bare) // self._step) * self._step
+        steps = (seconds(str(value), self.bare) + self._step - 1) // self._step  # rounded up
+        total = steps * self._step
         if total > MAX_COUNT - 60:
             raise BadValue(f"{value} is longer than Slurm stores. For no limit, write `unset`.")
         return clock(total)
@@ -178,7 +189,9 @@ class _Words(ValueType):
         return value in (UNSET, -1)
 
     def show(self, value: str) -> Any:
-        return UNSET.upper() if value == UNSET else value or UNSET
+        if value == UNSET:
+            return UNSET.upper()  # which is stored in lower case, and does not clear the field
+        return value or UNSET
 
 
 class Text(_Words):

@@ -33,9 +33,9 @@ def record_as_stored(record: Record, live: Live, facts: Facts) -> Record:
 
 
 def _with_each_entry(record: Record, change: Callable[[Key, Entry], Entry]) -> Record:
-    owners = {
-        owner: {key: change(key, entry) for key, entry in entries.items()} for owner, entries in record.owners.items()
-    }
+    owners = {}
+    for owner, entries in record.owners.items():
+        owners[owner] = {key: change(key, entry) for key, entry in entries.items()}
     return replace(record, owners=owners)
 
 

@@ -9,15 +9,16 @@ from dataclasses import dataclass
 from typing import Any
 
 from .._kinds.registry import in_list_order, references, shown
-from .._model.cluster import Live, visible
+from .._model.cluster import Live
 from .._model.generated import is_generated_qos
 from .._model.objects import GENERATED_KINDS, PARKING, PARTITION, QOS, USER, Key, Values, differing
 from .._model.record import ABSENT, PRESENT, Entry
-from .ownership import Ownership
-from .target import UNDECLARED, Target
+from .existence import UNDECLARED
+from .ownership import NO_ENTRY, Ownership
+from .target import Target
 
 CREATE, MODIFY, REMOVE, RELEASE = "create", "modify", "remove", "release"
-_NO_ENTRY = Entry()
+_WHOLE_OBJECT = ("*",)
 
 
 @dataclass(frozen=True)
@@ -46,9 +47,11 @@ class Change:
     @classmethod
     def between(cls, key: Key, before: Values | None, after: Values | None, *notes: str) -> Iterator[Change]:
         """The change, if any, of something that a feature adds. None stands for one that does not exist."""
-        if before is None or after is None:
-            if before != after:
-                yield cls(key, CREATE if before is None else REMOVE, before or {}, after or {}, notes)
+        if before is None:
+            if after is not None:
+                yield cls(key, CREATE, {}, after, notes)
+        elif after is None:
+            yield cls(key, REMOVE, before, {}, notes)
         elif patch := differing(before, after):
             yield cls(key, MODIFY, {name: before.get(name, "") for name in patch}, patch, notes)
 
@@ -64,8 +67,10 @@ class Change:
 
     def to_diff(self) -> dict[str, Any]:
         old, new = shown(self.key.kind, self.before), shown(self.key.kind, self.after)
-        if self.action in (CREATE, REMOVE):
-            (new if self.action == CREATE else old)["state"] = "present"
+        if self.action == CREATE:
+            new["state"] = "present"
+        elif self.action == REMOVE:
+            old["state"] = "present"
         elif self.action == RELEASE:
             old["managed"], new["managed"] = True, False
         notes = "".join(f"; {note}" for note in self.notes)
@@ -78,7 +83,8 @@ class Change:
 
 
 def _lines(values: Mapping[str, Any]) -> str:
-    return "".join(f"{name}: {one_line(values[name])}\n" for name in sorted(values, key=lambda name: name != "state"))
+    state_first = sorted(values, key=lambda name: name != "state")
+    return "".join(f"{name}: {one_line(values[name])}\n" for name in state_first)
 
 
 def one_line(value: Any) -> str:
@@ -95,36 +101,45 @@ def changes_of(live: Live, target: Target, ownership: Ownership, applied_exclusi
     """`applied_exclusive`: the last run had the same `exclusive`, so what it would now sweep was added by hand."""
     changes = []
     for key in sorted({*live.objects, *target.objects}, key=in_list_order):
-        entry = ownership.mine.get(key, _NO_ENTRY)
-        notes = tuple(target.notes.get(key, ()))
+        entry = ownership.mine.get(key, NO_ENTRY)
         if key not in live.objects:
-            by_hand = entry.named == PRESENT
-            changes.append(Change(key, CREATE, {}, target.objects[key], notes, ("*",) * by_hand))
-            continue
-        if key not in target.objects:
+            hand_edits = _WHOLE_OBJECT if entry.named == PRESENT else ()
+            changes.append(Change(key, CREATE, {}, target.objects[key], tuple(target.notes.get(key, ())), hand_edits))
+        elif key not in target.objects:
             reason = target.removed[key]
             by_hand = entry.named == ABSENT or (reason == UNDECLARED and applied_exclusive and not entry.named)
-            changes.append(Change(key, REMOVE, live.objects[key], {}, (reason,), ("*",) * by_hand))
-            continue
-        now = live.objects[key]
-        stale = _stale(key, live, target, entry) if key.kind == PARTITION else {}
-        if stale:
-            now, notes = {**now, **stale}, (*notes, f"slurmctld differs from slurm.conf in {', '.join(stale)}")
-        patch = differing(now, target.objects[key])
-        if key in target.released:
-            notes = (*notes, "no longer declared; it stays")
-        elif not patch:
-            continue
-        swept = applied_exclusive and ownership.clears(key)
-        edits = tuple(
-            name
-            for name in patch
-            if (name in entry.claims and entry.claims[name].wrote != now.get(name, ""))
-            or (swept and name not in entry.claims and not ownership.declares(key, name))
-        )
-        action = RELEASE if key in target.released else MODIFY
-        changes.append(Change(key, action, {name: now.get(name, "") for name in patch}, patch, notes, edits))
+            changes.append(Change(key, REMOVE, live.objects[key], {}, (reason,), _WHOLE_OBJECT if by_hand else ()))
+        elif change := _change_of_staying(key, live, target, ownership, applied_exclusive):
+            changes.append(change)
     return changes
+
+
+def _change_of_staying(
+    key: Key, live: Live, target: Target, ownership: Ownership, applied_exclusive: bool
+) -> Change | None:
+    entry = ownership.mine.get(key, NO_ENTRY)
+    now = live.objects[key]
+    notes = list(target.notes.get(key, ()))
+    if key.kind == PARTITION and (stale := _stale(key, live, target, entry)):
+        now = {**now, **stale}
+        notes.append(f"slurmctld differs from slurm.conf in {', '.join(stale)}")
+    patch = differing(now, target.objects[key])
+    is_released = key in target.released
+    if is_released:
+        notes.append("no longer declared; it stays")
+    elif not patch:
+        return None
+    was_cleared = applied_exclusive and ownership.clears(key)
+    hand_edits = []
+    for name in patch:
+        if name in entry.claims:
+            by_hand = entry.claims[name].wrote != now.get(name, "")
+        else:
+            by_hand = was_cleared and not ownership.declares(key, name)
+        if by_hand:
+            hand_edits.append(name)
+    before = {name: now.get(name, "") for name in patch}
+    return Change(key, RELEASE if is_released else MODIFY, before, patch, tuple(notes), tuple(hand_edits))
 
 
 def _stale(key: Key, live: Live, target: Target, entry: Entry) -> dict[str, str]:
@@ -132,14 +147,14 @@ def _stale(key: Key, live: Live, target: Target, entry: Entry) -> dict[str, str]
     running, wanted = live.running.get(key, {}), target.objects[key]
     names = {*entry.claims, *target.managed.get(key, ())}
     names.update(name for name, __, other in references(key, running) if other in target.removed)
-    return {
-        name: running.get(name, "")
-        for name in sorted(names)
-        if live.objects[key].get(name, "") == wanted.get(name, "")
-        and running.get(name, "") != visible(wanted).get(name, "")
-        and running.get(name, "") != wanted.get(name, "")
-        and not (name == "deny_qos" and ("allow_qos" in wanted or "allow_qos" in running))
-    }
+    if "allow_qos" in wanted or "allow_qos" in running:
+        names.discard("deny_qos")  # slurmctld hides it behind AllowQos
+    stale = {}
+    for name in sorted(names):
+        file_is_right = live.objects[key].get(name, "") == wanted.get(name, "")
+        if file_is_right and running.get(name, "") != wanted.get(name, ""):
+            stale[name] = running.get(name, "")
+    return stale
 
 
 def digest(cluster: str, changes: Sequence[Change], features: object) -> str:

@@ -20,8 +20,9 @@ from .._model.releases import SUPPORTED, Difference, release
 from .._model.tres import Tres, amounts
 from .._model.values import items
 from .._model.vocabulary import Vocabulary
+from .existence import DECLARED_ABSENT, DROPPED, UNDECLARED
 from .newer import unknown_to_anyone
-from .target import DECLARED_ABSENT, DROPPED, UNDECLARED, Target
+from .target import Target
 
 _Removed = Mapping[Key, str]  # with the reason
 

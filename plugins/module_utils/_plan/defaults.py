@@ -14,7 +14,8 @@ def handed_over(
     choices always lead back to the same default. It starts anew when somebody else has picked the default.
     """
     expected = next((earlier for earlier in history if earlier in before), None)
-    if value and (value not in history or (value in before and value != expected)):
+    picked_by_somebody = value not in history or (value in before and value != expected)
+    if value and picked_by_somebody:
         history = (value,)
     if set(before) == set(after) and (value in after or not value):
         chosen = value
@@ -22,4 +23,6 @@ def handed_over(
         chosen = next((earlier for earlier in history if earlier in after), min(after, default=""))
     if chosen and chosen not in history:
         history = (*history, chosen)
-    return chosen, () if history == (chosen,) else history
+    if history == (chosen,):
+        return chosen, ()  # there is nothing to go back to
+    return chosen, history

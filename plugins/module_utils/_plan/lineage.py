@@ -20,13 +20,20 @@ _WILDCARDS = {"_": ".", "%": ".*"}
 
 
 def _path(state: State, key: Key) -> str:
-    accounts = [one.name for one in [key, *ancestors(state, key)] if one.kind == ACCOUNT][-2::-1]
-    return "/".join(["", *accounts, *filter(None, (key.user and f"0-{key.user}", key.partition)), ""])
+    """The path that Slurm gives an account or an association. The root has no place in it."""
+    upwards = [step.name for step in [key, *ancestors(state, key)] if step.kind == ACCOUNT]
+    parts = list(reversed(upwards[:-1]))
+    if key.user:
+        parts.append(f"0-{key.user}")
+    if key.partition:
+        parts.append(key.partition)
+    return "/" + "".join(f"{part}/" for part in parts)
 
 
 def _pattern(key: Key) -> str:
+    """A regular expression for the paths that slurmdbd deletes with this account or user."""
     name = f"0-{lower(key.name)}" if key.kind == USER else key.name
-    return "/" + "".join(_WILDCARDS.get(one) or re.escape(one) for one in name) + "/"
+    return "/" + "".join(_WILDCARDS.get(character) or re.escape(character) for character in name) + "/"
 
 
 def overreaching(going: Iterable[Key], live: Live, goal: State) -> Collection[Key]:
@@ -34,12 +41,12 @@ def overreaching(going: Iterable[Key], live: Live, goal: State) -> Collection[Ke
     suspects = [key for key in going if key.kind == ACCOUNT or not _WILDCARDS.keys().isdisjoint(key.name)]
     if not suspects or not live.lineages:
         return ()
-    kept = [key for key in goal if key.kind in (ACCOUNT, ASSOCIATION)]
-    paths = [*(_path(goal, key) for key in kept), *live.other_lineages]
-    paths += [
-        live.lineages[key]
-        for key in kept
-        if key in live.lineages and lower(live.lineages[key]) != lower(_path(live.objects, key))
-    ]
+    paths = list(live.other_lineages)
+    for key in goal:
+        if key.kind in (ACCOUNT, ASSOCIATION):
+            paths.append(_path(goal, key))
+            is_stale = key in live.lineages and lower(live.lineages[key]) != lower(_path(live.objects, key))
+            if is_stale:
+                paths.append(live.lineages[key])
     text = lower("\n".join(paths))
     return {key for key in suspects if re.search(_pattern(key), text)}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 
 from .._kinds.registry import FIELDS, unknown_words
@@ -17,7 +18,7 @@ from .._model.vocabulary import NAMELESS, Vocabulary
 
 def unknown_to_anyone(declared: Declared, vouched: Collection[str]) -> Iterator[Problem]:
     """Without a cluster to ask, only `newer_values` tells a newer Slurm's word from a typo."""
-    for key, name, word, vocabulary in _declared_words(declared):
+    for key, name, word, vocabulary in _unknown_declared_words(declared):
         if word not in vouched:
             hint = f" If a Slurm after {release(NEWEST_KNOWN)} has it, list it in the setting newer_values."
             yield Problem(declared.path(key, name), vocabulary.complaint(word, vouched) + hint)
@@ -27,17 +28,16 @@ def unknown_to_cluster(
     declared: Declared, live: Live, record: Record, facts: Facts, settings: Settings
 ) -> Iterator[Problem]:
     """A word passes if the cluster has it or had it, or is new enough to have it and `newer_values` lists it."""
-    words = list(_declared_words(declared))
+    words = list(_unknown_declared_words(declared))
     if not words:
         return
-    seen = {
-        (key.kind, name, word)
-        for key, values in (*live.objects.items(), *live.dormant.items(), *_remembered(record))
-        for name, word in unknown_words(key.kind, values)
-    }
+    seen: defaultdict[tuple[str, str], set[str]] = defaultdict(set)  # by kind and field
+    for key, values in (*live.objects.items(), *live.dormant.items(), *_remembered(record)):
+        for name, word in unknown_words(key.kind, values):
+            seen[key.kind, name].add(word)
     is_newer = NEWER_THAN_KNOWN.holds_on(facts.version)
     for key, name, word, vocabulary in words:
-        known = [other for kind, field, other in sorted(seen) if (kind, field) == (key.kind, name)]
+        known = sorted(seen[key.kind, name])
         if word in known or (is_newer and word in settings.newer_values):
             continue
         message = vocabulary.complaint(word, known)
@@ -67,7 +67,8 @@ def losses(declared: Declared, live: State, target: State) -> Iterator[Problem]:
                 yield Problem(declared.path(key, name), message)
 
 
-def _declared_words(declared: Declared) -> Iterator[tuple[Key, str, str, Vocabulary]]:
+def _unknown_declared_words(declared: Declared) -> Iterator[tuple[Key, str, str, Vocabulary]]:
+    """Each declared word that its vocabulary lacks, with its object and field."""
     for key, values in declared.present.items():
         for name, value in values.items():
             vocabulary = FIELDS[key.kind][name].type

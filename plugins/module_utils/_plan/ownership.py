@@ -14,6 +14,8 @@ from .._model.record import ABSENT, PRESENT, Entries, Entry, Record
 from .ignored import ignored
 from .remit import Remit
 
+NO_ENTRY = Entry()
+
 
 @dataclass(frozen=True)
 class Ownership:
@@ -26,6 +28,14 @@ class Ownership:
     named_by_other: Mapping[Key, str]  # with the owner
     needed: Set[Key]  # what is ignored or another owner's, and all that this cannot do without
     declared_users: Set[str]  # those with a declared association, and root
+
+    def records(self, key: Key) -> bool:
+        """Whether the record speaks for this object. Without edit_conf, slurm.conf is the site's to keep."""
+        return self.remit.settings.edit_conf or key.kind != PARTITION
+
+    def entry(self, key: Key) -> Entry:
+        """This owner's entry, which is blank if there is none that counts."""
+        return self.mine.get(key, NO_ENTRY) if self.records(key) else NO_ENTRY
 
     def declares(self, key: Key, field: str) -> bool:
         return field in self.declared.present.get(key, {})

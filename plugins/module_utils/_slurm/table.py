@@ -20,8 +20,10 @@ def show(runner: Runner, what: Sequence[str], plain: Sequence[str], texts: Seque
     Each free text is asked for twice, with the first column between the two. A text that imitates the end of a row
     cannot also stand twice in one, so it gives an error and never a wrong row.
     """
+    repeated = []
+    for text in texts:
+        repeated += [text, plain[0], text]
     # sacctmgr drops a repeated column unless it has another width, which parsable output ignores.
-    repeated = [column for text in texts for column in (text, plain[0], text)]
     columns = [*plain, *(f"{column}%{width}" for width, column in enumerate(repeated, start=1))]
     output = ask(runner, "show", *what, f"format={','.join(columns)}")
     rows = [dict(zip([*plain, *texts], row)) for row in split(output, len(plain), len(texts))]
@@ -45,8 +47,11 @@ def ask(runner: Runner, *words: str) -> str:
 
 
 def split(output: str, plain: int, texts: int) -> Iterator[Sequence[str]]:
-    doubled = "".join(rf"\|(.*?)\|\1\|(?P=t{index})".replace("(.*?)", f"(?P<t{index}>.*?)") for index in range(texts))
-    row = re.compile(r"\|".join([r"([^|\n]*)"] * plain) + doubled + r"\n", re.S)
+    """The cells of each row, given the number of plain columns and of free texts."""
+    cells = [r"([^|\n]*)"] * plain
+    # A text, the row's first cell again, and the same text again.
+    cells += [rf"(?P<text{index}>.*?)\|\1\|(?P=text{index})" for index in range(texts)]
+    row = re.compile(r"\|".join(cells) + r"\n", re.S)
     position = 0
     while position < len(output):
         match = row.match(output, position)
