@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import heapq
-from collections import Counter, defaultdict, deque
+from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -23,6 +23,7 @@ from .model import (
     Policy,
     Running,
     Snapshot,
+    Update,
     Wait,
 )
 from .obstacles import obstacles
@@ -36,14 +37,6 @@ _MOST_VICTIMS = 50  # at one time
 _RANKED_JOBS = 100
 
 
-class Update(NamedTuple):
-    job: str
-    user: str
-    priority: int
-    reason: str
-    release: bool = False  # its owner has held it while it runs, and Slurm takes no priority until it is released
-
-
 class Decision(NamedTuple):
     updates: Sequence[Update]  # in the order in which they are safe: victims last
     shares: Mapping[str, Share]
@@ -55,7 +48,9 @@ class Decision(NamedTuple):
     remarks: Sequence[str]  # on the entitled jobs that wait
 
 
-class _Rank(NamedTuple):
+class _Ranked(NamedTuple):
+    """A pending job, with the priority that it is to have."""
+
     job: Pending
     priority: int
     reason: str
@@ -69,23 +64,19 @@ def decide(snapshot: Snapshot, policy: Policy) -> Decision:
     ready = [job for job in jobs if not (job.deferred or job.blocked or job.id in snapshot.set_aside)]
     turns = _Turns(shares, room, overdue)
     turns.serve_overdue(ready)
-    turns.serve(ready)
-    room.spare()
-    ranks = list(turns.ranks(jobs))
+    turns.serve_in_turn(ready)
+    room.spare_needless_victims()
+    ranked = list(turns.ranks(jobs))
 
-    updates = list(protections(snapshot.running, policy.qos, room.victims))
-    for job, priority, reason in ranks:
-        if job.priority != priority:
-            holds = f"holding {shares[job.user].held} GPUs, with an allowance of {shares[job.user].allowance}"
-            updates.append(Update(job.id, job.user, priority, f"{reason}; {holds}"))
-    for job in snapshot.pending:
-        if job.priority >= VICTIM and (job.qos != policy.qos or not job.gpus):
-            updates.append(Update(job.id, job.user, SLURMS_OWN, "it is not a GPU job of this QOS"))
-    updates += _victims(room, shares)
-
-    entitled = [rank.job for rank in ranks if rank.priority > VICTIM]
-    by_rank = sorted(ranks, key=lambda rank: -rank.priority)
-    beyond = [rank.job for rank in by_rank if rank.priority < VICTIM and not rank.job.deferred]
+    updates = [
+        *protections(snapshot.running, policy.qos, room.victims),
+        *_rank_updates(ranked, shares),
+        *_foreign_updates(snapshot.pending, policy.qos),
+        *_victim_updates(room, shares),
+    ]
+    entitled = [one.job for one in ranked if one.priority > VICTIM]
+    best_first = sorted(ranked, key=lambda one: -one.priority)
+    beyond = [one.job for one in best_first if one.priority < VICTIM and not one.job.deferred]
     waiting = [job for job in entitled if job.id not in turns.served and not job.blocked]
     return Decision(
         updates=updates,
@@ -100,18 +91,34 @@ def decide(snapshot: Snapshot, policy: Policy) -> Decision:
 
 
 def protections(jobs: Sequence[Running], qos: str, victims: Mapping[str, object]) -> Iterator[Update]:
+    """Lift the running jobs of the QOS that are no victims, so that no pending job can preempt them."""
     for job in jobs:
         if job.qos == qos and job.priority != RUNNING and not (job.id in victims or job.leaving or job.suspended):
             reason = "no longer needed as a victim" if job.priority == VICTIM else "running"
-            yield Update(job.id, job.user, RUNNING, reason, not job.priority)
+            yield Update(job.id, job.user, RUNNING, reason, release=job.priority == 0)
 
 
-def _victims(room: Room, shares: Mapping[str, Share]) -> Iterator[Update]:
+def _rank_updates(ranked: Sequence[_Ranked], shares: Mapping[str, Share]) -> Iterator[Update]:
+    for job, priority, reason in ranked:
+        if job.priority != priority:
+            share = shares[job.user]
+            holding = f"holding {share.held} GPUs, with an allowance of {share.allowance}"
+            yield Update(job.id, job.user, priority, f"{reason}; {holding}")
+
+
+def _foreign_updates(jobs: Sequence[Pending], qos: str) -> Iterator[Update]:
+    """For the pending jobs that have one of our high priorities, and should have none."""
+    for job in jobs:
+        if job.priority >= VICTIM and (job.qos != qos or not job.gpus):
+            yield Update(job.id, job.user, SLURMS_OWN, "it is not a GPU job of this QOS")
+
+
+def _victim_updates(room: Room, shares: Mapping[str, Share]) -> Iterator[Update]:
     for victim, job in room.victims.values():
         if victim.priority != VICTIM:
             share = shares[victim.user]
             reason = f"victim for job {job.id} of {job.user}; {share.exposed} of {share.held} GPUs are unprotected"
-            yield Update(victim.id, victim.user, VICTIM, reason, not victim.priority)
+            yield Update(victim.id, victim.user, VICTIM, reason, release=victim.priority == 0)
 
 
 def _remarks(
@@ -129,11 +136,11 @@ class _Turns:
 
     def __init__(self, shares: Mapping[str, Share], room: Room, overdue: Overdue) -> None:
         self._shares, self._room, self._overdue = shares, room, overdue
-        self._left = {user: share.allowance - share.held for user, share in shares.items()}
-        self._places: dict[str, int] = {}  # of the overdue jobs, among each other
+        self._left = {user: share.allowance - share.held for user, share in shares.items()}  # of the allowance
+        self._overdue_order: dict[str, int] = {}  # for each overdue job, how many come before it
         self.served: set[str] = set()
 
-    def _try(self, job: Pending) -> bool:
+    def _try_to_serve(self, job: Pending) -> bool:
         gpus = self._room.serve(job, self._left[job.user], may_preempt=len(self._room.victims) < _MOST_VICTIMS)
         if gpus:
             self.served.add(job.id)
@@ -144,7 +151,7 @@ class _Turns:
         """A job that takes whole nodes gets more than it has asked for."""
         if GPU not in job.whole:
             return job.gpus
-        smallest = min((site.node.total[GPU] for site in self._overdue.homes(job)), default=0)
+        smallest = min((node.total[GPU] for node in self._overdue.possible_nodes(job)), default=0)
         return max(job.gpus, smallest * job.nodes)
 
     def serve_overdue(self, ready: Sequence[Pending]) -> None:
@@ -152,50 +159,56 @@ class _Turns:
         for job in self._overdue.jobs(ready):
             gpus = self._gpus_of(job)
             if gpus <= self._left[job.user]:
-                self._places[job.id] = min(len(self._places), DEPTH)
-                if not self._try(job):
+                self._overdue_order[job.id] = min(len(self._overdue_order), DEPTH)
+                if not self._try_to_serve(job):
                     self._overdue.keep_nodes(job, self._left[job.user])
                     self._left[job.user] -= gpus
 
-    def serve(self, ready: Sequence[Pending]) -> None:
+    def serve_in_turn(self, ready: Sequence[Pending]) -> None:
         """Whoever would hold the fewest GPUs comes first, and then the oldest job."""
         waiting: defaultdict[str, deque[tuple[int, Pending]]] = defaultdict(deque)
-        for age, job in enumerate(ready):
-            if job.id not in self._places and self._left[job.user] > 0:
-                waiting[job.user].append((age, job))
+        for position, job in enumerate(ready):
+            if job.id not in self._overdue_order and self._left[job.user] > 0:
+                waiting[job.user].append((position, job))
 
         def turn_of(user: str) -> tuple[int, int, str]:
-            return self._shares[user].allowance - self._left[user], waiting[user][0][0], user
+            would_hold = self._shares[user].allowance - self._left[user]
+            position, __ = waiting[user][0]
+            return would_hold, position, user
 
-        turns = sorted(map(turn_of, waiting))
-        hopeless = set()
+        turns = sorted(map(turn_of, waiting))  # a sorted list is a heap
+        hopeless = set()  # a job that is like one which found no room need not be tried
         while turns:
-            user = heapq.heappop(turns)[-1]
-            job = waiting[user].popleft()[1]
-            shape = user, self._room.shape_of(job)
-            if job.gpus <= self._left[user] and shape not in hopeless and not self._try(job):
-                hopeless.add(shape)
+            __, __, user = heapq.heappop(turns)
+            __, job = waiting[user].popleft()
+            kind = user, self._room.shape_of(job)
+            if job.gpus <= self._left[user] and kind not in hopeless:
+                is_served = self._try_to_serve(job)
+                if not is_served:
+                    hopeless.add(kind)
             if waiting[user] and self._left[user] > 0:
                 heapq.heappush(turns, turn_of(user))
 
-    def ranks(self, jobs: Sequence[Pending]) -> Iterator[_Rank]:
-        left = Counter(self._left)
+    def ranks(self, jobs: Sequence[Pending]) -> Iterator[_Ranked]:
+        """Call it once all jobs have had their turn."""
+        left = dict(self._left)
         submissions: defaultdict[str, set[str]] = defaultdict(set)
         for job in jobs:
             submissions[job.user].add(job.submission)
-            depth, place = min(self._shares[job.user].held, DEPTH), self._places.get(job.id)
-            if job.id in self.served and place is not None:
-                yield _Rank(job, FIRST - place, "overdue, and there is room for it")
+            depth = min(self._shares[job.user].held, DEPTH)
+            order = self._overdue_order.get(job.id)
+            if job.id in self.served and order is not None:
+                yield _Ranked(job, FIRST - order, "overdue, and there is room for it")
             elif job.id in self.served:
-                yield _Rank(job, SERVED - depth, "within the allowance, and there is room for it")
-            elif place is not None:
-                yield _Rank(job, OVERDUE - place, "within the allowance, and later jobs have passed it")
+                yield _Ranked(job, SERVED - depth, "within the allowance, and there is room for it")
+            elif order is not None:
+                yield _Ranked(job, OVERDUE - order, "within the allowance, and later jobs have passed it")
             # An update wipes the reason for which a job waits, so one that is blocked must not change bands over that.
             elif not job.deferred and self._gpus_of(job) <= left[job.user]:
                 left[job.user] -= self._gpus_of(job)
-                yield _Rank(job, ENTITLED - depth, "within the allowance, but no victim would help")
+                yield _Ranked(job, ENTITLED - depth, "within the allowance, but no victim would help")
             elif len(submissions[job.user]) > _RANKED_JOBS:
-                yield _Rank(job, LAST, f"behind {_RANKED_JOBS} other jobs of its owner")
+                yield _Ranked(job, LAST, f"behind {_RANKED_JOBS} other jobs of its owner")
             else:
                 reason = "waits for a dependency or a time" if job.deferred else "beyond the allowance"
-                yield _Rank(job, OTHER - depth, reason)
+                yield _Ranked(job, OTHER - depth, reason)

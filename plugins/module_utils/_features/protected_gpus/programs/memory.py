@@ -21,7 +21,8 @@ class Memory(NamedTuple):
 
     def after(self, changes: Postponements, waits: Mapping[str, Wait], now: int) -> Memory:
         current = {(submission, until) for submission, until in self.postponed if until >= now}
-        return Memory(frozenset(current | {(job.submission, changes.until) for job in changes.postpone}), waits)
+        new = {(job.submission, changes.until) for job in changes.postpone}
+        return Memory(frozenset(current | new), waits)
 
 
 def _path(lock: str) -> str:
@@ -33,15 +34,8 @@ def recall(lock: str) -> Memory:
         data = load(_path(lock)) or {"postponed": [], "waits": {}}
         waits = {job: Wait(since, passed, tuple(nodes)) for job, (since, passed, nodes) in data["waits"].items()}
         return Memory(frozenset((submission, until) for submission, until in data["postponed"]), waits)
-    except (
-        Trouble,
-        OSError,
-        AttributeError,
-        KeyError,
-        TypeError,
-        ValueError,
-    ):  # protection must not depend on this file
-        return Memory()
+    except (Trouble, OSError, AttributeError, KeyError, TypeError, ValueError):
+        return Memory()  # protection must not depend on this file
 
 
 def remember(lock: str, memory: Memory) -> None:

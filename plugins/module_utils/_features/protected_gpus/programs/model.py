@@ -1,4 +1,9 @@
-"""One snapshot of the queue, and the bands of priority into which its jobs are sorted."""
+"""One snapshot of the queue, and the bands of priority into which its jobs are sorted.
+
+Each user has an allowance of GPUs. Their running jobs within it are protected, and the others are unprotected. A
+pending job within it is entitled. An entitled job is served if there is room for it, or if unprotected jobs can make
+room. Those are then its victims, and get a priority that lets Slurm preempt them.
+"""
 
 from __future__ import annotations
 
@@ -23,12 +28,23 @@ GPU = "gpu"
 OWNED = "exclusive use"
 # Keys: cpu, mem in MB, gpu, gpu:TYPE, other GRES by name, OWNED, and one such as shard:TYPE@0 for each shareable GPU.
 Resources = Mapping[str, int]
+Allowance = Union[int, str]  # a number of GPUs, or EQUAL
+
+
+def per_node(total: int, nodes: int) -> int:
+    """Rounded up."""
+    return (total + nodes - 1) // nodes
+
+
+def submission_of(job: str) -> str:
+    """For a task such as 17_3, the id of its array. For any other job, its own id."""
+    return job.partition("_")[0]
 
 
 class Policy(NamedTuple):
     qos: str
-    default: Union[int, str]  # noqa: UP007
-    users: Mapping[str, int]
+    default: Allowance
+    users: Mapping[str, int]  # those who have an allowance of their own
     node_limits: Mapping[str, int] = {}  # node: the GPUs that one user may hold there
     reserve_seconds: int = 30  # how long an entitled job may be passed
     postpone: bool = True
@@ -53,7 +69,7 @@ class Place(NamedTuple):
     required: frozenset[str] = frozenset()
     excluded: frozenset[str] = frozenset()
     constraint: str = ""
-    reserved: bool = False
+    reserved: bool = False  # it names a reservation
 
 
 class Running(NamedTuple):
@@ -79,7 +95,7 @@ class Pending(NamedTuple):
     id: str
     user: str
     qos: str
-    priority: int
+    priority: int  # 0 if it is held
     gpus: int
     need: Resources  # on each of its nodes
     place: Place
@@ -97,7 +113,16 @@ class Pending(NamedTuple):
     @property
     def submission(self) -> str:
         """The same for all tasks of an array."""
-        return self.id.partition("_")[0]
+        return submission_of(self.id)
+
+    @property
+    def is_tied_to_nodes(self) -> bool:
+        """Whether all of its nodes have to be among those that it requires."""
+        return len(self.place.required) >= self.nodes
+
+    def may_use(self, node: str) -> bool:
+        """As far as its --nodelist goes."""
+        return not self.is_tied_to_nodes or node in self.place.required
 
 
 class Wait(NamedTuple):
@@ -115,3 +140,13 @@ class Snapshot(NamedTuple):
     set_aside: frozenset[str] = frozenset()  # pending jobs whose victims did not leave
     now: int = 0
     waits: Mapping[str, Wait] = {}  # as the last decision left them
+
+
+class Update(NamedTuple):
+    """A new priority for a job."""
+
+    job: str
+    user: str
+    priority: int
+    reason: str
+    release: bool = False  # its owner has held it while it runs, and Slurm takes no priority until it is released

@@ -15,6 +15,7 @@ _COLUMNS = (
     *("NodeList", "PartitionName", "Available", "StateComplete", "CPUsState", "Memory", "AllocMem", "Gres"),
     *("GresUsed", "features_act", "Features"),
 )
+# The states in which a node takes no jobs. powered_down is not among them.
 _UNUSABLE = re.compile(r"down(?!\w)(?<!_down)|drain|fail|maint|not_responding|future|inval|unknown|reboot")
 
 
@@ -32,18 +33,23 @@ def read_nodes(reserved: Collection[str]) -> dict[str, Node]:
 
 def counted_gres(text: str) -> dict[str, int]:
     """GPUs, also by type, and by its name each other GRES that is not a part of a GPU."""
-    counts = gres_counts(text)
-    return {name: counts[name] for name in counts if name.startswith(f"{GPU}:") or not (":" in name or name in SHARED)}
+    return {name: count for name, count in gres_counts(text).items() if _is_counted(name)}
+
+
+def _is_counted(gres: str) -> bool:
+    name, has_type, __ = gres.partition(":")
+    return name == GPU or not (has_type or name in SHARED)
 
 
 def _node(row: Mapping[str, str], in_reservation: bool) -> Node:
-    used_cpus, __, __, cpus = map(int, row["CPUsState"].split("/"))
-    devices = list(devices_of(row["Gres"]))
+    used_cpus, __, __, cpus = map(int, row["CPUsState"].split("/"))  # allocated, idle, other, total
+    devices = devices_of(row["Gres"])
     total = {"cpu": cpus, "mem": int(row["Memory"]), **counted_gres(row["Gres"])}
-    total.update((key, parts) for key, __, parts in devices)
+    total.update({device.key: device.parts for device in devices})
     used = Counter({"cpu": used_cpus, "mem": int(row["AllocMem"]), **counted_gres(row["GresUsed"])})
-    for kind, __, __ in parts_in_use(row["GresUsed"]):
-        used.update((GPU, f"{GPU}:{kind}"))
+    for kind, __, __ in parts_in_use(row["GresUsed"]):  # a GPU of which a part is in use is not free
+        used[GPU] += 1
+        used[f"{GPU}:{kind}"] += 1
     return Node(
         name=row["NodeList"],
         total=total,
@@ -52,6 +58,6 @@ def _node(row: Mapping[str, str], in_reservation: bool) -> Node:
         features=frozenset(row["features_act"].split(",")),
         usable=not _UNUSABLE.search(row["StateComplete"]),
         reserved=in_reservation and "reserved" in row["StateComplete"],
-        devices={key: kind for key, kind, __ in devices},
+        devices={device.key: device.type_key for device in devices},
         later_features=frozenset(row["Features"].split(",")),
     )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from .model import GPU, Pending
-from .paper_node import Site
+from .paper_node import PaperNode
 from .placement import Room
 
 _WORDS = {"cpu": "CPUs", "mem": "memory"}
@@ -15,25 +15,27 @@ _MOST_JOBS = 5
 
 def obstacles(jobs: Sequence[Pending], room: Room) -> dict[str, str]:
     """A sentence for each job that has such obstacles."""
-    sites = [site for site in room.sites.values() if site.within_reach[GPU] > 0 and site.staying]
+    nodes = [node for node in room.nodes.values() if node.within_reach[GPU] > 0 and node.staying]
+    places = {job.place for job in jobs}
+    admitting = {place: [node for node in nodes if node.admits(place)] for place in places}
     by_shape: dict[tuple[object, ...], str] = {}
-    admitting = {place: [site for site in sites if site.admits(place)] for place in {job.place for job in jobs}}
     found = {}
     for job in jobs:
         shape = room.shape_of(job)
         if shape not in by_shape:
-            by_shape[shape] = _describe(job, admitting[job.place], room)
+            by_shape[shape] = _sentence(job, admitting[job.place], room)
         if by_shape[shape]:
             found[job.id] = by_shape[shape]
     return found
 
 
-def _describe(job: Pending, sites: Sequence[Site], room: Room) -> str:
-    clauses, gpus, required = [], job.need.get(GPU, 1), job.place.required
-    for site in sites:
-        if site.within_reach[GPU] < gpus or (len(required) >= job.nodes and site.node.name not in required):
+def _sentence(job: Pending, nodes: Sequence[PaperNode], room: Room) -> str:
+    gpus = job.need.get(GPU, 1)
+    clauses = []
+    for node in nodes:
+        if node.within_reach[GPU] < gpus or not job.may_use(node.name):
             continue
-        clause = _clause(job, site, room)
+        clause = _clause(node, _lacking(job, node, room))
         if clause:
             clauses.append(clause)
         if len(clauses) == _MOST_NODES:
@@ -41,23 +43,23 @@ def _describe(job: Pending, sites: Sequence[Site], room: Room) -> str:
     return "; ".join(clauses)
 
 
-def _clause(job: Pending, site: Site, room: Room) -> str:
-    name = site.node.name
-    lacking = min(
-        (
-            site.lacks(need, site.within_reach)
-            for need in map(site.need_of, room.forms(job))
-            if site.fits(need, site.node.total)
-        ),
-        key=len,
-        default=[],
-    )
-    if not lacking or any(resource == GPU or ":" in resource for resource in lacking):
+def _lacking(job: Pending, node: PaperNode, room: Room) -> list[str]:
+    """The fewest resources that are out of a job's reach on a node. Empty too if the node is too small for it."""
+    needs = [node.need_of(form) for form in room.forms(job)]
+    by_form = [node.lacks(need, node.within_reach) for need in needs if node.fits(need, node.total)]
+    return min(by_form, key=len, default=[])
+
+
+def _clause(node: PaperNode, lacking: Sequence[str]) -> str:
+    lacks_gpus = any(resource == GPU or ":" in resource for resource in lacking)  # of a type, or parts of one
+    if not lacking or lacks_gpus:
         return ""
-    holders = [other for other in site.staying if any(other.held[name].get(resource) for resource in lacking)]
-    holders.sort(key=lambda other: [-other.held[name].get(resource, 0) for resource in lacking])
-    named = ", ".join(f"job {other.id} of {other.user}" for other in holders[:_MOST_JOBS])
+    holders = [job for job in node.staying if any(map(job.held[node.name].get, lacking))]
+    if not holders:
+        return ""
+    holders.sort(key=lambda job: [-job.held[node.name].get(resource, 0) for resource in lacking])
+    named = ", ".join(f"job {job.id} of {job.user}" for job in holders[:_MOST_JOBS])
     if len(holders) > _MOST_JOBS:
         named += f" and {len(holders) - _MOST_JOBS} smaller ones"
     resources = " and ".join(_WORDS.get(resource, resource) for resource in lacking)
-    return f"{name} has the GPUs, but not the {resources}, held by {named}" if holders else ""
+    return f"{node.name} has the GPUs, but not the {resources}, held by {named}"

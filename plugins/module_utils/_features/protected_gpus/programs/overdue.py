@@ -8,8 +8,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from .model import GPU, Pending, Place, Policy, Running, Snapshot, Wait
-from .paper_node import Site
+from .model import GPU, Pending, Place, Policy, Running, Snapshot, Wait, per_node
+from .paper_node import PaperNode
 from .placement import Room
 
 _KEPT_SHARE = 4  # no further job gets nodes once one in this many nodes with GPUs is kept
@@ -17,64 +17,66 @@ _KEPT_SHARE = 4  # no further job gets nodes once one in this many nodes with GP
 
 class Overdue:
     def __init__(self, snapshot: Snapshot, policy: Policy, room: Room) -> None:
-        self._snapshot, self._policy, self._room = snapshot, policy, room
-        self._sites = [site for site in room.sites.values() if site.node.total.get(GPU) and site.node.usable]
-        self._homes: dict[tuple[object, ...], list[Site]] = {}
-        self._admitting: dict[Place, list[Site]] = {}
-        self._latest = {site: max(map(self._came, site.staying), default=0) for site in self._sites}
         self.kept: dict[str, tuple[str, ...]] = {}  # nodes by job
+        self._snapshot, self._policy, self._room = snapshot, policy, room
+        self._nodes = [node for node in room.nodes.values() if node.total.get(GPU) and node.usable]
+        self._last_arrival = {node: max(map(self._arrival, node.staying), default=0) for node in self._nodes}
+        # Many jobs are alike, so the answers of possible_nodes are kept.
+        self._admitting: dict[Place, list[PaperNode]] = {}
+        self._possible: dict[tuple[object, ...], list[PaperNode]] = {}
 
-    def _came(self, job: Running) -> int:
+    def _arrival(self, job: Running) -> int:
+        """When it began to wait as an entitled job, or else when it started."""
         wait = self._snapshot.waits.get(job.id)
         return wait.since if wait else job.start
 
-    def homes(self, job: Pending) -> list[Site]:
+    def possible_nodes(self, job: Pending) -> list[PaperNode]:
         """The nodes on which it could run if they were empty."""
         key = job.place, job.nodes, job.part, *job.need.items()
         if job.place not in self._admitting:
-            self._admitting[job.place] = [site for site in self._sites if site.admits(job.place)]
-        if key not in self._homes:
-            forms, required = self._room.forms(job), job.place.required
-            self._homes[key] = [
-                site
-                for site in self._admitting[job.place]
-                if len(required) < job.nodes or site.node.name in required
-                if any(site.fits(form.need, site.node.total) for form in forms)
-            ]
-        return self._homes[key]
+            self._admitting[job.place] = [node for node in self._nodes if node.admits(job.place)]
+        if key not in self._possible:
+            needs = [form.need for form in self._room.forms(job)]
+            allowed = [node for node in self._admitting[job.place] if job.may_use(node.name)]
+            self._possible[key] = [node for node in allowed if any(node.fits(need, node.total) for need in needs)]
+        return self._possible[key]
 
     def jobs(self, candidates: Iterable[Pending]) -> list[Pending]:
         """Those that are overdue, the longest-waiting first."""
-        waits, deadline = self._snapshot.waits, self._snapshot.now - self._policy.reserve_seconds
-        passed = (job for job in candidates if job.id in waits and waits[job.id].passed)
-        return sorted((job for job in passed if waits[job.id].since <= deadline), key=lambda job: waits[job.id].since)
+        waits = self._snapshot.waits
+        deadline = self._snapshot.now - self._policy.reserve_seconds
+        passed = [job for job in candidates if job.id in waits and waits[job.id].passed]
+        overdue = [job for job in passed if waits[job.id].since <= deadline]
+        return sorted(overdue, key=lambda job: waits[job.id].since)
 
     def keep_nodes(self, job: Pending, allowance_left: int) -> None:
         """Choose the nodes that are likely to have room first, and stay with them."""
-        if job.place.reserved or sum(map(len, self.kept.values())) * _KEPT_SHARE >= len(self._sites):
+        kept_count = sum(map(len, self.kept.values()))
+        if job.place.reserved or kept_count * _KEPT_SHARE >= len(self._nodes):
             return
-        most, earlier = -(-allowance_left // job.nodes), self._snapshot.waits[job.id].nodes
-        sites = [site for site in self.homes(job) if not site.kept and not site.promised]
-        sites = [site for site in sites if self._room.may_hold(job, site, most)]
-        sites.sort(
-            key=lambda site: (
-                site.node.name not in job.place.required,
-                site.node.name not in earlier,
-                self._seconds_to_room(job, site),
-            )
-        )
-        if len(sites) >= job.nodes:
-            for site in sites[: job.nodes]:
-                site.kept = True
-            self.kept[job.id] = tuple(sorted(site.node.name for site in sites[: job.nodes]))
+        most_gpus = per_node(allowance_left, job.nodes)
+        unclaimed = [node for node in self.possible_nodes(job) if not node.kept and not node.promised]
+        candidates = [node for node in unclaimed if self._room.may_hold(job, node, most_gpus)]
+        if len(candidates) < job.nodes:
+            return
+        kept_before = self._snapshot.waits[job.id].nodes
 
-    def _seconds_to_room(self, job: Pending, site: Site) -> int:
-        stock, seconds = site.within_reach.copy(), 0
-        needs = [site.need_of(form) for form in self._room.forms(job)]
-        for other in sorted(site.staying, key=self._seconds_left):
-            if any(site.fits(need, stock) for need in needs):
+        def best_first(node: PaperNode) -> tuple[bool, bool, int]:
+            return node.name not in job.place.required, node.name not in kept_before, self._seconds_to_room(job, node)
+
+        chosen = sorted(candidates, key=best_first)[: job.nodes]
+        for node in chosen:
+            node.kept = True
+        self.kept[job.id] = tuple(sorted(node.name for node in chosen))
+
+    def _seconds_to_room(self, job: Pending, node: PaperNode) -> int:
+        """Until enough of the jobs that cannot be preempted have ended."""
+        stock, seconds = node.within_reach.copy(), 0
+        needs = [node.need_of(form) for form in self._room.forms(job)]
+        for other in sorted(node.staying, key=self._seconds_left):
+            if any(node.fits(need, stock) for need in needs):
                 break
-            site.add(stock, other.held[site.node.name])
+            node.give(stock, other.held[node.name])
             seconds = self._seconds_left(other)
         return seconds
 
@@ -92,6 +94,6 @@ class Overdue:
             if wait is None:
                 waits[job.id] = Wait(self._snapshot.now)
                 continue
-            passed = wait.passed or any(self._latest[site] > wait.since for site in self.homes(job))
+            passed = wait.passed or any(self._last_arrival[node] > wait.since for node in self.possible_nodes(job))
             waits[job.id] = Wait(wait.since, passed, self.kept.get(job.id, wait.nodes))
         return waits

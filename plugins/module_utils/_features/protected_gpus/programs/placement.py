@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import itertools
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
-from .model import GPU, OWNED, Pending, Place, Policy, Resources, Running, Snapshot
-from .paper_node import Site
+from .model import GPU, OWNED, Pending, Place, Policy, Resources, Running, Snapshot, per_node
+from .paper_node import PaperNode
 from .shares import Share
 
 _Rank = tuple[int, int, int]  # of a victim; the lowest goes first
@@ -16,66 +17,45 @@ _FEW_JOBS = 8
 _MOST_TRIES = 200
 
 
+class _Placement(NamedTuple):
+    job: Pending
+    nodes: list[PaperNode]  # they change when jobs are rearranged
+
+
 class Room:
+    """All nodes on paper. Each job that is served takes its room from them, and each victim gives its own back."""
+
     def __init__(self, snapshot: Snapshot, policy: Policy, shares: Mapping[str, Share]) -> None:
-        self._limits = policy.node_limits
-        self.sites = {node.name: Site(node) for node in snapshot.nodes}
-        self._exposed = {user: share.exposed for user, share in shares.items()}
-        self._pools: dict[tuple[Place, tuple[str, ...]], list[Site]] = {}
-        self._placed: list[tuple[Pending, list[Site]]] = []
-        self._devices = sorted({device for node in snapshot.nodes for device in node.devices})
+        self.nodes = {node.name: PaperNode(node) for node in snapshot.nodes}
         self.victims: dict[str, tuple[Running, Pending]] = {}  # by id; each with the job that it was chosen for
+        self._limits = policy.node_limits
+        self._exposed = {user: share.exposed for user, share in shares.items()}
+        self._devices = sorted({device for node in snapshot.nodes for device in node.devices})
+        self._placements: list[_Placement] = []
+        self._pools: dict[tuple[Place, tuple[str, ...]], list[PaperNode]] = {}  # the answers of _pool
         unprotected = {job.id for share in shares.values() for job in share.unprotected}
         for job in snapshot.running:
-            for site, held in self._holdings(job):
-                if job.leaving:
-                    site.add(site.free, held)
-                    site.add(site.within_reach, held)
-                elif job.id in unprotected:
-                    site.unprotected.append(job)
-                    site.add(site.within_reach, held)
-                else:
-                    site.staying.append(job)
-                site.held[job.user] += 0 if job.leaving else held.get(GPU, 0)
-                if OWNED in held:
-                    site.owner = job.user
-        self._owners = {site.owner for site in self.sites.values()}
-        self._open = [site for site in self.sites.values() if site.within_reach[GPU] or site.node.devices]
+            self._enter(job, is_unprotected=job.id in unprotected)
+        self._owners = {node.owner for node in self.nodes.values()}
+        self._with_gpus_in_reach = [node for node in self.nodes.values() if node.within_reach[GPU] or node.devices]
 
-    def _holdings(self, job: Running) -> Iterable[tuple[Site, Resources]]:
-        return [(self.sites[name], held) for name, held in job.held.items() if name in self.sites]
+    def _enter(self, job: Running, is_unprotected: bool) -> None:
+        for node, held in self._holdings(job):
+            if OWNED in held:
+                node.owner = job.user
+            if job.leaving:
+                node.give(node.free, held)
+                node.give(node.within_reach, held)
+                continue
+            node.held[job.user] += held.get(GPU, 0)
+            if is_unprotected:
+                node.unprotected.append(job)
+                node.give(node.within_reach, held)
+            else:
+                node.staying.append(job)
 
-    def _candidates(self, job: Pending, most: int, may_preempt: bool) -> list[Site]:
-        """The nodes on which it could run with at most `most` GPUs on each: as they are, or after preemption."""
-        special = tuple(name for name in job.need if name not in (GPU, "cpu", "mem"))
-        if (job.place, special) not in self._pools:
-            self._pools[job.place, special] = [
-                site
-                for site in self._open
-                if all(site.node.total.get(name) for name in special) and site.admits(job.place)
-            ]
-        gpus, cpus, memory = (job.need.get(name, 0) for name in (GPU, "cpu", "mem"))
-        sites = [
-            site
-            for site in self._pools[job.place, special]
-            if (room := site.within_reach if may_preempt else site.free)[GPU] >= gpus
-            if room["cpu"] >= cpus and room["mem"] >= memory and not site.kept
-        ]
-        if len(job.place.required) >= job.nodes:
-            sites = [site for site in sites if site.node.name in job.place.required]
-        plain = not (special or job.whole or job.limited)
-        return [
-            site
-            for site in sites
-            if (plain and not site.owner)
-            or (self.may_hold(job, site, most) and site.fits(site.need_of(job), site.within_reach))
-        ]
-
-    def may_hold(self, job: Pending, site: Site, most: int) -> bool:
-        """Whether the GPUs that it would get on this node are at most `most`, and within the node's limit."""
-        if job.limited and site.node.name in self._limits:
-            most = min(most, self._limits[site.node.name] - site.held[job.user])
-        return site.need_of(job).get(GPU, 0) <= most
+    def _holdings(self, job: Running) -> list[tuple[PaperNode, Resources]]:
+        return [(self.nodes[name], held) for name, held in job.held.items() if name in self.nodes]
 
     def shape_of(self, job: Pending) -> tuple[object, ...]:
         """The same for jobs that fit in the same places. Limits aside, the owner matters only with exclusive use."""
@@ -89,124 +69,188 @@ class Room:
         kind, count = job.part
         return [job._replace(need={**job.need, device: count}) for device in self._devices if device.startswith(kind)]
 
+    def may_hold(self, job: Pending, node: PaperNode, most_gpus: int) -> bool:
+        """Whether the GPUs that it would get on this node are at most `most_gpus`, and within the node's limit."""
+        if job.limited and node.name in self._limits:
+            most_gpus = min(most_gpus, self._limits[node.name] - node.held[job.user])
+        return node.need_of(job).get(GPU, 0) <= most_gpus
+
     def serve(self, job: Pending, allowance_left: int, may_preempt: bool) -> int:
         """Find room for a job, and give the GPUs that it would hold, or 0 if there is none."""
-        most = -(-allowance_left // job.nodes)
-        options = [(form, sites) for form in self.forms(job) if (sites := self._choose(form, most, may_preempt))]
+        most_gpus = per_node(allowance_left, job.nodes)
+        options = []
+        for form in self.forms(job):
+            nodes = self._choose_nodes(form, most_gpus, may_preempt)
+            if nodes:
+                options.append(_Placement(form, nodes))
         if not options:
             return 0
-        form, chosen = min(options, key=lambda option: self._price(*option))
-        for site in chosen:
-            site.promised = True
-            for victim in self._victims_on(site, site.need_of(form)):
+        form, nodes = best = min(options, key=self._price)
+        for node in nodes:
+            node.promised = True
+            for victim in self._victims_on(node, form):
                 self._evict(victim, job)
-        self._occupy(form, chosen, 1)
-        self._placed.append((form, chosen))
-        return max(job.gpus, sum(site.need_of(form).get(GPU, 0) for site in chosen) if job.whole else 0)
+        _occupy(form, nodes)
+        self._placements.append(best)
+        if job.whole:
+            return max(job.gpus, sum(node.need_of(form).get(GPU, 0) for node in nodes))
+        return job.gpus
 
-    def _choose(self, job: Pending, most: int, may_preempt: bool) -> list[Site]:
-        sites = self._candidates(job, most, may_preempt)
-        required = [site for site in sites if site.node.name in job.place.required][: job.nodes]
-        if len(sites) < job.nodes or len(required) < min(len(job.place.required), job.nodes):
+    def _choose_nodes(self, job: Pending, most_gpus: int, may_preempt: bool) -> list[PaperNode]:
+        """First those that it requires, then those that have room, then the cheapest. Empty if there are too few."""
+        candidates = self._candidates(job, most_gpus, may_preempt)
+        required = [node for node in candidates if node.name in job.place.required][: job.nodes]
+        if len(candidates) < job.nodes or len(required) < min(len(job.place.required), job.nodes):
             return []
-        ready = [site for site in sites if site not in required and site.fits(site.need_of(job), site.free)]
-        chosen = [*required, *ready][: job.nodes]
-        if not may_preempt and (
-            len(chosen) < job.nodes or not all(one.fits(one.need_of(job), one.free) for one in chosen)
-        ):
-            return []
+        with_room = [node for node in candidates if node not in required and node.has_room_for(job)]
+        chosen = [*required, *with_room][: job.nodes]
+        if not may_preempt:
+            needs_no_victim = len(chosen) == job.nodes and all(node.has_room_for(job) for node in chosen)
+            return chosen if needs_no_victim else []
         while len(chosen) < job.nodes:
-            chosen.append(self._cheapest(job, [site for site in sites if site not in chosen]))
+            chosen.append(self._cheapest(job, [node for node in candidates if node not in chosen]))
         return chosen
 
-    def _price(self, job: Pending, sites: list[Site]) -> list[_Rank]:
-        """The ranks of the victims that it takes, from the least fitting on. None at all is cheapest."""
-        victims = (victim for site in sites for victim in self._victims_on(site, site.need_of(job)))
+    def _candidates(self, job: Pending, most_gpus: int, may_preempt: bool) -> list[PaperNode]:
+        """The nodes on which it could run with at most `most_gpus` on each: as they are, or after preemption."""
+        special = tuple(name for name in job.need if name not in (GPU, "cpu", "mem"))
+        gpus, cpus, memory = job.need.get(GPU, 0), job.need.get("cpu", 0), job.need.get("mem", 0)
+        # This runs for each job and node, so the quick tests come first. For most jobs they are all that it takes.
+        is_simple = not (special or job.whole or job.limited)
+        is_tied = job.is_tied_to_nodes
+        found = []
+        for node in self._pool(job.place, special):
+            stock = node.within_reach if may_preempt else node.free
+            if stock[GPU] < gpus or stock["cpu"] < cpus or stock["mem"] < memory or node.kept:
+                continue
+            if is_tied and node.name not in job.place.required:
+                continue
+            if (is_simple and not node.owner) or self._is_within_reach(job, node, most_gpus):
+                found.append(node)
+        return found
+
+    def _pool(self, place: Place, resources: tuple[str, ...]) -> list[PaperNode]:
+        """The nodes that admit a job with this place, and have some of each of these resources."""
+        if (place, resources) not in self._pools:
+            equipped = (node for node in self._with_gpus_in_reach if all(map(node.total.get, resources)))
+            self._pools[place, resources] = [node for node in equipped if node.admits(place)]
+        return self._pools[place, resources]
+
+    def _is_within_reach(self, job: Pending, node: PaperNode, most_gpus: int) -> bool:
+        return self.may_hold(job, node, most_gpus) and node.fits(node.need_of(job), node.within_reach)
+
+    def _rank(self, job: Running, gpus_taken: int = 0) -> _Rank:
+        """The user with the most unprotected GPUs loses first, and of their jobs the one that started last."""
+        return gpus_taken - self._exposed[job.user], -job.start, -job.number
+
+    def _price(self, placement: _Placement) -> list[_Rank]:
+        """The ranks of the victims that it takes, from the highest on. None at all is cheapest."""
+        victims = [victim for node in placement.nodes for victim in self._victims_on(node, placement.job)]
         return sorted(map(self._rank, victims), reverse=True)
 
-    def _rank(self, job: Running, taken: int = 0) -> _Rank:
-        return taken - self._exposed[job.user], -job.start, -job.number
+    def _cheapest(self, job: Pending, nodes: Sequence[PaperNode]) -> PaperNode:
+        """The node on which the highest rank among the victims is lowest, and then the one with the fewest victims."""
 
-    def _cheapest(self, job: Pending, sites: list[Site]) -> Site:
-        """The node whose least fitting victim fits best."""
+        def cost_of(node: PaperNode) -> tuple[_Rank, int]:
+            victims = self._victims_on(node, job)
+            return max(map(self._rank, victims)), len(victims)
 
-        def priced(index: int) -> tuple[tuple[_Rank, int], Site]:
-            victims = self._victims_on(sites[index], sites[index].need_of(job))
-            return (max(map(self._rank, victims)), len(victims)), sites[index]
-
-        bounds = sorted((min(map(self._rank, site.unprotected)), index) for index, site in enumerate(sites))
-        best = priced(bounds[0][1])
-        for bound, index in bounds[1:]:
-            if (bound, 1) >= best[0]:
+        # No node costs less than its lowest-ranked job alone, so most need not be worked out.
+        least_cost = {node: (min(map(self._rank, node.unprotected)), 1) for node in nodes}
+        best, *others = sorted(nodes, key=lambda node: least_cost[node])
+        best_cost = cost_of(best)
+        for node in others:
+            if least_cost[node] >= best_cost:
                 break
-            best = min(best, priced(index), key=lambda pair: pair[0])
-        return best[1]
+            cost = cost_of(node)
+            if cost < best_cost:
+                best, best_cost = node, cost
+        return best
 
-    def _victims_on(self, site: Site, need: Resources) -> list[Running]:
-        free, left, name = Counter(site.free), list(site.unprotected), site.node.name
+    def _victims_on(self, node: PaperNode, job: Pending) -> list[Running]:
+        """Take unprotected jobs by rank until this one fits, and then put back those that it can do without."""
+        need = node.need_of(job)
+        free, left = Counter(node.free), list(node.unprotected)
         victims: list[Running] = []
-        taken: Counter[str] = Counter()
-        while not site.fits(need, free):
-            victim = min(left, key=lambda job: self._rank(job, taken[job.user]))
+        gpus_taken: Counter[str] = Counter()  # by user
+        while not node.fits(need, free):
+            victim = min(left, key=lambda other: self._rank(other, gpus_taken[other.user]))
             left.remove(victim)
             victims.append(victim)
-            taken[victim.user] += victim.gpus
-            site.add(free, victim.held[name])
+            gpus_taken[victim.user] += victim.gpus
+            node.give(free, victim.held[node.name])
         for victim in reversed(victims[:-1]):
-            site.add(free, victim.held[name], -1)
-            if site.fits(need, free):
+            node.take(free, victim.held[node.name])
+            if node.fits(need, free):
                 victims.remove(victim)
             else:
-                site.add(free, victim.held[name])
+                node.give(free, victim.held[node.name])
         return victims
 
     def _evict(self, victim: Running, job: Pending) -> None:
         self.victims[victim.id] = victim, job
         self._exposed[victim.user] -= victim.gpus
-        for site, held in self._holdings(victim):
-            site.unprotected.remove(victim)
-            site.add(site.free, held)
+        for node, held in self._holdings(victim):
+            node.unprotected.remove(victim)
+            node.give(node.free, held)
 
-    def _occupy(self, job: Pending, sites: Iterable[Site], sign: int) -> None:
-        for site in sites:
-            need = site.need_of(job)
-            site.add(site.free, need, -sign)
-            site.add(site.within_reach, need, -sign)
-            site.held[job.user] += sign * need.get(GPU, 0)
-
-    def spare(self) -> None:
+    def spare_needless_victims(self) -> None:
         """A later, larger victim can leave room that makes an earlier one needless."""
         for victim, __ in reversed(list(self.victims.values())):
-            homes = self._holdings(victim)
-            for site, held in homes:
-                site.add(site.free, held, -1)
-            near = [pair for pair in self._placed if any(site in pair[1] for site, __ in homes)]
-            if self._rearrange(near) or (len(near) < len(self._placed) <= _FEW_JOBS and self._rearrange(self._placed)):
+            holdings = self._holdings(victim)
+            for node, held in holdings:
+                node.take(node.free, held)
+            if self._move_jobs_aside([node for node, __ in holdings]):
                 del self.victims[victim.id]
-                continue
-            for site, held in homes:
-                site.add(site.free, held)
+            else:
+                for node, held in holdings:
+                    node.give(node.free, held)
 
-    def _rearrange(self, placed: list[tuple[Pending, list[Site]]]) -> bool:
-        """Find places for these jobs without further victims, or else leave them where they are."""
-        for job, sites in placed:
-            self._occupy(job, sites, -1)
-        found = self._place(placed, iter(range(_MOST_TRIES)))
-        for job, sites in () if found else placed:
-            self._occupy(job, sites, 1)
-        return found
-
-    def _place(self, placed: list[tuple[Pending, list[Site]]], tries: Iterator[int]) -> bool:
-        if not placed:
+    def _move_jobs_aside(self, crowded: Sequence[PaperNode]) -> bool:
+        """Try other places for the served jobs on these nodes and then, if there are few, for all served jobs."""
+        near = [placement for placement in self._placements if any(node in placement.nodes for node in crowded)]
+        if self._rearrange(near):
             return True
-        job, sites = placed[0]
-        free = self._candidates(job, max(site.need_of(job).get(GPU, 0) for site in sites), may_preempt=False)
-        fitting = [site for site in free if site.fits(site.need_of(job), site.free)]
-        for chosen, __ in zip(itertools.combinations(fitting, job.nodes), tries):
-            if len(job.place.required) >= job.nodes or job.place.required <= {site.node.name for site in chosen}:
-                self._occupy(job, chosen, 1)
-                if self._place(placed[1:], tries):
-                    sites[:] = chosen
-                    return True
-                self._occupy(job, chosen, -1)
+        return len(near) < len(self._placements) <= _FEW_JOBS and self._rearrange(self._placements)
+
+    def _rearrange(self, placements: Sequence[_Placement]) -> bool:
+        """Find places for these jobs without further victims, or else leave them where they are."""
+        for job, nodes in placements:
+            _vacate(job, nodes)
+        if self._place_anew(placements, tries=iter(range(_MOST_TRIES))):
+            return True
+        for job, nodes in placements:
+            _occupy(job, nodes)
         return False
+
+    def _place_anew(self, placements: Sequence[_Placement], tries: Iterator[int]) -> bool:
+        """A search with backtracking. All of its levels draw on the same `tries`, and it fails when they run out."""
+        if not placements:
+            return True
+        job, nodes = placements[0]
+        most_gpus = max(node.need_of(job).get(GPU, 0) for node in nodes)
+        with_room = [node for node in self._candidates(job, most_gpus, may_preempt=False) if node.has_room_for(job)]
+        for chosen, __ in zip(itertools.combinations(with_room, job.nodes), tries):
+            if job.is_tied_to_nodes or job.place.required <= {node.name for node in chosen}:
+                _occupy(job, chosen)
+                if self._place_anew(placements[1:], tries):
+                    nodes[:] = chosen
+                    return True
+                _vacate(job, chosen)
+        return False
+
+
+def _occupy(job: Pending, nodes: Iterable[PaperNode]) -> None:
+    for node in nodes:
+        need = node.need_of(job)
+        node.take(node.free, need)
+        node.take(node.within_reach, need)
+        node.held[job.user] += need.get(GPU, 0)
+
+
+def _vacate(job: Pending, nodes: Iterable[PaperNode]) -> None:
+    for node in nodes:
+        need = node.need_of(job)
+        node.give(node.free, need)
+        node.give(node.within_reach, need)
+        node.held[job.user] -= need.get(GPU, 0)

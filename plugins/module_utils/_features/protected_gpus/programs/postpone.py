@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from .model import GPU, Pending, Snapshot
-from .paper_node import Site
+from .paper_node import PaperNode
 from .placement import Room
 
 # A postponement runs out by itself after one or two of these, so that a dead balancer keeps no job waiting.
@@ -25,56 +25,71 @@ _MOST_RESUMED = 50  # beyond the number of free GPUs
 class Postponements(NamedTuple):
     postpone: Sequence[Pending]
     resume: Sequence[Pending]
-    until: int
+    until: int  # the begin time for those that are postponed
 
 
 def postponements(snapshot: Snapshot, room: Room, beyond: Sequence[Pending]) -> Postponements:
     """`beyond` has the best-ranked job first. `room` is what the served jobs leave."""
-    sites = [site for site in room.sites.values() if not site.kept and (site.free[GPU] > 0 or site.node.devices)]
-    verdicts: dict[tuple[object, ...], bool] = {}
-    admitting = {place: [site for site in sites if site.might_admit(place)] for place in {job.place for job in beyond}}
-    postpone, resume = [], []
-    for job in beyond:
-        shape = room.shape_of(job)
-        if shape not in verdicts:
-            verdicts[shape] = _might_start(job, admitting[job.place], room)
-        if verdicts[shape]:
-            if job.postponed_until:
-                resume.append(job)
-        elif job.postponed_until < snapshot.now + _RENEWAL_SECONDS:
-            postpone.append(job)
-    names = {job.id for job in beyond}
+    nodes = [node for node in room.nodes.values() if not node.kept and (node.free[GPU] > 0 or node.devices)]
+    with_room, without_room = _split_by_room(beyond, nodes, room)
+    # These are not postponed yet, or not for much longer.
+    postpone = [job for job in without_room if job.postponed_until < snapshot.now + _RENEWAL_SECONDS]
+    resume = [job for job in with_room if job.postponed_until]
+    free_gpus = sum(node.free[GPU] for node in nodes)
     # A held job stays postponed, so that its release does not let it preempt.
-    others = [job for job in snapshot.pending if job.postponed_until and job.priority and job.id not in names]
-    free = sum(site.free[GPU] for site in sites)
+    still_beyond = {job.id for job in beyond}
+    no_longer_beyond = [
+        job for job in snapshot.pending if job.postponed_until and job.priority and job.id not in still_beyond
+    ]
     return Postponements(
-        _first(postpone, _MOST_POSTPONED),
-        [*others, *_first(resume, free + _MOST_RESUMED)],
-        (snapshot.now // _PERIOD_SECONDS + 2) * _PERIOD_SECONDS,
+        postpone=_first_submissions(postpone, _MOST_POSTPONED),
+        resume=[*no_longer_beyond, *_first_submissions(resume, free_gpus + _MOST_RESUMED)],
+        until=(snapshot.now // _PERIOD_SECONDS + 2) * _PERIOD_SECONDS,
     )
 
 
-def _first(jobs: Sequence[Pending], count: int) -> list[Pending]:
-    submissions = set(list(dict.fromkeys(job.submission for job in jobs))[:count])
-    return [job for job in jobs if job.submission in submissions]
+def _split_by_room(
+    jobs: Sequence[Pending], nodes: Sequence[PaperNode], room: Room
+) -> tuple[list[Pending], list[Pending]]:
+    """The jobs that might start on these nodes, and those that cannot."""
+    places = {job.place for job in jobs}
+    admitting = {place: [node for node in nodes if node.might_admit(place)] for place in places}
+    by_shape: dict[tuple[object, ...], bool] = {}
+    with_room, without_room = [], []
+    for job in jobs:
+        shape = room.shape_of(job)
+        if shape not in by_shape:
+            by_shape[shape] = _might_start(job, admitting[job.place], room)
+        if by_shape[shape]:
+            with_room.append(job)
+        else:
+            without_room.append(job)
+    return with_room, without_room
 
 
-def _might_start(job: Pending, admitting: Sequence[Site], room: Room) -> bool:
+def _first_submissions(jobs: Sequence[Pending], count: int) -> list[Pending]:
+    """The first jobs, where all tasks of an array count as one."""
+    in_order = list(dict.fromkeys(job.submission for job in jobs))
+    first = set(in_order[:count])
+    return [job for job in jobs if job.submission in first]
+
+
+def _might_start(job: Pending, admitting: Sequence[PaperNode], room: Room) -> bool:
     """In doubt it might: that is Slurm's decision, and a job that is postponed in error would leave GPUs idle."""
-    if len(job.place.required) >= job.nodes and not job.spreads:
-        admitting = [site for site in admitting if site.node.name in job.place.required]
     if job.spreads:
-        return len(admitting) >= job.nodes and (
-            job.part is not None or sum(site.free[GPU] for site in admitting) >= job.gpus
-        )
+        if len(admitting) < job.nodes:
+            return False
+        return job.part is not None or sum(node.free[GPU] for node in admitting) >= job.gpus
+    if job.is_tied_to_nodes:
+        admitting = [node for node in admitting if node.name in job.place.required]
     forms = room.forms(job)
-    return any(_might_fit(form, site) for site in admitting for form in forms)
+    return any(_might_fit(form, node) for node in admitting for form in forms)
 
 
-def _might_fit(job: Pending, site: Site) -> bool:
-    lacking = set(site.lacks(site.need_of(job), site.free))
+def _might_fit(job: Pending, node: PaperNode) -> bool:
+    lacking = set(node.lacks(node.need_of(job), node.free))
     if job.shares_cpus:
         lacking.discard("cpu")
-    if job.part and site.node.devices and site.free[GPU] > 0:  # Slurm can be set to give parts of several GPUs
-        lacking -= site.node.devices.keys()
+    if job.part and node.devices and node.free[GPU] > 0:  # Slurm can be set to give parts of several GPUs
+        lacking -= node.devices.keys()
     return not lacking

@@ -10,12 +10,12 @@ from ...._model.notation import job_lists
 from ...._programs.dispatch import Call
 from ...._programs.host import Trouble, complaints_of, load, run
 from ...._programs.queries import table
-from .decide import Update
-from .job_rows import job_id
-from .model import RUNNING, SLURMS_OWN, Pending
+from .job_rows import is_held, job_id
+from .model import RUNNING, SLURMS_OWN, Pending, Update
 from .paths import GPU_SETTINGS
 
-_PATIENCE_SECONDS = 20
+_PATIENCE_SECONDS = 20  # for slurmctld, which may be restarting
+_STARTED = "--states=RUNNING,CONFIGURING"
 
 
 def send(updates: Sequence[Update]) -> str:
@@ -23,8 +23,10 @@ def send(updates: Sequence[Update]) -> str:
     lines = []
     for (priority, release), batch in itertools.groupby(updates, lambda update: (update.priority, update.release)):
         for jobs in job_lists(update.job for update in batch):
-            lines += [f"release {jobs}\n"] if release or priority == SLURMS_OWN else []
-            lines += [f"update JobId={jobs} Priority={priority}\n"] if priority != SLURMS_OWN else []
+            if release or priority == SLURMS_OWN:  # a release also makes Slurm compute the priority again
+                lines.append(f"release {jobs}\n")
+            if priority != SLURMS_OWN:
+                lines.append(f"update JobId={jobs} Priority={priority}\n")
     return _scontrol(lines)
 
 
@@ -42,9 +44,9 @@ def overtaken(ranked: Collection[str], qos: str) -> list[Update]:
     """Of the jobs that were just ranked as pending, those that had started: the rank has undone the hook's work."""
     if not ranked:
         return []
-    rows = table("squeue", ["JobID", "JobArrayID", "UserName", "QOS", "PriorityLong"], "--states=RUNNING,CONFIGURING")
+    rows = table("squeue", ["JobID", "JobArrayID", "UserName", "QOS", "PriorityLong"], _STARTED)
     return [
-        Update(job_id(row), row["UserName"], RUNNING, "running", release=row["PriorityLong"] == "0")
+        Update(job_id(row), row["UserName"], RUNNING, "running", release=is_held(row))
         for row in rows
         if job_id(row) in ranked and row["QOS"] == qos and int(row["PriorityLong"]) != RUNNING
     ]
@@ -52,14 +54,20 @@ def overtaken(ranked: Collection[str], qos: str) -> list[Update]:
 
 def prolog(call: Call) -> None:
     settings, job = load(GPU_SETTINGS), call.env["SLURM_JOB_ID"]
+    if not settings:
+        return
     deadline = time.monotonic() + _PATIENCE_SECONDS
-    while settings:
+    while True:
         try:
-            for row in table("squeue", ["JobID", "JobArrayID", "QOS"], f"--jobs={job}", "--states=RUNNING,CONFIGURING"):
-                if (row["JobID"], row["QOS"]) == (job, settings["qos"]):
-                    run(["scontrol", "--local", "update", f"JobId={job_id(row)}", f"Priority={RUNNING}"])
+            _lift(job, settings["qos"])
             return
         except Trouble:
             if time.monotonic() > deadline:
                 raise
             time.sleep(0.5)
+
+
+def _lift(job: str, qos: str) -> None:
+    for row in table("squeue", ["JobID", "JobArrayID", "QOS"], f"--jobs={job}", _STARTED):
+        if row["JobID"] == job and row["QOS"] == qos:
+            run(["scontrol", "--local", "update", f"JobId={job_id(row)}", f"Priority={RUNNING}"])

@@ -10,6 +10,7 @@ from ...._programs.host import run
 
 NAME = "slurm-policy-balancer"
 _LEAST_SECONDS = 180  # it runs out by itself, so that a dead balancer keeps no node idle
+_SHOWN = re.compile(r"^ReservationName=(.*?) StartTime=\S+ EndTime=([0-9]*).*? Nodes=(\S*).* State=(\w+)", re.M)
 
 
 class Reservations(NamedTuple):
@@ -20,10 +21,10 @@ class Reservations(NamedTuple):
 
 def read_reservations() -> Reservations:
     others: set[str] = set()
-    kept, end = frozenset[str](), 0
+    kept: frozenset[str] = frozenset()
+    end = 0
     output = run(["scontrol", "--local", "--oneliner", "show", "reservation"])
-    pattern = r"^ReservationName=(.*?) StartTime=\S+ EndTime=([0-9]*).*? Nodes=(\S*).* State=(\w+)"
-    for name, until, nodes, state in re.findall(pattern, output, re.M):
+    for name, until, nodes, state in _SHOWN.findall(output):
         if name == NAME:
             kept, end = frozenset(hosts(nodes)), int(until)
         elif state == "ACTIVE":
@@ -42,8 +43,7 @@ def keep(nodes: frozenset[str], found: Reservations, now: int, interval: float) 
         return
     words = [f"ReservationName={NAME}", f"Nodes={','.join(sorted(nodes))}", f"EndTime=now+{seconds}"]
     if not exists:
-        run(
-            ["scontrol", "--local", "create", "reservation", *words, "StartTime=now", "Users=root", "Flags=IGNORE_JOBS"]
-        )
+        words += ["StartTime=now", "Users=root", "Flags=IGNORE_JOBS"]
+        run(["scontrol", "--local", "create", "reservation", *words])
     elif nodes != found.kept or found.end < now + seconds // 2:
         run(["scontrol", "--local", "update", *words])

@@ -8,11 +8,11 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ...._programs.host import Trouble, load, say, try_lock
-from .decide import Decision, Update, decide, protections
+from .decide import Decision, decide, protections
 from .memory import Memory, forget, recall, remember
 from .model import (
     ENTITLED,
@@ -27,6 +27,7 @@ from .model import (
     Policy,
     Running,
     Snapshot,
+    Update,
 )
 from .paths import GPU_SETTINGS
 from .priorities import overtaken, send, set_begin
@@ -37,7 +38,10 @@ from .status import status
 _SET_ASIDE_SECONDS = 300
 _LOCK_SECONDS = 120
 _ATTEMPTS = 3
-_DETAILS_IN_A_CYCLE, _DETAILS_FOR_STATUS = 20, 1000
+# How many jobs are asked about singly.
+_DETAILS_IN_A_CYCLE = 20
+_DETAILS_FOR_STATUS = 1000
+# The name of each band by its highest priority, from the lowest band on.
 _BANDS = {
     SLURMS_OWN: "Slurm's own",
     OTHER: "other",
@@ -59,86 +63,126 @@ def _report(objections: str) -> None:
         say(f"scontrol said: {' '.join(objections.split())[:500]}")
 
 
-def _move_begin(jobs: Sequence[Pending], seconds: int, dry_run: bool = False) -> None:
-    what = "postponed: beyond the allowance, and there is no room" if seconds else "no longer postponed"
-    news = (job for job in jobs if not (seconds and job.postponed_until))
-    for submission, user in dict.fromkeys((job.submission, job.user) for job in news):
-        say(f"job {submission} of {user}: would be {what}" if dry_run else f"job {submission} of {user}: {what}")
+def _announce(jobs: Iterable[Pending], news: str, dry_run: bool) -> None:
+    """One line for each job, and for each array."""
+    for submission, user in dict.fromkeys((job.submission, job.user) for job in jobs):
+        say(f"job {submission} of {user}: would be {news}" if dry_run else f"job {submission} of {user}: {news}")
+
+
+def _postpone(jobs: Sequence[Pending], until: int, dry_run: bool = False) -> None:
+    new = [job for job in jobs if not job.postponed_until]
+    _announce(new, "postponed: beyond the allowance, and there is no room", dry_run)
     if not dry_run:
-        _report(set_begin(jobs, seconds))
+        _report(set_begin(jobs, until))
+
+
+def _resume(jobs: Sequence[Pending], dry_run: bool = False) -> None:
+    _announce(jobs, "no longer postponed", dry_run)
+    if not dry_run:
+        _report(set_begin(jobs, 0))
 
 
 def _apply(updates: Sequence[Update], dry_run: bool = False) -> None:
+    to_band = "would go to band" if dry_run else "to band"
     for update in updates:
         band = next((name for top, name in _BANDS.items() if update.priority <= top), "running")
-        say(f"job {update.job} of {update.user}: {'would go ' * dry_run}to band {band}: {update.reason}")
+        say(f"job {update.job} of {update.user}: {to_band} {band}: {update.reason}")
     if not dry_run:
         _report(send(updates))
+
+
+def _priorities_only(qos: str, memory: Memory | None = None) -> Snapshot:
+    """A snapshot that is quick to read, and does not tell exactly what each job holds."""
+    return Reader(most_details=0).read(qos, memory or Memory())
 
 
 class Balancer:
     def __init__(self, dry_run: bool) -> None:
         self._dry_run = dry_run
         self._reader = Reader(_DETAILS_IN_A_CYCLE)
-        self._since: dict[tuple[str, str], float] = {}  # a victim and the job that it is for: when it was chosen
+        self._chosen_at: dict[tuple[str, str], float] = {}  # by a victim and the job that it is for
         self._set_aside: dict[str, float] = {}  # until when
         self._ranked: set[str] = set()  # the pending jobs whose priority is ours
-        self._remarks: set[str] = set()
+        self._remarks: set[str] = set()  # those of the last cycle
+        self._lock: int | None = None
+
+    def require_lock(self, path: str) -> None:
+        """One copy is active at a time, and keeps the lock until it exits. A dry run needs none."""
+        if self._dry_run or self._lock is not None:
+            return
+        self._lock = try_lock(path)
+        if self._lock is None:
+            raise Trouble("another copy is active, so this one stands by")
 
     def cycle(self, settings: Mapping[str, Any]) -> None:
-        now, policy, memory = time.monotonic(), _policy(settings), recall(settings["lock"])
+        now = time.monotonic()
+        policy, memory = _policy(settings), recall(settings["lock"])
         self._set_aside = {job: until for job, until in self._set_aside.items() if until > now}
         reservations = read_reservations()
         snapshot = self._reader.read(policy.qos, memory, reservations.others)
         decision = decide(snapshot._replace(set_aside=frozenset(self._set_aside)), policy)
         _apply([*self._departed(snapshot, policy), *decision.updates], self._dry_run)
-        for remark in decision.remarks:
-            if remark not in self._remarks:
-                say(remark)
-        self._remarks = set(decision.remarks)
+        self._say_new_remarks(decision.remarks)
         postpone, resume, until = decision.postponements
-        _move_begin(resume, 0, self._dry_run)
+        _resume(resume, self._dry_run)
         if self._dry_run:
-            _move_begin(postpone, until, dry_run=True)
+            _postpone(postpone, until, dry_run=True)
             return
-        _apply(overtaken(self._ranked.intersection(update.job for update in decision.updates), policy.qos))
+        just_ranked = self._ranked.intersection(update.job for update in decision.updates)
+        _apply(overtaken(just_ranked, policy.qos))
         self._watch_victims(decision, snapshot.running, now, settings["victim_seconds"])
+        _wake_scheduler(decision)
         try:
             # First on disk, or after a crash these begin times would pass for their owners' own.
             learnt = memory.after(decision.postponements, decision.waits, snapshot.now)
             if learnt != memory:
                 remember(settings["lock"], learnt)
-            _move_begin(postpone, until)
+            _postpone(postpone, until)
         finally:
             keep(decision.kept, reservations, snapshot.now, settings["interval"])
 
+    def _say_new_remarks(self, remarks: Sequence[str]) -> None:
+        for remark in remarks:
+            if remark not in self._remarks:
+                say(remark)
+        self._remarks = set(remarks)
+
     def _departed(self, snapshot: Snapshot, policy: Policy) -> list[Update]:
         """Jobs that now have another QOS, or no GPUs. Their low priority does not show that it is ours."""
-        ranked, self._ranked = self._ranked, {job.id for job in snapshot.pending if job.qos == policy.qos and job.gpus}
-        left = (job for job in snapshot.pending if job.id in ranked and job.id not in self._ranked)
+        ranked_before = self._ranked
+        self._ranked = {job.id for job in snapshot.pending if job.qos == policy.qos and job.gpus}
+        left = (job for job in snapshot.pending if job.id in ranked_before and job.id not in self._ranked)
         return [Update(job.id, job.user, SLURMS_OWN, "it has left") for job in left if 0 < job.priority <= OTHER]
 
     def _watch_victims(self, decision: Decision, running: Sequence[Running], now: float, patience: float) -> None:
-        pairs = {(victim.id, job.id): victim for victim, job in decision.victims.values()}
+        """Set a job aside whose victim does not leave."""
         # Slurm may take the jobs of a shared GPU one at a time, so each that leaves earns the others more time.
-        started = {job.id for job in running if not job.leaving}
-        advanced = {job for victim, job in self._since if victim not in started}
-        self._since = {pair: now if pair[1] in advanced else self._since.get(pair, now) for pair in pairs}
-        for (victim, job), since in self._since.items():
+        staying = {job.id for job in running if not job.leaving}
+        has_lost_a_victim = {job for victim, job in self._chosen_at if victim not in staying}
+        earlier = {pair: since for pair, since in self._chosen_at.items() if pair[1] not in has_lost_a_victim}
+        pairs = [(victim.id, job.id) for victim, job in decision.victims.values()]
+        self._chosen_at = {pair: earlier.get(pair, now) for pair in pairs}
+        for (victim, job), since in self._chosen_at.items():
             if now - since > patience:
                 self._set_aside[job] = now + _SET_ASIDE_SECONDS
                 say(
                     f"warning: victim {victim} has not left for job {job} after {now - since:.0f} s. Job {job} gets no "
                     f"victim for {_SET_ASIDE_SECONDS} s; `scontrol show job {job}` may tell why it does not start."
                 )
-        # Any update makes Slurm schedule. Nothing else does when a victim's PreemptExemptTime runs out.
-        send([Update(job.id, job.user, VICTIM, "") for job in pairs.values() if job.priority == VICTIM][:1])
+
+
+def _wake_scheduler(decision: Decision) -> None:
+    """Any update makes Slurm schedule. Nothing else does when a victim's PreemptExemptTime runs out."""
+    for victim, __ in decision.victims.values():
+        if victim.priority == VICTIM:
+            send([Update(victim.id, victim.user, VICTIM, "")])
+            return
 
 
 def protect(qos: str) -> None:
     """Lift every running job, victims too, and read that back."""
     for __ in range(_ATTEMPTS):
-        updates = list(protections(Reader(0).read(qos, Memory()).running, qos, {}))
+        updates = list(protections(_priorities_only(qos).running, qos, {}))
         if not updates:
             return
         _apply(updates)
@@ -147,8 +191,8 @@ def protect(qos: str) -> None:
 
 def stand_down(settings: Mapping[str, Any]) -> None:
     """Undo what only a running balancer may keep up: postponements, and the reservation."""
-    snapshot = Reader(0).read(settings["qos"], recall(settings["lock"]))
-    _move_begin([job for job in snapshot.pending if job.postponed_until], 0)
+    snapshot = _priorities_only(settings["qos"], recall(settings["lock"]))
+    _resume([job for job in snapshot.pending if job.postponed_until])
     keep(frozenset(), read_reservations(), snapshot.now, settings["interval"])
 
 
@@ -164,41 +208,54 @@ def _status(settings: Mapping[str, Any]) -> str:
 
 def release(qos: str) -> None:
     """Give Slurm's own priorities back. A job that is held has none of ours."""
-    snapshot = Reader(0).read(qos, Memory())
-    jobs = [(job.id, job.user) for job in snapshot.running if job.qos == qos and job.priority >= VICTIM]
-    jobs += [
-        (job.id, job.user)
-        for job in snapshot.pending
-        if job.priority >= VICTIM or (job.priority and job.qos == qos and job.gpus)
-    ]
-    _apply([Update(job, user, SLURMS_OWN, "protection is switched off") for job, user in jobs])
+    snapshot = _priorities_only(qos)
+    jobs: list[Running | Pending] = [job for job in snapshot.running if job.qos == qos and job.priority >= VICTIM]
+    for job in snapshot.pending:
+        is_ranked = job.priority and job.qos == qos and job.gpus
+        if is_ranked or job.priority >= VICTIM:
+            jobs.append(job)
+    _apply([Update(job.id, job.user, SLURMS_OWN, "protection is switched off") for job in jobs])
 
 
-def _serve(dry_run: bool, once: bool) -> None:
+def _stop_on_signals() -> threading.Event:
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *__: stop.set())
-    balancer, lock, said = Balancer(dry_run), None, ""
-    used: Mapping[str, Any] = {}
-    while not stop.is_set() and (settings := load(GPU_SETTINGS)) and settings["active"]:
+    return stop
+
+
+def _active_settings(stop: threading.Event) -> Iterator[Mapping[str, Any]]:
+    """The settings, read anew for each cycle, until a signal comes or the feature is switched off."""
+    while not stop.is_set():
+        settings = load(GPU_SETTINGS)
+        if not settings or not settings["active"]:
+            return
+        yield settings
+        stop.wait(settings["interval"])
+
+
+def _serve(dry_run: bool, once: bool) -> None:
+    stop = _stop_on_signals()
+    balancer = Balancer(dry_run)
+    last_used: Mapping[str, Any] = {}  # the settings of the last cycle
+    last_error = ""
+    for settings in _active_settings(stop):
         try:
-            lock = lock if dry_run else lock or try_lock(settings["lock"])
-            if lock is None and not dry_run:
-                raise Trouble("another copy is active, so this one stands by")
-            used = settings
+            balancer.require_lock(settings["lock"])
+            last_used = settings
             balancer.cycle(settings)
-            said = ""
+            last_error = ""
         except Trouble as error:  # slurmctld may be restarting; priorities outlast that
             if once:
                 raise
-            if str(error) != said:
-                say(said := str(error))
+            if str(error) != last_error:
+                last_error = str(error)
+                say(last_error)
         if once:
             return
-        stop.wait(settings["interval"])
-    if used and not dry_run:
-        protect(used["qos"])
-        stand_down(used)
+    if last_used and not dry_run:
+        protect(last_used["qos"])
+        stand_down(last_used)
     say("stopped" if stop.is_set() else "protected GPUs are switched off")
 
 
@@ -221,23 +278,27 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _command(options: argparse.Namespace, settings: Mapping[str, Any]) -> None:
+def _await_lock(path: str) -> None:
+    deadline = time.monotonic() + _LOCK_SECONDS
+    while try_lock(path) is None:
+        if time.monotonic() > deadline:
+            raise Trouble("another copy is still active. Stop it.")
+        time.sleep(0.1)
+
+
+def _run_command(options: argparse.Namespace, settings: Mapping[str, Any]) -> None:
     if options.command == "status":
         say(_status(settings))
     elif options.command == "protect":
         if settings["active"]:  # the unit also runs this as the feature is switched off, beside `release`
             protect(settings["qos"])
             stand_down(settings)
-    elif (options.qos or settings["qos"]) != settings["qos"]:
+    elif options.qos and options.qos != settings["qos"]:
         release(options.qos)
     elif settings["active"]:
         raise Trouble("that would expose every running job. Take slurm_policy_protected_gpus out of the inventory.")
     else:
-        deadline = time.monotonic() + _LOCK_SECONDS
-        while try_lock(settings["lock"]) is None:
-            if time.monotonic() > deadline:
-                raise Trouble("another copy is still active. Stop it.")
-            time.sleep(0.1)
+        _await_lock(settings["lock"])
         release(settings["qos"])
         stand_down(settings)
         forget(settings["lock"])
@@ -255,7 +316,7 @@ def main() -> int:
         if os.geteuid() and not (options.dry_run or options.command == "status"):
             raise Trouble("only root can set priorities. Try status, or --dry-run.")
         if options.command:
-            _command(options, settings)
+            _run_command(options, settings)
         else:
             _serve(options.dry_run, options.once)
     except (Trouble, OSError) as error:

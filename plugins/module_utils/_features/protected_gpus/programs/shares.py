@@ -11,7 +11,7 @@ from .model import EQUAL, GPU, Policy, Running, Snapshot
 
 class Share(NamedTuple):
     allowance: int
-    held: int
+    held: int  # GPUs, under any QOS
     unprotected: tuple[Running, ...]  # the shortest-running first
     exposed: int  # the GPUs that only those jobs occupy
 
@@ -46,6 +46,8 @@ def _share(jobs: list[Running], allowance: int, qos: str) -> Share:
 
 def _equal_share(snapshot: Snapshot, policy: Policy, active: set[str]) -> int:
     """What the users with a value of their own leave, rounded down, but at least one."""
-    total = sum(node.total.get(GPU, 0) - (0 if node.usable else node.free.get(GPU, 0)) for node in snapshot.nodes)
-    rest = total - sum(policy.users[user] for user in active if user in policy.users)
-    return max(rest // max(len(active.difference(policy.users)), 1), 1)
+    total = sum(node.total.get(GPU, 0) for node in snapshot.nodes)
+    out_of_use = sum(node.free.get(GPU, 0) for node in snapshot.nodes if not node.usable)
+    set_apart = sum(policy.users[user] for user in active if user in policy.users)
+    sharers = max(len(active.difference(policy.users)), 1)
+    return max((total - out_of_use - set_apart) // sharers, 1)
