@@ -18,11 +18,13 @@ local function shared_names(text)
     local names, seen = {}, {}
     for name in text:gmatch("[^,]+") do
         local shared = split_name(name)
-        if not seen[shared] then names[#names + 1], seen[shared] = shared, true end
+        if not seen[shared] then table.insert(names, shared) end
+        seen[shared] = true
     end
     return table.concat(names, ",")
 end
 
+-- A job that Slurm has already, as the site's rules see it.
 local function record_for_site(record)
     return setmetatable({}, {__index = function(_, key)
         if key == "partition" then return shared_names(record.partition) end
@@ -30,6 +32,7 @@ local function record_for_site(record)
     end})
 end
 
+-- The partitions, without the generated ones.
 local function partitions_for_site(partitions)
     local own = {}
     for name, partition in pairs(partitions) do
@@ -81,7 +84,7 @@ local function site_verdict(rule_name, job, record, partitions, uid)
         ok, result = pcall(rule, job, partitions_for_site(partitions), uid)
     end
     slurm_job_submit, slurm_job_modify = our_submit, our_modify
-    if shown ~= typed and job.partition == shown then job.partition = typed end
+    if shown ~= typed and job.partition == shown then job.partition = typed end  -- the rule has left it alone
     -- To Slurm, a result that is no number means success.
     local rejects = ok and (tonumber(result) or slurm.SUCCESS) ~= slurm.SUCCESS
     return {result = result, failed = not ok, rejects = rejects}
