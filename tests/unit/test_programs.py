@@ -1,15 +1,11 @@
-"""The programs that run on hosts, as far as they need no cluster."""
+"""What the installed programs share, as far as it needs no cluster."""
 
 import os
 import subprocess
-import time
 
 import pytest
 from support.cluster import ROOT
 
-from plugins.module_utils._features.node_limits import lua
-from plugins.module_utils._features.scratch.programs import tree
-from plugins.module_utils._features.scratch.programs.mailbox import Overrun, overruns_in, with_overrun
 from plugins.module_utils._host import programs
 from plugins.module_utils._model.notation import gres_counts, hosts, job_lists, not_among
 from plugins.module_utils._programs.queries import parse_allocation
@@ -48,7 +44,7 @@ def test_a_table_holds_whatever_its_cells_do():
     assert table.rows(f"1{mark}x|\n2|y{mark}\n3{mark}{mark}\n") == [{"A": "1", "B": "x|\n2|y"}, {"A": "3", "B": ""}]
 
 
-def record(job, size, name="x", array=""):
+def shown_job(job, size, name="x", array=""):
     return (
         f"JobId={job} {array}JobName={name}\n   SubmitTime={MARK} EligibleTime={MARK}\n   LastSchedEval={MARK}\n"
         f"   JOB_GRES=local:{size}\n     Nodes=n[1-2] CPU_IDs=0 Mem=5 GRES=local(CNT:{size})\n"
@@ -57,53 +53,16 @@ def record(job, size, name="x", array=""):
 
 
 def test_no_name_or_comment_raises_a_size():
-    forged = "x\n" + record(7, 99).replace(MARK, "%~guess~")
+    forged = "x\n" + shown_job(7, 99).replace(MARK, "%~guess~")
     task = "ArrayJobId=7 ArrayTaskId=3 "
     for name in ("x", forged):
-        assert parse_allocation(record(7, 2, name), "7", MARK).nodes["n2"]["local"] == 2
-        assert parse_allocation(record(8, 5, name) + record(7, 2, name), "7", MARK).nodes["n2"]["local"] == 2
-        assert parse_allocation(record(7, 5, name, task) + record(8, 2, name), "7", MARK) == (
+        assert parse_allocation(shown_job(7, 2, name), "7", MARK).nodes["n2"]["local"] == 2
+        assert parse_allocation(shown_job(8, 5, name) + shown_job(7, 2, name), "7", MARK).nodes["n2"]["local"] == 2
+        assert parse_allocation(shown_job(7, 5, name, task) + shown_job(8, 2, name), "7", MARK) == (
             {node: {"local": 5, "mem": 5} for node in ("n1", "n2")},
             "7",
             "3",
         )
-
-
-def test_the_list_in_a_comment_is_short_and_leaves_the_admins_text():
-    comment = own = 'fan [scratch] "loud"'
-    notes = [Overrun(job, 0, job, -1, 1075, 1024, 1075, int(time.time()), 5) for job in range(100)]
-    for note in [notes[0]._replace(time=5), *notes]:
-        comment = with_overrun(comment, note)
-    assert (overruns_in(comment), with_overrun(comment, None)) == (notes[-40:], own)
-    assert with_overrun(with_overrun("", notes[0]) + " later", notes[1]).startswith(" later [scratch-quota 0:0:0::1075")
-    assert overruns_in("[scratch-quota 1:2 x:::::::: ::::::::]") == []
-
-
-def test_removal_follows_no_link_and_takes_any_depth(tmp_path):
-    (tmp_path / "keep").mkdir()
-    (tmp_path / "keep/file").write_text("precious")
-    (tmp_path / "job").mkdir()
-    (tmp_path / "job/link").symlink_to(tmp_path / "keep")
-    os.mkfifo(tmp_path / "job/pipe")
-    folder = os.open(tmp_path / "job", os.O_RDONLY)
-    for _ in range(3000):
-        os.mkdir("d", dir_fd=folder)
-        above, folder = folder, os.open("d", os.O_RDONLY, dir_fd=folder)
-        os.close(above)
-    os.close(folder)
-    tree.remove(str(tmp_path / "job"), 0)
-    assert (tmp_path / "job").exists()
-    tree.remove(str(tmp_path / "job"), 600)
-    assert [path.name for path in tmp_path.rglob("*")] == ["keep", "file"]
-
-
-def test_a_directory_that_is_moved_away_does_not_lead_the_walk_out(tmp_path):
-    for name in ("job/a/file", "job/b/file", "other/a", "other/b"):
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).touch()
-    walk = tree.walk(str(tmp_path / "job"), time.monotonic() + 600)
-    os.rename(os.readlink(f"/proc/self/fd/{next(walk).parent}"), tmp_path / "other/moved")
-    assert list(walk) == []
 
 
 @pytest.fixture
@@ -147,12 +106,6 @@ def test_a_fault_of_ours_loses_no_mail_and_drains_no_node(launch, tmp_path):
         "[-s][a $b][x]",
     )
     assert launch("Epilog", {"own": "echo ran"}, ["own"]) == (0, "ran\n")
-
-
-def test_text_stays_text_in_lua():
-    assert lua.literal({'a"]=os.exit()--\n\\ö': [1, True]}) == (
-        '{["a\\034\\093\\061os.exit\\040\\041--\\010\\092\\195\\182"] = {1, true}}'
-    )
 
 
 @pytest.mark.parametrize(
