@@ -6,7 +6,7 @@ PYTEST := $(BIN)/pytest -q
 SANDBOX := tests/sandbox/slurm-sandbox
 WITH_VENV := PATH="$(CURDIR)/$(BIN):$$PATH"
 
-.PHONY: test test-newest lint unit ecosystem integration test-long test-churn test-law test-versions molecule actionlint bench demo rehearsal docs build clean roots
+.PHONY: test test-newest lint unit ecosystem integration test-long test-churn views test-law test-versions molecule actionlint bench demo rehearsal docs build clean roots
 
 test: lint roots
 	$(PYTEST) -n $(JOBS) --dist worksteal
@@ -33,6 +33,11 @@ test-long: roots
 test-churn: roots
 	$(SANDBOX) build --slurm newest
 	VERSIONS='24.11 newest' $(PYTEST) -n 2 -rP tests/churn
+
+views: roots
+	$(SANDBOX) build --slurm newest
+	rm -f tests/unit/views/*.json
+	VERSIONS='22.05 24.11 newest' SAVE_VIEWS=1 $(PYTEST) -n 3 tests/integration/test_view.py
 
 test-law: roots
 	SEEDS=10 ROUNDS=25 $(PYTEST) -n $(JOBS) tests/integration/test_law.py -k test_a_b_a

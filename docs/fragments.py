@@ -7,6 +7,7 @@ import re
 
 import yaml
 
+from plugins.module_utils._features.scratch.install.by_hand import MODULE_OPTIONS as SCRATCH_QUOTA_OPTIONS
 from plugins.module_utils._inventory.options import (
     BACKUP_SETTINGS,
     HOST_SETTINGS,
@@ -18,7 +19,6 @@ from plugins.module_utils._inventory.options import (
     POLICY_OPTIONS,
     Options,
     object_options,
-    scratch_options,
     setting_options,
     single_settings,
 )
@@ -49,7 +49,7 @@ def fragments() -> str:
         "BACKUP": setting_options(BACKUP_SETTINGS),
         "INFO": {**INFO_OPTIONS, **setting_options(INFO_SETTINGS)},
         "HOST": setting_options(HOST_SETTINGS),
-        "SCRATCH": scratch_options(),
+        "SCRATCH": {**SCRATCH_QUOTA_OPTIONS, **setting_options(HOST_SETTINGS)},
         **{kind.upper(): {**object_options(kind), **setting_options(single_settings(kind))} for kind in MODULES},
     }
     return _HEAD + "".join(f'    {name} = r"""\n{_fragment(options)}"""\n' for name, options in found.items())

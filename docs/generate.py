@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
+from plugins.module_utils._features.registry import VARIABLES
+from plugins.module_utils._features.variable import Variable
 from plugins.module_utils._inventory.export import PREFIX
 from plugins.module_utils._inventory.options import field_doc
 from plugins.module_utils._kinds.registry import KINDS
-from plugins.module_utils._model.features import NODE_LIMIT_OPTIONS, PROTECTED_OPTIONS, SCRATCH_OPTIONS
 from plugins.module_utils._model.fields import Field
 from plugins.plugin_utils import schema
 
@@ -49,12 +48,14 @@ def _fields_of_kinds() -> list[str]:
     return lines
 
 
-def _keys(title: str, what: str, options: Mapping[str, Mapping[str, Any]]) -> list[str]:
-    rows = [
-        f"| `{name}` | {f'`{json.dumps(option[_DEFAULT])}`' if _DEFAULT in option else ''} | {option['description']} |"
-        for name, option in options.items()
-    ]
-    return ["", f"## {title}", "", f"The keys of {what}.", "", "| Key | Default | Meaning |", "|---|---|---|", *rows]
+def _keys(variable: Variable) -> list[str]:
+    link = f"[`{PREFIX}{variable.name}`]({variable.page}.md)"
+    lines = ["", f"## {variable.title}", "", f"The keys of {'each entry in ' if variable.is_list else ''}{link}."]
+    lines += ["", "| Key | Default | Meaning |", "|---|---|---|"]
+    for name, option in variable.options.items():
+        default = f"`{json.dumps(option['default'])}`" if "default" in option else ""
+        lines.append(f"| `{name}` | {default} | {option['description']} |")
+    return lines
 
 
 def pages() -> dict[str, str]:
@@ -66,9 +67,7 @@ def pages() -> dict[str, str]:
         _HEAD,
         *settings,
         *_fields_of_kinds(),
-        *_keys("Scratch quotas", f"[`{PREFIX}scratch`](scratch.md)", SCRATCH_OPTIONS),
-        *_keys("Node limits", f"each entry in [`{PREFIX}node_limits`](node-limits.md)", NODE_LIMIT_OPTIONS),
-        *_keys("Protected GPUs", f"[`{PREFIX}protected_gpus`](protected-gpus.md)", PROTECTED_OPTIONS),
+        *(line for variable in VARIABLES for line in _keys(variable)),
     ]
     return {
         "../plugins/doc_fragments/options.py": fragments(),

@@ -1,4 +1,4 @@
-"""Loads and checks a policy on the control node, calls the module once, and writes the reports."""
+"""Loads and checks a policy on the control node, calls the module, and writes the reports."""
 
 from __future__ import annotations
 
@@ -8,19 +8,22 @@ from typing import Any
 from ansible.errors import AnsibleError
 from ansible.utils.display import Display
 
+from ..module_utils._features.interface import POLICY
+from ..module_utils._features.registry import TAGS_WITHOUT_ROLE, VARIABLES
+from ..module_utils._features.variable import Variable
 from ..module_utils._inventory.export import PREFIX
 from ..module_utils._inventory.options import POLICY_OPTIONS
+from ..module_utils._inventory.run_options import RunOptions
 from ..module_utils._ledger.entries import LIMIT, METHODS
 from ..module_utils._model.errors import PolicyError
-from ..module_utils._model.features import POLICY, PROTECTED
 from ..module_utils._model.settings import SETTINGS
 from ..plugin_utils.action import PolicyAction, Result, mode_of, offline
 from ..plugin_utils.drift import as_drift
+from ..plugin_utils.host_variables import host_groups
 from ..plugin_utils.inputs import Inputs
-from ..plugin_utils.ledger_files import existing
 from ..plugin_utils.reports import write_reports
+from ..plugin_utils.role_options import RoleOptions
 from ..plugin_utils.schema import LOCAL_SETTINGS, settings
-from ..plugin_utils.scratch import scratch_groups
 
 _OPTIONS = {*POLICY_OPTIONS, *SETTINGS}
 _SLICE_SECONDS = 15
@@ -29,82 +32,114 @@ _MOST_PRINTED = 20
 
 class ActionModule(PolicyAction):
     def act(self, options: dict[str, Any]) -> Result:
-        mode, inner = mode_of(options, POLICY_OPTIONS["mode"]["choices"]), options.pop("internal", {})
-        paused = self.variables[inner["resumes"]] if "resumes" in inner else None
-        inputs = self.inputs(options, only=[*settings(), "probes"] if paused else None)
+        mode, role = mode_of(options, POLICY_OPTIONS["mode"]["choices"]), RoleOptions.taken_from(options)
+        inputs = self.inputs(options, only=[*settings(), "probes"] if role.resumes else None)
         self.require_cluster(inputs)
-        if not paused and not inputs.has_gaps:
-            self._add_scratch(inputs, inner)
+        if not role.resumes and not inputs.has_gaps:
+            for variable in VARIABLES:
+                if variable.for_host:
+                    self._gather_from_hosts(variable, inputs, role)
         if mode == "validate":
             return offline(inputs)
-        result = self._resume(inputs, paused, inner) if paused else self._start(inputs, mode, inner)
-        result = self._go_on(inputs, result, inner)
+        if role.resumes:
+            result = self._resume(inputs, self.variables[role.resumes], role)
+        else:
+            result = self._start(inputs, mode, role)
+        result = self._go_on(inputs, result, role)
         if inputs.settings.get("report_dir") and "survey" not in result:
             preview = self._task.check_mode or mode == "drift"
             write_reports(inputs.settings["report_dir"], result, inputs.settings, preview)
         return _shortened(as_drift(result) if mode == "drift" else result)
 
-    def _go_on(self, inputs: Inputs, result: Result, inner: Mapping[str, Any]) -> Result:
-        """Ansible shows nothing while a module runs, so a long run returns now and then, and is resumed."""
-        total = result.get("progress", {}).get("effort", 1)
-        while (progress := result.pop("progress", None)) and not progress["for_hosts"]:
-            Display().display(
-                f"{result['cluster']}: {result['summary']}: {100 - 100 * progress['left'] // total}% done"
-            )
-            kept: Result = {name: result[name] for name in ("diff", "warnings") if name in result}
-            result = self._resume(inputs, result, inner)
-            result.update(kept, warnings=[*kept.get("warnings", ()), *result.get("warnings", ())])
-        return result
-
-    def _add_scratch(self, inputs: Inputs, inner: Mapping[str, Any]) -> None:
-        own = inputs.policy.pop("scratch", None)
-        if "parts" not in inner:
+    def _gather_from_hosts(self, variable: Variable, inputs: Inputs, role: RoleOptions) -> None:
+        own = inputs.policy.pop(variable.name, None)
+        if role.parts is None:
             if own:
-                raise PolicyError("Scratch quotas need the nodes too. Use the role hpc_policy.slurm.policy for them.")
+                raise PolicyError(
+                    f"{variable.title} need the nodes too. Use the role hpc_policy.slurm.policy for them."
+                )
             return
-        groups, hostvars = self.variables["groups"], self.variables["hostvars"]
-        names = (inputs.settings.get(name) or LOCAL_SETTINGS[name][0] for name in ("controller_group", "nodes_group"))
-        hosts = dict.fromkeys(str(host) for name in names for host in groups.get(name, ()))
+        name, hostvars = PREFIX + variable.name, self.variables["hostvars"]
         # A variable of the play or the role is not among a host's own, and holds for all.
-        variable, me = f"{PREFIX}scratch", self.variables["inventory_hostname"]
-        of_play = variable in self.variables and self.variables[variable] != hostvars.raw_get(me).get(variable)
-        try:
-            inputs.policy["scratch_groups"] = scratch_groups(
-                inputs,
-                hosts,
-                lambda host: {variable: own} if of_play else hostvars[host],
-                lambda path: existing(path, self.folders()),
-            )
-        except AnsibleError as error:
-            raise PolicyError(f"A host's {variable} cannot be rendered: {error}") from None
-        if inner.get("surveyed"):
-            surveys = {host: hostvars[host].get("policy_survey", {}) for host in self.variables["ansible_play_hosts"]}
-            inputs.policy["survey"] = {
-                host: dict(found["survey"]) for host, found in surveys.items() if "survey" in found
-            }
+        of_this_host = hostvars.raw_get(self.variables["inventory_hostname"]).get(name)
+        is_of_play = name in self.variables and self.variables[name] != of_this_host
 
-    def _start(self, inputs: Inputs, mode: str, inner: Mapping[str, Any]) -> Result:
+        def variables_of(host: str) -> Any:
+            return {name: own} if is_of_play else hostvars[host]
+
+        try:
+            groups = host_groups(variable, inputs, self._hosts(inputs), variables_of, self.folders())
+        except AnsibleError as error:
+            raise PolicyError(f"A host's {name} cannot be rendered: {error}") from None
+        inputs.policy[variable.section] = groups
+
+    def _hosts(self, inputs: Inputs) -> list[str]:
+        """The controllers and the nodes of the inventory."""
+        hosts: list[str] = []
+        for setting in ("controller_group", "nodes_group"):
+            group = inputs.settings.get(setting) or LOCAL_SETTINGS[setting][0]
+            hosts += map(str, self.variables["groups"].get(group, ()))
+        return list(dict.fromkeys(hosts))
+
+    def _survey(self) -> dict[str, str]:
+        hostvars = self.variables["hostvars"]
+        results = {host: hostvars[host].get("policy_survey", {}) for host in self.variables["ansible_play_hosts"]}
+        return {str(host): str(result["survey"]) for host, result in results.items() if "survey" in result}
+
+    def _start(self, inputs: Inputs, mode: str, role: RoleOptions) -> Result:
         if inputs.has_gaps:
             return offline(inputs)
-        # With errors, the module still runs, as a preview, so that all errors are listed at once.
-        preview = mode == "drift" or bool(inputs.problems)
-        # Changes to usage are planned and guarded here too, if the ledger role is to follow.
-        has_ledger = bool(inputs.prefix) or "ledger" in inputs.policy
-        methods = list(METHODS) if inner.get("with_usage") else [LIMIT] * has_ledger
-        parts = list(inner.get("parts", (POLICY, PROTECTED)))
-        more = {"pause": inner.get("pause", False), "unparsed": self.unparsed_sources(), "parts": parts}
-        more["slice_seconds"] = _SLICE_SECONDS
-        return self.send(inputs, _OPTIONS, preview=preview, methods=methods if POLICY in parts else [], **more)
+        run = RunOptions(
+            # With errors, the module still runs, as a preview, so that all errors are listed at once.
+            preview=mode == "drift" or bool(inputs.problems),
+            parts=_parts(role),
+            unparsed=self.unparsed_sources(),
+            methods=_ledger_methods(inputs, role),
+            survey=self._survey() if role.surveyed else None,
+            pause=role.pause,
+            slice_seconds=_SLICE_SECONDS,
+        )
+        return self.send(inputs, _OPTIONS, run)
 
-    def _resume(self, inputs: Inputs, paused: Mapping[str, Any], inner: Mapping[str, Any]) -> Result:
+    def _resume(self, inputs: Inputs, paused: Mapping[str, Any], role: RoleOptions) -> Result:
+        """The result covers the whole run so far, but for the diff and the warnings, which Ansible has shown."""
         inputs.policy = {name: section for name, section in inputs.policy.items() if name == "probes"}
-        parts = list(inner.get("parts", (POLICY, PROTECTED)))
-        result = self.send(inputs, _OPTIONS, resume=paused["paused"], parts=parts, slice_seconds=_SLICE_SECONDS)
+        run = RunOptions(resume=paused["paused"], parts=_parts(role), slice_seconds=_SLICE_SECONDS)
+        result = self.send(inputs, _OPTIONS, run)
         earlier = {
             name: value for name, value in paused.items() if name not in ("paused", "diff", "warnings", "failed")
         }
         lists = {name: [*paused.get(name, ()), *result.get(name, ())] for name in ("commands", "notices")}
         return {**earlier, **result, **lists}
+
+    def _go_on(self, inputs: Inputs, result: Result, role: RoleOptions) -> Result:
+        """Ansible shows nothing while a module runs, so a long run pauses now and then, and is resumed."""
+        progress = result.pop("progress", None)
+        total = progress["effort"] if progress else 0
+        while progress and not progress["for_hosts"]:
+            percent = 100 - 100 * progress["left"] // total
+            Display().display(f"{result['cluster']}: {result['summary']}: {percent}% done")
+            earlier, result = result, self._resume(inputs, result, role)
+            # Within one task, Ansible has shown neither of these yet.
+            result["warnings"] = [*earlier.get("warnings", ()), *result.get("warnings", ())]
+            if "diff" in earlier:
+                result["diff"] = earlier["diff"]
+            progress = result.pop("progress", None)
+        return result
+
+
+def _parts(role: RoleOptions) -> list[str]:
+    return list(TAGS_WITHOUT_ROLE if role.parts is None else role.parts)
+
+
+def _ledger_methods(inputs: Inputs, role: RoleOptions) -> list[str]:
+    """The policy applies the entries with method limit. It plans and guards the others if the ledger role follows."""
+    if POLICY not in _parts(role):
+        return []
+    if role.with_usage:
+        return list(METHODS)
+    # From variables, no ledger is an empty one. A task with options may leave the ledger to another task.
+    return [LIMIT] if inputs.prefix or "ledger" in inputs.policy else []
 
 
 def _shortened(result: Result) -> Result:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..module_utils._inventory.options import LEDGER_OPTIONS, LEDGER_SETTINGS
+from ..module_utils._inventory.run_options import RunOptions
 from ..module_utils._ledger.entries import LIMIT, METHODS, USAGE
 from ..module_utils._ledger.plan import PENDING, REVERSING
 from ..module_utils._model.errors import listed
@@ -13,6 +14,7 @@ from ..plugin_utils.action import PolicyAction, Result, mode_of, offline
 from ..plugin_utils.inputs import Inputs
 from ..plugin_utils.proposals import add_proposals
 from ..plugin_utils.reports import write_reports
+from ..plugin_utils.role_options import RoleOptions
 from ..plugin_utils.schema import LOCAL_SETTINGS
 
 _OPTIONS = {*LEDGER_OPTIONS, *LEDGER_SETTINGS}
@@ -20,29 +22,31 @@ _OPTIONS = {*LEDGER_OPTIONS, *LEDGER_SETTINGS}
 
 class ActionModule(PolicyAction):
     def act(self, options: dict[str, Any]) -> Result:
-        mode, inner = mode_of(options, LEDGER_OPTIONS["mode"]["choices"]), options.pop("internal", {})
+        mode, role = mode_of(options, LEDGER_OPTIONS["mode"]["choices"]), RoleOptions.taken_from(options)
         inputs = self.inputs(options)
         if mode == "propose":
             return offline(inputs) if inputs.problems else self._propose(inputs)
         self.require_cluster(inputs)
-        earlier = self.variables.get(inner.get("follows", ""))
+        earlier = self.variables.get(role.follows)
         result = (
-            offline(inputs) if inputs.has_gaps else self._apply(inputs, inner, after_policy="ledger" in (earlier or ()))
+            offline(inputs) if inputs.has_gaps else self._apply(inputs, role, after_policy="ledger" in (earlier or ()))
         )
         if earlier and "ledger" in earlier and "ledger" in result:
             # After the policy, the module plans the usage entries alone.
             limits = [entry for entry in earlier["ledger"]["entries"] if entry["method"] == LIMIT]
             result["ledger"]["entries"] = [*limits, *result["ledger"]["entries"]]
-        if inputs.settings.get("report_dir") and not inner.get("preview"):
+        if inputs.settings.get("report_dir") and not role.preview:
             write_reports(
                 inputs.settings["report_dir"], _joined(earlier, result), inputs.settings, self._task.check_mode
             )
         return result
 
-    def _apply(self, inputs: Inputs, inner: Mapping[str, Any], after_policy: bool) -> Result:
-        preview = inner.get("preview", False) or bool(inputs.problems)
+    def _apply(self, inputs: Inputs, role: RoleOptions, after_policy: bool) -> Result:
+        preview = role.preview or bool(inputs.problems)
         methods = [USAGE] if after_policy else list(METHODS)
-        result = self.send(inputs, _OPTIONS, preview=preview, unparsed=self.unparsed_sources(), methods=methods)
+        result = self.send(
+            inputs, _OPTIONS, RunOptions(preview=preview, unparsed=self.unparsed_sources(), methods=methods)
+        )
         entries = result.get("ledger", {}).get("entries", ())
         waiting = [
             entry["id"] for entry in entries if entry["method"] == LIMIT and entry["status"] in (PENDING, REVERSING)
@@ -55,7 +59,7 @@ class ActionModule(PolicyAction):
     def _propose(self, inputs: Inputs) -> Result:
         known = [str(entry["id"]) for entry in inputs.policy.get("ledger", ())]
         inputs.policy.clear()
-        result = self.send(inputs, _OPTIONS, mode="propose")
+        result = self.send(inputs, _OPTIONS, RunOptions(), mode="propose")
         if not result.get("failed"):
             file = inputs.settings.get("propose_file") or str(LOCAL_SETTINGS["propose_file"][0])
             added = add_proposals(file, result["proposals"], known, self._task.check_mode)

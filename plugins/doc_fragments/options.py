@@ -51,8 +51,8 @@ options:
       for its form.
   node_limits:
     type: raw
-    description: A list of limits for each user on each node. See the collection's docs/node-limits.md
-      for its form.
+    description: A list of limits for each user on each node of shared partitions. See the collection's
+      docs/node-limits.md for its form.
   protected_gpus:
     type: raw
     description: The QOS and the allowances of protected GPUs. See the collection's docs/protected-gpus.md
@@ -116,9 +116,9 @@ options:
     default: []
   skip_nodes:
     type: list
-    description: Nodes that need not be reached to switch scratch quotas on, such as those that
-      are down. Each item is a list as Slurm writes it, such as V(gpu[07-12]), and may hold
-      V(*) and V(?).
+    description: Nodes that need not be reached before slurm.conf names new hooks, such as those
+      that are down. Each item is a list as Slurm writes it, such as V(gpu[07-12]), and may
+      hold V(*) and V(?).
     elements: str
     default: []
   edit_conf:

@@ -44,10 +44,9 @@ EXAMPLES = r"""
 RETURN = r"""
 survey:
   description:
-    - The host's names, the faults and size of its scratch disk, and the jobs that have a directory there.
-    - Also what pyxis or a namespace plugin would do to the hooks.
+    - The host's answers to the first controller's questions, packed for the policy module.
   returned: with O(stage=survey)
-  type: dict
+  type: str
 files:
   description: The files that change.
   returned: with O(stage=install)

@@ -36,11 +36,12 @@ files:
   elements: str
 """
 
-from ..module_utils._run.host_module import scratch_quota_main
+from ..module_utils._features.scratch.install.by_hand import MODULE_OPTIONS, by_hand
+from ..module_utils._run.host_module import host_module_main
 
 
 def main() -> None:
-    scratch_quota_main()
+    host_module_main(MODULE_OPTIONS, by_hand, required_if=[("state", "present", ["path"])])
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ import os
 import re
 import time
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 from ansible.errors import AnsibleError
@@ -15,6 +16,7 @@ from ansible.inventory.manager import IGNORED
 from ansible.module_utils.parsing.convert_bool import boolean
 
 from ..module_utils._inventory.parse import parse
+from ..module_utils._inventory.run_options import RunOptions
 from ..module_utils._ledger.entries import parse_ledger
 from ..module_utils._model.errors import BadValue, PolicyError, Problem, counted, summary
 from ..module_utils._plan.checks import offline_problems
@@ -64,13 +66,13 @@ class PolicyAction(ExplainsOldPython):
         """Where a relative path is looked for."""
         return [os.getcwd(), str(self.variables.get("inventory_dir") or ".")]
 
-    def send(self, inputs: Inputs, options: Collection[str], **inner: Any) -> Result:
-        """Call the module with those of the inputs that it has options for. The other sections go along inside."""
+    def send(self, inputs: Inputs, options: Collection[str], run: RunOptions, **more: str) -> Result:
+        """Call the module with those of the inputs that it has options for. The other sections go along in `run`."""
         arguments = {name: value for name, value in inputs.settings.items() if name in options and value is not None}
         arguments.update({name: json.dumps(section) for name, section in inputs.policy.items() if name in options})
         rest = json.dumps({name: section for name, section in inputs.policy.items() if name not in options})
-        mode = {"mode": inner.pop("mode")} if "mode" in inner else {}
-        return self.call({**arguments, **mode, "internal": {"prefix": inputs.prefix, "policy": rest, **inner}}, inputs)
+        run = replace(run, prefix=inputs.prefix, policy=rest)
+        return self.call({**arguments, **more, "internal": vars(run)}, inputs)
 
     def require_cluster(self, inputs: Inputs) -> None:
         inputs.require(

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from ..module_utils._features.registry import VARIABLES
+from ..module_utils._features.variable import Variable
 from ..module_utils._inventory.export import PREFIX
 from ..module_utils._inventory.options import LEDGER_OPTIONS, field_doc, setting_doc, setting_schema
 from ..module_utils._kinds.kind import Kind
 from ..module_utils._kinds.registry import KINDS
 from ..module_utils._ledger.options import LEDGER_SCHEMAS
-from ..module_utils._model.features import NODE_LIMIT_OPTIONS, PROTECTED_OPTIONS, SCRATCH_OPTIONS
 from ..module_utils._model.objects import ACCOUNT, ASSOCIATION
 from ..module_utils._model.probes import OUTCOMES
 from ..module_utils._model.settings import SETTINGS, Settings
@@ -18,7 +19,7 @@ from ..module_utils._model.settings import SETTINGS, Settings
 Schema = dict[str, Any]
 
 SPLIT = "__"
-UNSPLIT = ("protected_gpus", "scratch")  # the sections that take no suffix
+UNSPLIT = tuple(variable.name for variable in VARIABLES if not variable.is_list)  # the sections that take no suffix
 _TEXT = {"type": "string", "minLength": 1}
 _TEXT_OR_NUMBER = {"type": ["string", "integer"]}
 _STATE = {"enum": ["present", "absent"], "description": "With absent, it is removed, whoever created it."}
@@ -57,8 +58,11 @@ def _record(required: list[str], properties: Schema) -> Schema:
     return {"type": "object", "required": required, "additionalProperties": False, "properties": properties}
 
 
-def _feature(required: list[str], options: Schema, description: str) -> Schema:
-    return {**_record(required, options), "type": ["object", "null"], "description": description}
+def _feature(variable: Variable) -> Schema:
+    entry = _record(list(variable.required), dict(variable.options))
+    if variable.is_list:
+        return {"type": "array", "items": entry, "description": variable.description}
+    return {**entry, "type": ["object", "null"], "description": variable.description}
 
 
 def _members_of_an_account(typed: bool) -> dict[str, Schema]:
@@ -95,13 +99,7 @@ def sections(typed: bool) -> dict[str, Schema]:
     return {
         **_sections_of_kinds(typed),
         **LEDGER_SCHEMAS,
-        "node_limits": {
-            "type": "array",
-            "items": _record(["partitions", "max_tres_per_user"], NODE_LIMIT_OPTIONS),
-            "description": "Limits for each user on each node of shared partitions.",
-        },
-        "protected_gpus": _feature(["qos", "default"], PROTECTED_OPTIONS, "Each user's protected GPUs."),
-        "scratch": _feature(["path"], SCRATCH_OPTIONS, "Per-job scratch quotas. It can differ by node group."),
+        **{variable.name: _feature(variable) for variable in VARIABLES},
         "probes": {"type": "array", "items": probe, "description": "Trial submissions, which run after the changes."},
     }
 

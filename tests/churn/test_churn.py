@@ -46,7 +46,7 @@ def test_protected_gpus_keep_their_promises(start, tmp_path):
     for name, text in {"slurmctld": log, "balancer": lab.log(), "samples": "\n".join(map(str, churn.samples))}.items():
         (tmp_path / f"{name}.log").write_text(text)
     preempted = list(preemptions(churn, log, CREDENTIAL_SECONDS + 2, CYCLE))
-    verdicts = Counter(verdict for verdict, _, _ in preempted)
+    verdicts = Counter(verdict for verdict, *__ in preempted)
     waits = longest_waits(churn, log, CREDENTIAL_SECONDS + 2, CYCLE, LONGEST_SECONDS)
     print(f"\nSlurm {cluster.version}, seed {SEED}, {SECONDS} s. The logs are in {tmp_path}.")
     print(f"Actions: {dict(churn.actions)}\nPreempted: {dict(verdicts)}")

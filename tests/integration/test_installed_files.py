@@ -5,7 +5,7 @@ from support.checkout import released_engine
 from support.cluster import CONF, RESTART
 from support.gpus import PREEMPTION, protected
 from support.scratch import submit
-from support.scratch_hooks import WITHOUT_XFS, node_settings, on_host, play, start_with_hooks
+from support.scratch_hooks import WITHOUT_XFS, by_hand, node_settings, play, start_with_hooks
 
 pytestmark = pytest.mark.one_version
 
@@ -55,11 +55,6 @@ def test_the_state_may_lie_in_any_folder_of_the_features(start):
     assert 99000 < cluster.usage()["alice"] <= 100000
 
 
-def by_hand(cluster, settings, **options):
-    """The module scratch_quota."""
-    return on_host(cluster, "gpu1", "scratch_by_hand", settings, **options)
-
-
 def add_engine(cluster, folder, archive):
     """Another release, with the same stand-in for XFS."""
     cluster.run(f"mkdir {folder}; tar -xC {folder}", stdin=archive)
@@ -94,8 +89,8 @@ def cleans_up_after_the_first_release(cluster):
 
 def removes_what_a_release_no_longer_ships(cluster):
     add_engine(cluster, "/other", cluster.run("tar -cC /engine module_utils").stdout)
-    more = f'\nsources()["{LIBRARY}/slurm_policy/more/gone.py"] = ""\n'
-    cluster.run("cat >>/other/module_utils/_host/programs.py", stdin=more)
+    more = f'\nPROGRAMS.sources["{LIBRARY}/slurm_policy/more/gone.py"] = ""\n'
+    cluster.run("cat >>/other/module_utils/_features/installers.py", stdin=more)
     for afterwards in (node_settings(), None):
         by_hand(cluster, node_settings(), engine="/other")
         cluster.run(f"python3 -m compileall -q {LIBRARY}; ls {LIBRARY}/slurm_policy/more/__pycache__/gone.*")

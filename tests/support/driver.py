@@ -12,8 +12,12 @@ import sys
 
 from module_utils._inventory.parse import parse
 from module_utils._model.settings import Settings
-from module_utils._run.engine import Request, converge
+from module_utils._preview.policy import plan_policy
+from module_utils._preview.request import Request
+from module_utils._run.engine import converge
 from module_utils._run.info import describe
+from module_utils._run.packing import unpacked
+from module_utils._run.reading import connect, live_view
 
 
 def is_write(argv):
@@ -46,6 +50,21 @@ def die_at(step, with_watchdog):
     sys.addaudithook(hook)
 
 
+def saved_view(settings, plans, survey):
+    """A view with all that these plans ask of it."""
+    cluster = connect(settings)
+    with cluster.locked(write=False):
+        view = live_view(cluster, {host: unpacked(answers, dict) for host, answers in survey.items()})
+        for given in plans:
+            request = request_of(settings, given)
+            plan_policy(request, request.declare(view.facts.keep_user_case), view)
+    return {"view": view.saved()}
+
+
+def request_of(settings, given):
+    return Request(settings, lambda keep_case: parse(given["policy"], keep_case), **given["request"])
+
+
 def answer(connection):
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     for stream in range(3):
@@ -55,10 +74,12 @@ def answer(connection):
     settings = Settings.of(given["settings"])
     if "die_at" in given:
         die_at(*given["die_at"])
-    if given["policy"] is None:
+    if "plans" in given:
+        result = saved_view(settings, given["plans"], given["survey"])
+    elif given["policy"] is None:
         result = describe(settings)
     else:
-        result = converge(Request(settings, lambda keep_case: parse(given["policy"], keep_case), **given["request"]))
+        result = converge(request_of(settings, given))
     print(json.dumps(result), flush=True)
 
 

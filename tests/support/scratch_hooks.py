@@ -6,11 +6,12 @@ hold, and no limit is enforced. test_scratch.py has the real XFS.
 
 import json
 import shutil
+from dataclasses import dataclass
 
 from slurm_sandbox.config import with_local_gres
 
 from plugins.module_utils._features.scratch.programs.mail_text import usual_text
-from plugins.module_utils._model.features import SCRATCH_OPTIONS, with_defaults
+from plugins.module_utils._features.scratch.settings import VARIABLE
 
 from .cluster import CONF, ROOT
 from .scratch import SITE_LINES, add_site_hooks
@@ -32,11 +33,23 @@ def quotas(mount, *first):
 _CALL = """
 import json, sys
 from module_utils._model.errors import PolicyError
-from module_utils._model.settings import Settings
-from module_utils._run import hosts
-name, arguments, check_mode = json.load(sys.stdin)
+options, check_mode = json.load(sys.stdin)
 try:
-    print(json.dumps(getattr(hosts, name)(*arguments, Settings.of({}), check_mode)))
+    from module_utils._features.installers import PROGRAMS
+except ImportError:  # the first release
+    from module_utils._model.settings import Settings
+    from module_utils._run.hosts import scratch_by_hand
+    del options["state"]
+    work = lambda: scratch_by_hand(options, Settings.of({}), check_mode)
+else:
+    from module_utils._features.scratch.install.by_hand import by_hand
+    from module_utils._host.this_host import ThisHost
+    from module_utils._run.hosts import follow
+    from module_utils._slurm.runner import Runner
+    module = follow if "stage" in options else by_hand
+    work = lambda: module(options, ThisHost(Runner(None, 600), PROGRAMS), check_mode)
+try:
+    print(json.dumps(work()))
 except PolicyError as error:
     print(json.dumps({"failed": True, "msg": str(error)}))
 """
@@ -67,18 +80,38 @@ def leave_out_xfs(site):
         file.write(WITHOUT_XFS)
 
 
-def on_host(cluster, host, name, *arguments, check=False, engine="/engine", conf=CONF):
-    """What a module does on a host: a function of _run/hosts.py."""
-    python = ["env", f"PYTHONPATH={engine}", f"SLURM_CONF={conf}", "python3", "-c", _CALL]
-    return json.loads(cluster.run(python, host=host, stdin=json.dumps([name, arguments, check])).stdout)
+@dataclass(frozen=True)
+class Modules:
+    """Runs host_files or scratch_quota on a host, without Ansible."""
+
+    cluster: object
+    check: bool = False
+    engine: str = "/engine"
+    conf: str = CONF
+
+    def run(self, host, options):
+        python = ["env", f"PYTHONPATH={self.engine}", f"SLURM_CONF={self.conf}", "python3", "-c", _CALL]
+        return json.loads(self.cluster.run(python, host=host, stdin=json.dumps([options, self.check])).stdout)
+
+
+def by_hand(cluster, settings, **options):
+    """The module scratch_quota on gpu1. None takes the files away."""
+    given = {"state": "present", **settings} if settings else {"state": "absent"}
+    return Modules(cluster, **options).run("gpu1", given)
 
 
 def node_settings(**given):
-    return with_defaults(SCRATCH_OPTIONS, {"path": "/scratch", "sample_seconds": 1, **given})
+    return VARIABLE.with_defaults({"path": "/scratch", "sample_seconds": 1, **given})
 
 
-def play(cluster, settings, check=False, node_conf=CONF, reached=NODES, hosts=NODES, **more):
-    """The role's steps without Ansible. None switches scratch quotas off. Gives the result of the plan."""
+def play(cluster, settings, check=False, **more):
+    """The role's steps without Ansible. None switches scratch quotas off. Gives the result of the plan.
+
+    `more` has settings of the run. It may also have the nodes' `node_conf`, those that are `reached`, and the `hosts`
+    that have the variable.
+    """
+    modules = Modules(cluster, check, conf=more.pop("node_conf", CONF))
+    reached, hosts = more.pop("reached", NODES), more.pop("hosts", NODES)
     groups = [{"hosts": hosts, "settings": {**settings, "text": usual_text("local")}}] if settings else []
 
     def engine(**request):
@@ -89,7 +122,7 @@ def play(cluster, settings, check=False, node_conf=CONF, reached=NODES, hosts=NO
 
     def follow(stage, source):
         results = {
-            node: on_host(cluster, node, "follow", stage, source, node, False, check=check, conf=node_conf)
+            node: modules.run(node, {"stage": stage, "source": source, "host": node, "backup": False})
             for node in reached
         }
         assert not [result for result in results.values() if result.get("failed")]

@@ -5,9 +5,9 @@ import pytest
 from plugins.filter.partition_keys import partition_keys
 from plugins.module_utils._model.errors import SlurmError
 from plugins.module_utils._model.objects import Key
-from plugins.module_utils._slurm.conf.edit import ConfEdit, install, partition_lines
-from plugins.module_utils._slurm.conf.parsed import Conf
+from plugins.module_utils._slurm.conf.edit import ConfEdit, partition_lines
 from plugins.module_utils._slurm.conf.partition_line import edited
+from plugins.module_utils._slurm.conf_files import install, load_conf
 
 
 @pytest.mark.parametrize(
@@ -43,20 +43,20 @@ def test_any_edits_give_the_wanted_values_and_are_undone_to_the_byte(seed, tmp_p
     path, key = tmp_path / "slurm.conf", Key("partition", "p")
     original = ("# top\n" + rng.choice(["", line("DEFAULT")]) + line("p") + line("other")).encode()
     path.write_bytes(original)
-    first, lines = Conf.load(str(path), "c").state(), {}
+    first, lines = load_conf(str(path), "c").state(), {}
     choices = [("allow_qos", "a,b"), ("deny_qos", "a,b"), ("deny_qos", "z"), ("qos", "q")]
     for wanted in [*(dict(rng.sample(choices, rng.randint(0, 3))) for _ in range(3)), first[key]]:
-        conf = Conf.load(str(path), "c")
+        conf = load_conf(str(path), "c")
         texts, lines = partition_lines(conf, {key: wanted}, lines)
         install(ConfEdit(conf, texts).replacements)
-        assert Conf.load(str(path), "c").state() == {**first, key: wanted}
+        assert load_conf(str(path), "c").state() == {**first, key: wanted}
     assert path.read_bytes() == original
 
 
 def test_a_file_that_changes_during_the_run_is_not_overwritten(tmp_path):
     path = tmp_path / "slurm.conf"
     path.write_text("PartitionName=p\n")
-    replacements = ConfEdit(Conf.load(str(path), "c"), {"p": "PartitionName=p QOS=q\n"}).replacements
+    replacements = ConfEdit(load_conf(str(path), "c"), {"p": "PartitionName=p QOS=q\n"}).replacements
     path.write_text("PartitionName=p State=DOWN\n")
     with pytest.raises(SlurmError, match="Somebody changed"):
         install(replacements)
@@ -75,9 +75,9 @@ def test_a_nested_relative_include(tmp_path, version, expected):
     for name, text in files.items():
         (tmp_path / name).write_text(text)
     path = str(tmp_path / "slurm.conf")
-    assert list(Conf.load(path, "c", version).partitions) == [expected]
+    assert list(load_conf(path, "c", version).partitions) == [expected]
     (tmp_path / ("inner.conf" if expected == "near" else "sub/inner.conf")).unlink()
-    assert list(Conf.load(path, "c").partitions) == [expected]
+    assert list(load_conf(path, "c").partitions) == [expected]
 
 
 def test_the_filter():

@@ -13,7 +13,7 @@ from plugins.module_utils._model.errors import BadValue, SlurmError
 from plugins.module_utils._model.generated import GeneratedPartition
 from plugins.module_utils._model.objects import Key
 from plugins.module_utils._slurm.conf.edit import ConfEdit, partition_lines
-from plugins.module_utils._slurm.conf.parsed import Conf
+from plugins.module_utils._slurm.conf_files import load_conf
 from plugins.plugin_utils.inputs import Inputs
 
 CONF = (
@@ -36,7 +36,7 @@ def test_slurm_conf(tmp_path, seed):
     for _ in range(ROUNDS):
         path.write_bytes(content := damaged(rng, CONF).encode(rng.choice(["utf-8", "utf-8-sig", "latin-1"]), "replace"))
         with suppress(SlurmError):
-            conf = Conf.load(str(path), "c")
+            conf = load_conf(str(path), "c")
             assert conf.as_saved(str(path), conf.files[str(path)]).encode(errors="surrogateescape") == content
             assert ConfEdit(conf, partition_lines(conf, conf.state(), {})[0]).changed == {}
             wanted = {Key("partition", name): {"deny_qos": "z"} for name in conf.partitions}

@@ -1,25 +1,59 @@
 """What the installed programs share, as far as it needs no cluster."""
 
+import json
 import os
 import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 from support.cluster import ROOT
 
-from plugins.module_utils._host import programs
+from plugins.module_utils._features.installers import PROGRAMS
+from plugins.module_utils._host.plan.launchers import hook_launcher
+from plugins.module_utils._model.host import Interpreter
+from plugins.module_utils._model.host_paths import LIBRARY, SETTINGS, STATE
 from plugins.module_utils._model.notation import gres_counts, hosts, job_lists, not_among
+from plugins.module_utils._programs.dispatch import HANDLERS
 from plugins.module_utils._programs.queries import parse_allocation
 from plugins.module_utils._programs.table import Table
-from plugins.module_utils._slurm.runner import Runner
+from plugins.module_utils._slurm.conf.hooks import HOOKS
 
 MARK = "%~abc~"
 
 
-def test_every_program_is_shipped_and_imports_only_its_own_package():
-    folder = ROOT / "plugins/module_utils/_programs"
-    files = {f"{programs.PACKAGE}/{path.relative_to(folder)}": path.read_text() for path in folder.rglob("*.py")}
-    assert programs.sources() == files
-    assert not [path for path, text in files.items() if f"from {'.' * (path.count('/') - 4)}" in text]
+_IMPORT_ALL = """
+import importlib, json, pkgutil, sys
+sys.path.append(sys.argv[1])
+import slurm_policy
+for found in pkgutil.walk_packages(slurm_policy.__path__, "slurm_policy."):
+    importlib.import_module(found.name)
+for handler in sys.argv[2:]:
+    module, __, function = handler.rpartition(".")
+    assert callable(getattr(sys.modules[f"slurm_policy.{module}"], function))
+"""
+
+
+def install_programs(folder):
+    """With their settings and notes in the same folder."""
+    for path, text in PROGRAMS.sources.items():
+        target = folder / Path(path).relative_to(LIBRARY)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.write_text(
+            text.replace(LIBRARY, str(folder)).replace(SETTINGS, str(folder)).replace(STATE, f"{folder}/state")
+        )
+
+
+def test_every_program_is_shipped_and_works_without_the_collection(tmp_path):
+    code = ROOT / "plugins/module_utils"
+    programs = [*code.glob("_programs/*.py"), *code.glob("_features/*/programs/*.py")]
+    shipped = [Path(path).name for path in PROGRAMS.sources if path.endswith(".py")]
+    from_model = ["host_paths.py", "notation.py", "releases.py"]
+    assert sorted(shipped) == sorted([*from_model, *(path.name for path in programs)])
+
+    install_programs(tmp_path)
+    handlers = json.loads(PROGRAMS.sources[HANDLERS])
+    subprocess.run([sys.executable, "-IS", "-c", _IMPORT_ALL, tmp_path, *(handlers[key] for key in HOOKS)], check=True)
 
 
 def test_lists_of_nodes_gres_and_jobs():
@@ -66,21 +100,16 @@ def test_no_name_or_comment_raises_a_size():
 
 
 @pytest.fixture
-def launch(tmp_path, monkeypatch):
+def launch(tmp_path):
     """Runs a hook's launcher, with programs that find no settings."""
-    for path, text in programs.sources().items():
-        file = tmp_path / os.path.relpath(path, programs.LIBRARY)
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_text(text.replace('"/etc/slurm-policy"', f'"{tmp_path}"').replace('"/var/lib/', f'"{tmp_path}/'))
-    monkeypatch.setattr(programs, "LIBRARY", str(tmp_path))
-    monkeypatch.setattr(programs, "_python", lambda: programs.sys.executable)
+    install_programs(tmp_path)
 
     def run(key, scripts, site, *arguments, **env):
         for name, text in scripts.items():
             (tmp_path / name).write_text(f"#!/bin/bash\n{text}\n")
             (tmp_path / name).chmod(0o755)
-        text = programs.hook_launcher(key, [f"{tmp_path}/{name}" for name in site], Runner(None, 5))
-        (tmp_path / key).write_text(text)
+        text = hook_launcher(key, [f"{tmp_path}/{name}" for name in site], Interpreter(sys.executable, os.defpath))
+        (tmp_path / key).write_text(text.replace(LIBRARY, str(tmp_path)))
         (tmp_path / key).chmod(0o755)
         env = {"SLURM_JOB_ID": "5", "SLURMD_NODENAME": "n1", **env}
         done = subprocess.run([tmp_path / key, *arguments], env=env, capture_output=True, text=True, check=False)

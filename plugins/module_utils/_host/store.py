@@ -109,21 +109,20 @@ class Store:
                 os.unlink(self._paused)
             return True
 
-    def pause(self, work: Mapping[str, Any]) -> str:
+    def pause(self, remainder: str) -> str:
         """Save what is left to do, and keep other runs out until `resume` is called with the token."""
         token = secrets.token_hex(8)
-        self.write(
-            self._paused, {"format": _PAUSE_FORMAT, "token": token, "until": time.time() + _PAUSE_SECONDS, **work}
-        )
+        until = time.time() + _PAUSE_SECONDS
+        self.write(self._paused, {"format": _PAUSE_FORMAT, "token": token, "until": until, "remainder": remainder})
         return token
 
-    def resume(self, token: str) -> Mapping[str, Any]:
+    def resume(self, token: str) -> str:
         paused = self.read(self._paused, _PAUSE_FORMAT)
         if not paused or paused["token"] != token:
             raise StoreError("Another run took over while this one waited for Ansible. Run again.")
         with self.io():
             os.unlink(self._paused)
-        return paused
+        return str(paused["remainder"])
 
     def read(self, path: str, newest: int) -> dict[str, Any] | None:
         """A versioned file, or None if it does not exist."""

@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from .._features.registry import VARIABLES
+from .._features.variable import MODULE_TYPES
 from .._kinds.registry import EXCLUSIVE_WORDS, IGNORE_WORDS, KINDS, SECTIONS
 from .._ledger.options import ENTRY_OPTIONS, MODE_OPTION, PROPOSE_OPTIONS
-from .._model.features import SCRATCH_OPTIONS
 from .._model.fields import Field
 from .._model.releases import SUPPORTED, release
 from .._model.settings import SETTINGS, Settings
 
 Options = dict[str, dict[str, Any]]
 
-_TYPES = {"string": "str", "boolean": "bool", "integer": "int", "number": "float", "array": "list", "object": "dict"}
 _ACCESS = ("cluster", "state_dir", "bin_dir", "lock_timeout", "command_timeout")
 BACKUP_SETTINGS = ("stop_command", "start_command", "restart_timeout", "bin_dir", "command_timeout")
 LEDGER_SETTINGS = (*_ACCESS, *BACKUP_SETTINGS[:3], "owner", "allow_restart", "max_removals", "plan_id")
@@ -36,14 +36,9 @@ _FROM_VARIABLES = {
     "description": "Take the policy and the settings from the variables with the prefix C(slurm_policy_). This is much "
     "faster for a large policy, and merges variables that are split with a suffix.",
 }
-SECTION_NAMES = (
-    *SECTIONS,
-    "probes",
-    "ledger",
-    "ledger_resets",
-    "node_limits",
-    "protected_gpus",
-)
+# A variable that can differ by host is no option: only the role can gather it.
+_FEATURE_OPTIONS = {one.name: _section(one.description, one.page) for one in VARIABLES if not one.for_host}
+SECTION_NAMES = (*SECTIONS, "probes", "ledger", "ledger_resets", *_FEATURE_OPTIONS)
 _SHARED: Options = {
     **ENTRY_OPTIONS,
     "from_variables": _FROM_VARIABLES,
@@ -54,8 +49,7 @@ LEDGER_OPTIONS: Options = {**_SHARED, **PROPOSE_OPTIONS, "mode": MODE_OPTION}
 POLICY_OPTIONS: Options = {
     **_SHARED,
     **{kind.section.name: _section(kind.section.option_doc) for kind in KINDS.values() if kind.section},
-    "node_limits": _section("A list of limits for each user on each node.", "node-limits"),
-    "protected_gpus": _section("The QOS and the allowances of protected GPUs.", "protected-gpus"),
+    **_FEATURE_OPTIONS,
     "probes": _section("A list of trial submissions, which run after the changes."),
     "mode": {
         "type": "str",
@@ -97,7 +91,7 @@ def setting_options(names: Iterable[str]) -> Options:
     options = {}
     for name in names:
         schema, default = setting_schema(name), getattr(Settings(), name)
-        option: dict[str, Any] = {"type": _TYPES[schema["type"]], "description": setting_doc(name)}
+        option: dict[str, Any] = {"type": MODULE_TYPES[schema["type"]], "description": setting_doc(name)}
         if schema["type"] == "array":
             option["elements"] = "str"
         if "enum" in schema.get("items", {}):
@@ -127,19 +121,3 @@ def object_options(kind: str) -> Options:
         if aliases:
             options[field.name]["aliases"] = aliases
     return options
-
-
-def scratch_options() -> Options:
-    state = "With V(absent), the files go. That is refused while slurm.conf names them, or jobs have directories."
-    return {
-        "state": {"type": "str", "choices": ["present", "absent"], "default": "present", "description": state},
-        **{
-            name: {
-                **{key: option[key] for key in ("description", "default") if key in option},
-                "type": _TYPES[option["type"]],
-            }
-            for name, option in SCRATCH_OPTIONS.items()
-            if name != "mail_template"
-        },
-        **setting_options(HOST_SETTINGS),
-    }

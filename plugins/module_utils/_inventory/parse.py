@@ -10,11 +10,11 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from .._features.registry import FEATURES
 from .._kinds.association import DELTAS
 from .._kinds.registry import FIELDS, KINDS, SECTIONS, SPELLINGS
 from .._model.declared import EVERY_PARTITION, Declared
 from .._model.errors import BadValue, Path, Problem
-from .._model.features import parse_features
 from .._model.fields import Field
 from .._model.generated import is_generated_qos
 from .._model.names import lower, parse_name
@@ -46,7 +46,13 @@ def parse(policy: Mapping[str, Any], keep_user_case: bool) -> Declared:
             parser.add_probe(probe, ("probes", index))
     declared = parser.declared()
     problems = list(_contradictions(declared))
-    features = parse_features(policy, problems)
+    features = {}
+    for feature in FEATURES:
+        if given := policy.get(feature.variable.section):
+            settings, found = feature.parse(given)
+            problems += found
+            if settings:
+                features[feature.name] = settings
     return replace(declared, features=features).with_findings(problems)
 
 
@@ -117,7 +123,9 @@ class _Parser:
         with self._problems_at(path):
             key = Key(kind, KINDS[kind].parse_name(name, self._keep_user_case))
             if kind == QOS and is_generated_qos(key.name):
-                raise BadValue("names that start like this are reserved for node limits. Choose another.")
+                raise BadValue(
+                    "names that start like this are reserved for the QOS that are generated for nodes. Choose another."
+                )
             self._add_object(key, body, path, {})
             if kind == ACCOUNT and not _is_absent(body):
                 self._add_users(key, body, path)

@@ -37,6 +37,11 @@ class Facts:
         match = re.match(r"([0-9]+)\.([0-9]+)", self.config.get("slurm_version", ""))
         return (int(match.group(1)), int(match.group(2))) if match else self.version
 
+    @property
+    def has_unloaded_edits(self) -> bool:
+        """Whether somebody has edited slurm.conf since slurmctld loaded it."""
+        return self.config.get("hash_val", "").startswith("Different")
+
     def words(self, setting: str) -> set[str]:
         """The members of a setting that is a list."""
         return set(self.config.get(setting.lower(), "").lower().split(","))
@@ -77,7 +82,7 @@ class Job:
 
 @serializable
 class Placed(NamedTuple):
-    """A job in the queue, or a task of an array, as node limits see it."""
+    """A job in the queue, or one task of an array, with the nodes that it has or asks for."""
 
     id: str
     user: str
@@ -90,7 +95,7 @@ class Placed(NamedTuple):
     end: int = 0  # when it reaches its time limit, if it has started
     exclusive: bool = False
     dependent: bool = False
-    mixed: bool = False  # it was sent to a limited partition and to another one
+    admin_comment: str = ""
 
     @property
     def pending(self) -> bool:

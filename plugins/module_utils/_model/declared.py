@@ -2,29 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 
 from .errors import Path, Problem
-from .features import Features
-from .objects import ACCOUNT, ASSOCIATION, USER, Key, State, Values
+from .objects import ACCOUNT, ASSOCIATION, USER, Key, State
 from .probes import Probe
 
 # Stands for every partition in the key of an association that is declared absent. No real name has a comma.
 EVERY_PARTITION = ","
 
 
-@dataclass
+@dataclass(frozen=True)
 class Declared:
-    present: dict[Key, Values] = field(default_factory=dict)  # an empty value clears its field
-    absent: set[Key] = field(default_factory=set)
-    groups: dict[Key, list[str]] = field(default_factory=dict)  # account: its Unix groups
-    probes: list[Probe] = field(default_factory=list)
-    features: Features = field(default_factory=Features)
-    problems: list[Problem] = field(default_factory=list)
-    warnings: list[Problem] = field(default_factory=list)
-    paths: dict[Key, Path] = field(default_factory=dict)
-    field_paths: dict[tuple[Key, str], Path] = field(default_factory=dict)
+    present: State = field(default_factory=dict)  # an empty value clears its field
+    absent: Set[Key] = frozenset()
+    groups: Mapping[Key, Sequence[str]] = field(default_factory=dict)  # account: its Unix groups
+    probes: Sequence[Probe] = ()
+    features: Mapping[str, object] = field(default_factory=dict)  # the settings of each that is on, by its name
+    problems: Sequence[Problem] = ()
+    warnings: Sequence[Problem] = ()
+    paths: Mapping[Key, Path] = field(default_factory=dict)
+    field_paths: Mapping[tuple[Key, str], Path] = field(default_factory=dict)
 
     def path(self, key: Key, name: str = "") -> Path:
         """Where a field, or else its object, is declared. Empty if the inventory does not name the object."""

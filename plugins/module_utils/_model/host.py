@@ -36,7 +36,7 @@ class Interpreter(NamedTuple):
 
 # These are asked with a path.
 FILE: Question[File | None] = Question("file")
-EXISTS: Question[bool] = Question("path exists")  # a link counts, wherever it leads
+EXISTS: Question[bool] = Question("path exists")
 FOLDER: Question[Sequence[str] | None] = Question("folder")  # the names in it
 CAN_READ: Question[bool] = Question("can read")  # with a uid too
 

@@ -72,7 +72,7 @@ class Settings:
         default_factory=list,
         metadata=_about(
             _STRINGS,
-            "Nodes that need not be reached to switch scratch quotas on, such as those that are down. "
+            "Nodes that need not be reached before slurm.conf names new hooks, such as those that are down. "
             "Each item is a list as Slurm writes it, such as `gpu[07-12]`, and may hold `*` and `?`.",
         ),
     )

@@ -16,7 +16,7 @@ from .._model.settings import Settings
 from .._model.steps import Expected
 
 MAX_REMOVALS, PLAN_ID, JOBS, QOS_IN_USE = "max_removals", "plan_id", "jobs", "qos_in_use"
-INVENTORY, RESTART, NODE_LIMITS, NODES = "inventory", "restart", "node_limits", "nodes"
+INVENTORY, RESTART = "inventory", "restart"
 _MOST_JOB_IDS = 50
 
 
@@ -37,12 +37,13 @@ class PlanId(NamedTuple):
 
     def is_within(self, reviewed: str) -> bool:
         """Whether all that is left to do was reviewed."""
-        __, *parts = [*reviewed.strip().split("-"), "", ""]
-        return all(mine in ("", theirs) for mine, theirs in zip(self, parts))
+        __, __, digests = reviewed.strip().partition("-")
+        policy, __, ledger = digests.partition("-")
+        return self.policy in ("", policy) and self.ledger in ("", ledger)
 
 
-def review_refusals(plan_id: PlanId, removals: Sequence[object], settings: Settings, prefix: str) -> Iterator[Refusal]:
-    """`prefix` turns the name of a setting into the one that the user types."""
+def review_refusals(plan_id: PlanId, removals: Sequence[object], settings: Settings) -> Iterator[Refusal]:
+    prefix = settings.prefix
     if settings.plan_id and not plan_id.is_within(settings.plan_id):
         yield Refusal(
             PLAN_ID,
@@ -67,13 +68,9 @@ def inventory_refusals(unparsed: Sequence[str]) -> Iterator[Refusal]:
 
 
 def job_refusals(
-    removed: Collection[Key],
-    live: Live,
-    jobs: Sequence[Job],
-    settings: Settings,
-    prefix: str,
-    version: Version,
+    removed: Collection[Key], live: Live, jobs: Sequence[Job], settings: Settings, version: Version
 ) -> Iterator[Refusal]:
+    prefix = settings.prefix
     by_id = {number: key for key, number in live.ids.items() if key in removed}
     can_override = not QOS_WITH_JOBS_CANNOT_BE_DELETED.holds_on(version)
     allowed = {lower(name) for name in settings.allow_qos_in_use} if can_override else set()

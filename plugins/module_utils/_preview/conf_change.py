@@ -1,91 +1,89 @@
-"""The step of a run that changes slurm.conf: the edit, its checks, and the reconfigure."""
+"""A plan's change to slurm.conf: the edit, its checks, and the reconfigure."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
+from .._model.command import Command
 from .._model.errors import Problem, listed
 from .._model.objects import PARTITION, QOS, State
+from .._model.settings import Settings
+from .._model.view import View
+from .._plan.changes import Change
 from .._plan.plan import Plan
 from .._plan.restarts import restart_warnings
-from .._run.apply import Batch
-from .._run.features.plan import FeaturePlan
 from .._slurm.conf.edit import ConfEdit, partition_lines
-from .._slurm.controller import RECONFIGURE, live_updates
-from .._slurm.reconfigure import needed_qos, side_effects
+from .._slurm.conf.faults import Fault
+from .._slurm.conf.parsed import Conf
+from .._slurm.conf.reconfigure import RECONFIGURE, live_updates, needed_qos, side_effects
 from .conf_checks import hidden_denials, load_faults, new_faults, refuse
+from .features import Contributions
+from .marked_lines import marked_line_changes
 
 
-class ConfStep:
-    def __init__(self, plan: Plan, features: FeaturePlan, warnings: list[Problem]) -> None:
-        self._setup = setup = features.setup
-        cluster, conf = setup.cluster, setup.reading.conf
-        planned = {one.key: one.after for one in plan.changes if one.key.kind == PARTITION and one.writes}
-        wanted = {key: plan.target.objects[key] for key in planned}
-        texts, self.originals = partition_lines(conf, wanted if cluster.settings.edit_conf else {}, setup.record.lines)
-        self.edit = ConfEdit(conf, texts, setup.work.hooks, setup.clones)
-        self.changes = features.conf_changes(self.edit)
-        self.batch, self.not_templated = Batch([], wanted), ""
-        self.needed_qos: list[str] = []
-        differs = bool(wanted or self.changes)
-        self._check(plan, wanted, reconfigures=differs and cluster.settings.edit_conf)
-        if not differs:
-            return
-        if not cluster.settings.edit_conf:
-            self.not_templated = self._lacking([*wanted, *(change.key for change in self.changes)])
-            warnings.append(Problem((), self.not_templated))
-            self.edit = ConfEdit(conf, {})
-            return
-        facts = cluster.facts
-        self.needed_qos = needed_qos(plan.target.objects, facts)
-        self.edit.check(cluster.runner)
-        effects = (
-            *side_effects(conf, setup.reading.partitions, planned, facts),
-            *restart_warnings(cluster.view(setup.reading)),
-        )
-        warnings += [Problem((), text) for text in effects]
-        commands = [RECONFIGURE]
-        if "keeppartinfo" in facts.words("ReconfigFlags"):
-            commands += [live_update for key in wanted for live_update in live_updates(key.name, wanted[key])]
-        self.batch = Batch(commands, wanted)
+@dataclass(frozen=True)
+class ConfChange:
+    edit: ConfEdit
+    found_lines: Mapping[str, str]  # for the record: each edited partition's line as it was found
+    partitions: State  # those that change, as slurmctld must show them afterwards
+    changes: Sequence[Change]  # of the features' lines
+    commands: Sequence[Command] = ()  # the reconfigure comes first
+    needed_qos: Sequence[str] = ()  # that slurmctld must know before slurm.conf changes
+    not_templated: str = ""  # what the site's own template lacks; the run stops with this in place of the edit
+    warnings: Sequence[Problem] = ()
 
-    def _check(self, plan: Plan, wanted: State, reconfigures: bool) -> None:
-        """If the site templates slurm.conf, the file is checked as the template would have to write it."""
-        setup, edit = self._setup, self.edit
-        cluster, reading, objects = setup.cluster, setup.reading, plan.target.objects
-        if not cluster.settings.edit_conf:
-            edit = replace(edit, texts=partition_lines(edit.conf, wanted, {})[0])
-        entries = setup.record.settled(reading.live.objects).owners.get(cluster.settings.owner, {})
-        faults = list(hidden_denials(edit, entries))
-        if reconfigures:
-            faults += load_faults(cluster, reading, edit, objects, restart=False)
-        elif any(change.key.kind in (QOS, PARTITION) for change in plan.changes):
-            faults += new_faults(cluster, reading, edit, objects)
-        refuse(faults, setup.declared)
+    @property
+    def is_needed(self) -> bool:
+        return bool(self.partitions or self.changes)
 
-    def _lacking(self, what: Sequence[object]) -> str:
-        lines = [
-            f"\n{verb} {path}: {text.rstrip()}"
-            for path, before, after in self.edit.differences()
-            for verb, texts in (("Take out of", before), ("Put into", after))
-            for text in texts
-        ]
-        return (
-            f"{self._setup.prefix}edit_conf is false, and slurm.conf or slurmctld lacks what the plan needs for "
-            f"{listed(what)}. A run stops before its removals until your template and a reconfigure set that."
-            + "".join(lines)
-        )
 
-    def for_copies(self, has_features: bool) -> dict[str, Any]:
-        """Empty if the other hosts' copies are not ours to edit."""
-        setup = self._setup
-        names = {*self.originals, *(key.name for key in setup.declared.present if key.kind == PARTITION)}
-        if not setup.cluster.settings.edit_conf or not (names or has_features):
-            return {}
-        return {
-            **self.edit.for_copies(setup.cluster.facts.cluster, sorted(names)),
-            "version": setup.cluster.facts.version,
-            "reloads": bool(self.batch.commands),
-        }
+def conf_change(plan: Plan, features: Contributions, view: View, conf: Conf, settings: Settings) -> ConfChange:
+    """Raises InvalidPolicy if slurmctld is known not to take the result."""
+    patches = {one.key: one.after for one in plan.changes if one.key.kind == PARTITION and one.writes}
+    partitions = {key: plan.target.objects[key] for key in patches}
+    texts, found_lines = partition_lines(conf, partitions if settings.edit_conf else {}, view.record.lines)
+    edit = ConfEdit(conf, texts, features.hooks, features.generated)
+    change = ConfChange(edit, found_lines, partitions, marked_line_changes(edit, view) if features.by_feature else [])
+    refuse(_faults(change, plan, view, settings), features.declared)
+    if not change.is_needed:
+        return change
+    if not settings.edit_conf:
+        lack = _what_the_template_lacks(change, settings.prefix)
+        return replace(change, edit=ConfEdit(conf), not_templated=lack, warnings=[Problem((), lack)])
+    commands = [RECONFIGURE]
+    if "keeppartinfo" in view.facts.words("ReconfigFlags"):
+        commands += [command for key, values in partitions.items() for command in live_updates(key.name, values)]
+    effects = [*side_effects(conf, view.partitions, patches, view.facts), *restart_warnings(view)]
+    return replace(
+        change,
+        commands=commands,
+        needed_qos=needed_qos(plan.target.objects, view.facts),
+        warnings=[Problem((), text) for text in effects],
+    )
+
+
+def _faults(change: ConfChange, plan: Plan, view: View, settings: Settings) -> list[Fault]:
+    """If the site templates slurm.conf, the file is checked as the template would have to write it."""
+    edit, objects = change.edit, plan.target.objects
+    if not settings.edit_conf:
+        edit = replace(edit, texts=partition_lines(edit.conf, change.partitions, {})[0])
+    entries = view.record.settled(view.live.objects).owners.get(settings.owner, {})
+    faults = list(hidden_denials(edit, entries))
+    if change.is_needed and settings.edit_conf:
+        faults += load_faults(edit, objects, view, restart=False)
+    elif any(one.key.kind in (QOS, PARTITION) for one in plan.changes):
+        faults += new_faults(edit, objects, view)
+    return faults
+
+
+def _what_the_template_lacks(change: ConfChange, prefix: str) -> str:
+    keys = [*change.partitions, *(one.key for one in change.changes)]
+    lines = [
+        f"{prefix}edit_conf is false, and slurm.conf or slurmctld lacks what the plan needs for {listed(keys)}. "
+        "A run stops before its removals until your template and a reconfigure set that."
+    ]
+    for path, going, coming in change.edit.differences():
+        lines += [f"Take out of {path}: {text.rstrip()}" for text in going]
+        lines += [f"Put into {path}: {text.rstrip()}" for text in coming]
+    return "\n".join(lines)

@@ -10,44 +10,39 @@ from .._model.objects import PARTITION, Key, State, Values
 from .._model.record import Entries, Entry
 from .._model.releases import RECONFIGURE_RESTARTS
 from .._model.values import items
-from .._run.cluster import Cluster, Reading
-from .._slurm.conf import faults
+from .._model.view import DYNAMIC_NODES, View
 from .._slurm.conf.edit import ConfEdit
-from .._slurm.conf.faults import Fault, Parsed
+from .._slurm.conf.faults import Fault, WholeConf, changed_nodes, plugin_faults, qos_faults, undefined_nodes
 
 
 def refuse(faults: Iterable[Fault], declared: Declared) -> None:
     """Each at the first of its fields that the inventory names."""
-    problems = [
-        Problem(next(filter(None, (declared.path(*field) for field in fault.fields)), ()), fault.message)
-        for fault in faults
-    ]
+    problems = []
+    for fault in faults:
+        paths = [declared.path(key, field) for key, field in fault.fields]
+        problems.append(Problem(next(filter(None, paths), ()), fault.message))
     if problems:
         raise InvalidPolicy(problems)
 
 
-def _parsed(edit: ConfEdit) -> Parsed:
-    return Parsed.of(edit.conf.flattened(edit.changed))
-
-
-def new_faults(cluster: Cluster, reading: Reading, edit: ConfEdit, objects: State) -> list[Fault]:
+def new_faults(edit: ConfEdit, objects: State, view: View) -> list[Fault]:
     """For a run that does not have slurmctld load its files: those that the run would leave for the next start."""
-    version = cluster.facts.version
-    found = list(faults.qos_faults(_parsed(edit), objects, version))
-    old = faults.qos_faults(_parsed(ConfEdit(edit.conf, {})), reading.live.objects, version) if found else ()
-    return sorted(set(found) - set(old))
+    version = view.facts.version
+    faults = set(qos_faults(WholeConf.of(edit.result), objects, version))
+    if faults:
+        faults -= set(qos_faults(WholeConf.of(ConfEdit(edit.conf).result), view.live.objects, version))
+    return sorted(faults)
 
 
-def load_faults(cluster: Cluster, reading: Reading, edit: ConfEdit, objects: State, restart: bool) -> Iterator[Fault]:
+def load_faults(edit: ConfEdit, objects: State, view: View, restart: bool) -> Iterator[Fault]:
     """All that is known to stop slurmctld as it loads the edited files, by a reconfigure or by a restart."""
-    facts, conf = cluster.facts, _parsed(edit)
-    yield from faults.qos_faults(conf, objects, facts.version)
-    yield from faults.plugin_faults(conf, facts)
-    if facts.config.get("hash_val", "").startswith("Different"):  # somebody's edit has not been loaded yet
-        nodes = faults.read_node_kinds(cluster.runner)
-        yield from faults.undefined_nodes(conf, nodes)
+    facts, conf = view.facts, WholeConf.of(edit.result)
+    yield from qos_faults(conf, objects, facts.version)
+    yield from plugin_faults(conf, facts, view.host)
+    if facts.has_unloaded_edits:
+        yield from undefined_nodes(conf, view.ask(DYNAMIC_NODES))
         if not RECONFIGURE_RESTARTS.holds_on(facts.version) and not restart:
-            yield from faults.changed_nodes(conf, nodes, reading.partitions, facts)
+            yield from changed_nodes(conf, view.ask(DYNAMIC_NODES), view.partitions, facts)
 
 
 def _ignored_denials(values: Values, has_key: bool) -> set[str]:

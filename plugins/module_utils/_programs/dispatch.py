@@ -7,18 +7,13 @@ import importlib
 import os
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
-from .host import Trouble, log
+from .._model.host_paths import PACKAGE
+from .host import Trouble, load, log
 
-# Key in slurm.conf: the module and the function of the feature that uses it.
-HOOKS = {
-    "Prolog": ("scratch.node", "prolog"),
-    "TaskProlog": ("scratch.task", "task_prolog"),
-    "Epilog": ("scratch.node", "epilog"),
-    "MailProg": ("scratch.mail", "mail"),
-    "PrologSlurmctld": ("gpus.priorities", "prolog"),
-}
+# Installed with the programs. For each hook's key in slurm.conf, it has the module and the function of a feature.
+HANDLERS = f"{PACKAGE}/handlers.json"
 _TAKE_GLOBS = ("Prolog", "Epilog")
 
 
@@ -40,12 +35,16 @@ class Call:
         """As Slurm would: a glob runs in reverse order, and a failure stops the rest, but not on the controller."""
         if self.status is None:
             self.status = 0
-            for pattern in self.site:
-                paths = sorted(glob.glob(pattern), reverse=True) if self.hook in _TAKE_GLOBS else []
-                for path in paths or [pattern]:
-                    if not self.status or self.hook == "PrologSlurmctld":
-                        self.status = self._run(path, {**self.env, **(env or {})}, stdin) or self.status
+            for path in self._site_programs():
+                self.status = self._run(path, {**self.env, **(env or {})}, stdin) or self.status
+                if self.status and self.hook != "PrologSlurmctld":
+                    break
         return self.status
+
+    def _site_programs(self) -> Iterator[str]:
+        for pattern in self.site:
+            matches = sorted(glob.glob(pattern), reverse=True) if self.hook in _TAKE_GLOBS else []
+            yield from matches or [pattern]
 
     def _run(self, path: str, env: Mapping[str, str], stdin: bytes | None) -> int:
         try:
@@ -61,8 +60,8 @@ def main() -> int:
     call = Call(hook, int(launcher), rest[: int(count)], rest[int(count) :])
     if "SLURM_CONF" in call.env:
         os.environ["SLURM_CONF"] = call.env["SLURM_CONF"]
-    module, function = HOOKS[hook]
     try:
+        module, __, function = (load(HANDLERS) or {})[hook].rpartition(".")
         getattr(importlib.import_module(f"{__package__}.{module}"), function)(call)
     except Exception as error:  # a fault here must not drain a node, or cost a job its mail
         reason = error if isinstance(error, Trouble) else f"{type(error).__name__}: {error}"

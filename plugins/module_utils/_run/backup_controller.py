@@ -7,7 +7,7 @@ from typing import Any
 from .._inventory.options import BACKUP_SETTINGS, setting_options
 from .._model.errors import SlurmError
 from .._model.settings import Settings
-from .._slurm.conf.parsed import local_settings
+from .._slurm.conf_files import local_settings
 from .._slurm.daemon import Daemon
 from .._slurm.runner import Runner
 from .ansible_io import finish, module_with
@@ -24,7 +24,7 @@ def backup_controller_main() -> None:
             raise SlurmError("This controller's slurm.conf cannot be found. Set SLURM_CONF in the play's environment.")
         runner = Runner(settings.bin_dir, settings.command_timeout)
         daemon = Daemon(runner, settings, config)
-        changed = (wanted == "started") != bool(daemon.pid)
+        changed = not daemon.pid if wanted == "started" else bool(daemon.pid)
         if changed and not module.check_mode:
             {"started": daemon.start, "stopped": daemon.stop, "restarted": daemon.restart}[wanted]()
         return {"changed": changed}

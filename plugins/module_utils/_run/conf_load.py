@@ -1,92 +1,87 @@
-"""Installing slurm.conf and having slurmctld load it. If slurmctld rejects it or dies of it, the old files go back."""
+"""Having slurmctld load the new slurm.conf. If slurmctld rejects it or dies of it, the old files go back."""
 
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from dataclasses import replace
 
-from .._features.node_limits.install.old_script import OldScript
-from .._model.command import Command
+from .._host.cluster import Cluster
+from .._host.disk import files_of_this_host
+from .._host.submit_script import restore_script
 from .._model.errors import PolicyError, SlurmError
 from .._model.objects import State
 from .._model.releases import RECONFIGURE_RESTARTS
-from .._slurm.conf.edit import Replacements, install
-from .._slurm.controller import RECONFIGURE, mismatches, read_partitions, running_state
+from .._preview.work import Batch, ConfWork
+from .._slurm.conf.hooks import not_as_wanted
+from .._slurm.conf.partition_line import running_state
+from .._slurm.conf.reconfigure import RECONFIGURE, mismatches
+from .._slurm.conf_files import install
+from .._slurm.controller import read_config, read_partitions
 from .._slurm.controller_log import ControllerLog
 from .._slurm.daemon import Daemon
 from .._slurm.loading import Loading, NotLoaded
-from .cluster import Cluster
+from .sender import Sender
 
 _WITHOUT_ANSWER = (
     "The new files stay, since slurmctld may only be slow. If it comes back, run again. If it does not, see its log."
 )
 
 
-class OldFiles(NamedTuple):
-    """What slurmctld reads, as it was before the run."""
-
-    conf: Replacements
-    script: OldScript | None  # None if the run leaves job_submit.lua alone
-
-    @classmethod
-    def from_json(cls, data: Sequence[Any]) -> OldFiles:
-        conf, script = data
-        return cls(conf, script and OldScript(*script))
-
-
-class Restored(SlurmError):
-    """slurmctld did not load the new files, and the old ones are back."""
+class OldFilesAreBack(SlurmError):
+    """slurmctld did not load the new files."""
 
 
 class ConfLoader:
-    def __init__(self, cluster: Cluster, note: Callable[[Command], None]) -> None:
-        self._cluster, self._runner, self._note = cluster, cluster.runner, note
+    def __init__(self, cluster: Cluster, work: ConfWork, sender: Sender) -> None:
+        self._cluster, self._work, self._sender = cluster, work, sender
         self._daemon = Daemon(cluster.runner, cluster.settings, cluster.facts.config)
 
-    def load(
-        self, commands: Sequence[Command], partitions: State, unloaded: Callable[[], list[str]], old: OldFiles
-    ) -> None:
-        """The first command is the reconfigure. Then slurmctld must show `partitions`, and nothing be `unloaded`."""
-        cluster, runner = self._cluster, self._runner
-        loading = Loading(runner, self._daemon, cluster.facts, cluster.settings.reconfigure_timeout)
-
-        def faults(expected: State) -> list[str]:
-            return [*mismatches(running_state(read_partitions(runner)), expected), *unloaded()]
-
+    def load(self, batch: Batch) -> None:
+        cluster = self._cluster
+        loading = Loading(cluster.runner, self._daemon, cluster.facts, cluster.settings.reconfigure_timeout)
+        reconfigure, *updates = batch.commands
+        partitions = {key: values or {} for key, values in batch.expected.items()}
         try:
-            self._note(RECONFIGURE)
+            self._sender.note(reconfigure)
             loading.reconfigure()
-            if commands[1:]:
-                loading.wait(lambda: faults({}))
-            for command in commands[1:]:
-                self._note(command)
-                runner.run(command)
-            loading.wait(lambda: faults(partitions))
+            if updates:
+                loading.wait(lambda: self._faults({}))
+            for command in updates:
+                self._sender.run(command)
+            loading.wait(lambda: self._faults(partitions))
         except NotLoaded as failure:
-            raise self._go_back(loading, str(failure), old) from None
+            raise self._go_back(loading, str(failure)) from None
         except SlurmError as error:
             raise SlurmError(f"{error} {_WITHOUT_ANSWER}") from None
 
-    def _go_back(self, loading: Loading, answer: str, old: OldFiles) -> SlurmError:
+    def _faults(self, expected: State) -> list[str]:
+        """What slurm.conf has, and slurmctld does not show."""
+        runner, work = self._cluster.runner, self._work
+        partitions = read_partitions(runner)
+        faults = mismatches(running_state(partitions), expected)
+        if work.hooks:
+            faults += not_as_wanted(replace(self._cluster.facts, config=read_config(runner)), work.hooks)
+        faults += [f"partition {name} is missing" for name in work.coming if name not in partitions]
+        return faults + [f"partition {name} is still there" for name in work.dropped if name in partitions]
+
+    def _go_back(self, loading: Loading, answer: str) -> SlurmError:
         """Gives the error with which the run ends."""
         cause = f"slurmctld did not take the new slurm.conf. {answer}{loading.log.reason()}"
         try:
-            install(old.conf)
-            if old.script:
-                old.script.restore()
+            install(self._work.reversal)
+            if self._work.old_script:
+                restore_script(self._work.old_script, files_of_this_host())
         except PolicyError as error:
             todo = "Undo the plan's diff by hand, and see that slurmctld runs."
             return SlurmError(f"{cause}\nThe old files could not be put back: {error} {todo}")
         outcome = self._reload() if loading.survives() else self._start()
-        return Restored(f"{cause}\nThe old files are back. {outcome}")
+        return OldFilesAreBack(f"{cause}\nThe old files are back. {outcome}")
 
     def _reload(self) -> str:
         if not RECONFIGURE_RESTARTS.holds_on(self._cluster.facts.version):
             # Such a slurmctld loads what it can before it reports an error.
-            self._note(RECONFIGURE)
             with contextlib.suppress(SlurmError):
-                self._runner.attempt(RECONFIGURE)
+                self._sender.attempt(RECONFIGURE)
         return "slurmctld runs on as before."
 
     def _start(self) -> str:

@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from .._features.node_limits.install.old_script import OldScript
-from .._slurm.conf.edit import install
+from .._host.disk import files_of_this_host
+from .._host.plan.submit_script import OldScript
+from .._host.submit_script import restore_script
+from .._slurm.conf_files import install
 from .ansible_io import finish, module_with
 from .packing import unpacked
 
@@ -20,7 +22,7 @@ def _restore(options: Mapping[str, str], check_mode: bool) -> dict[str, Any]:
     """slurm.conf goes first, since slurmctld does not start with the Lua plugin and no script."""
     changed = bool(options["conf"])
     if options["conf"] and not check_mode:
-        install(unpacked(options["conf"]))
+        install(unpacked(options["conf"], dict))
     if options["script"] and not check_mode:
-        changed |= OldScript(**unpacked(options["script"])).restore()
+        changed |= restore_script(unpacked(options["script"], OldScript), files_of_this_host())
     return {"changed": changed}

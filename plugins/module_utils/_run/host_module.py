@@ -2,24 +2,35 @@
 
 from __future__ import annotations
 
-from .._inventory.options import HOST_SETTINGS, scratch_options, setting_options
-from .._model.features import SCRATCH_OPTIONS
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from .._features.installers import PROGRAMS
+from .._host.this_host import ThisHost
+from .._inventory.options import HOST_SETTINGS, Options, setting_options
 from .._model.settings import Settings
+from .._slurm.runner import Runner
 from .ansible_io import finish, module_with
-from .hosts import STAGES, follow, scratch_by_hand
+from .hosts import STAGES, follow
+
+# Gets the module's options, this host, and whether it is check mode. Gives the module's result.
+HostWork = Callable[[Mapping[str, Any], ThisHost, bool], dict[str, Any]]
 
 _TEXT = {"type": "str", "required": True}
 
 
+def host_module_main(options: Options, work: HostWork, **rules: Any) -> None:
+    module = module_with({**options, **setting_options(HOST_SETTINGS)}, **rules)
+    settings = Settings.of(module.params)
+    here = ThisHost(Runner(settings.bin_dir, settings.command_timeout), PROGRAMS)
+    finish(module, lambda: work(module.params, here, module.check_mode))
+
+
 def host_files_main() -> None:
-    own = {"stage": {**_TEXT, "choices": list(STAGES)}, "source": _TEXT, "host": _TEXT}
-    module = module_with({**own, "backup": {"type": "bool", "default": False}, **setting_options(HOST_SETTINGS)})
-    stage, source, host, backup = (module.params[name] for name in (*own, "backup"))
-    finish(module, lambda: follow(stage, source, host, backup, Settings.of(module.params), module.check_mode))
-
-
-def scratch_quota_main() -> None:
-    module = module_with(scratch_options(), required_if=[("state", "present", ["path"])])
-    given = {name: module.params[name] for name in SCRATCH_OPTIONS if name in module.params}
-    present = module.params["state"] == "present"
-    finish(module, lambda: scratch_by_hand(given if present else None, Settings.of(module.params), module.check_mode))
+    options: Options = {
+        "stage": {**_TEXT, "choices": list(STAGES)},
+        "source": _TEXT,
+        "host": _TEXT,
+        "backup": {"type": "bool", "default": False},
+    }
+    host_module_main(options, follow)

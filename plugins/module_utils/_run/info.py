@@ -10,20 +10,23 @@ from .._model.errors import listed
 from .._model.objects import PARTITION
 from .._model.releases import NEWER_THAN_KNOWN, NEWEST_KNOWN, release
 from .._model.settings import Settings
+from .._model.view import CONF
 from .._plan.exported import exported
-from .cluster import Cluster
+from .._slurm.conf.parsed import Conf
+from .reading import connect, live_view
 
 
 def describe(settings: Settings) -> dict[str, Any]:
-    cluster = Cluster(settings)
+    cluster = connect(settings)
     with cluster.locked(write=False):
-        record, (live, conf, __) = cluster.store.load(), cluster.read()
+        view = live_view(cluster)
+        record, live, conf = view.record, view.live, Conf.of(view.ask(CONF))
     unexpressed = list(live.unexpressed)
     in_file = {key: visible(values) for key, values in live.objects.items() if key.kind == PARTITION}
     differing = sorted(
         key.name
         for key in {*in_file, *live.running}
-        if in_file.get(key) != live.running.get(key) and key.name not in conf.clones
+        if in_file.get(key) != live.running.get(key) and key.name not in conf.generated
     )
     if differing:
         unexpressed.append(

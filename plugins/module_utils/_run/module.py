@@ -19,36 +19,36 @@ from .._inventory.options import (
     single_settings,
 )
 from .._inventory.parse import parse, parse_one
+from .._inventory.run_options import RunOptions
 from .._ledger.apply.proposals import propose
 from .._ledger.proposals import parse_proposal_options
 from .._model.declared import Declared
-from .._model.features import POLICY, PROTECTED
 from .._model.settings import SETTINGS, Settings
+from .._preview.request import Request
 from .ansible_io import finish, module_with
-from .cluster import Cluster
-from .engine import Request, converge
+from .engine import converge
 from .info import describe
+from .reading import connect
 
 
 def _request(module: Any, usage_only: bool) -> Request:
     # The action plugin sends each section as JSON text, which Ansible passes on without walking through it.
     given = {name: json.loads(module.params.pop(name, None) or "null") for name in SECTION_NAMES}
-    inner = module.params["internal"] or {}
-    given.update(json.loads(inner.pop("policy", "{}")), ledger_closed_before=module.params["ledger_closed_before"])
+    run = RunOptions(**(module.params["internal"] or {}))
+    given.update(json.loads(run.policy), ledger_closed_before=module.params["ledger_closed_before"])
     return Request(
-        Settings.of(module.params),
-        lambda keep_user_case: parse(given, keep_user_case),
-        module.check_mode or inner.get("preview", False),
-        prefix=inner.get("prefix", ""),
-        unparsed=inner.get("unparsed", ()),
-        pause=inner.get("pause", False),
-        slice_seconds=inner.get("slice_seconds"),
-        resume=inner.get("resume", ""),
-        ledger=given if inner.get("methods") else None,
-        methods=inner.get("methods", ()),
+        settings=Settings.of(module.params),
+        declare=lambda keep_user_case: parse(given, keep_user_case),
+        check_mode=module.check_mode or run.preview,
+        parts=run.parts,
+        unparsed=run.unparsed,
+        ledger=given if run.methods else None,
+        methods=run.methods,
         usage_only=usage_only,
-        parts=inner.get("parts", (POLICY, PROTECTED)),
-        survey=given.get("survey"),
+        survey=run.survey,
+        pause=run.pause,
+        slice_seconds=run.slice_seconds,
+        resume=run.resume,
     )
 
 
@@ -59,7 +59,7 @@ def policy_main() -> None:
 
 def _propose(params: dict[str, Any]) -> dict[str, Any]:
     options = parse_proposal_options(params, int(time.time()))
-    return propose(Cluster(Settings.of(params)).opened, options)
+    return propose(connect(Settings.of(params)), options)
 
 
 def ledger_main() -> None:

@@ -1,18 +1,19 @@
-"""Data as one word. Ansible passes that on to each host without walking through it, and finds no template in it."""
+"""A value as one word. Ansible passes that on to each host without walking through it, and finds no template in it."""
 
 from __future__ import annotations
 
 import base64
-import json
 import zlib
-from collections.abc import Mapping
-from typing import Any
+from typing import TypeVar
+
+from .._model import serial
+
+_Value = TypeVar("_Value")
 
 
-def packed(data: Mapping[str, Any]) -> str:
-    return base64.b64encode(zlib.compress(json.dumps(data).encode())).decode()
+def packed(value: object) -> str:
+    return base64.b64encode(zlib.compress(serial.dumps(value).encode())).decode()
 
 
-def unpacked(word: str) -> dict[str, Any]:
-    data: dict[str, Any] = json.loads(zlib.decompress(base64.b64decode(word)))
-    return data
+def unpacked(word: str, expected: type[_Value]) -> _Value:
+    return serial.loads(zlib.decompress(base64.b64decode(word)).decode(), expected)

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
+from .._host.cluster import Cluster
 from .._limits.admission import Admission
+from .._model.errors import PolicyError, counted
 from .._model.generated import shared_name
 from .._model.probes import ACCEPTED, NEVER_STARTS, REJECTED, Probe
 from .._slurm.probes import submit
 from .._slurm.waiting import attempts
-from .cluster import Cluster
 
 NOT_RUN = "not_run"
 # slurmdbd tells slurmctld of a change after sacctmgr has returned.
@@ -19,30 +21,57 @@ _SETTLE_SECONDS = 10
 _POLL_SECONDS = 0.5
 
 
-def not_run(probes: Sequence[Probe]) -> list[dict[str, Any]]:
-    return [{"probe": str(probe), "expect": probe.expect, "outcome": NOT_RUN} for probe in probes]
+@dataclass(frozen=True)
+class ProbeResult:
+    probe: str
+    expect: str
+    outcome: str = NOT_RUN
+    passed: bool | None = None
+    answer: str | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if value is not None}
+
+
+def not_run(probes: Sequence[Probe]) -> list[ProbeResult]:
+    return [ProbeResult(str(probe), probe.expect) for probe in probes]
 
 
 def run_probes(
     cluster: Cluster, probes: Sequence[Probe], admission: Admission, just_changed: bool
-) -> list[dict[str, Any]]:
+) -> list[ProbeResult]:
     deadline = time.monotonic() + (_SETTLE_SECONDS if just_changed else 0)
     results = []
     for probe in probes:
         for __ in attempts(deadline - time.monotonic(), _POLL_SECONDS):
-            if (result := _run(cluster, probe, admission))["passed"]:
+            result = _run(cluster, probe, admission)
+            if result.passed:
                 break
         results.append(result)
     return results
 
 
-def _run(cluster: Cluster, probe: Probe, admission: Admission) -> dict[str, Any]:
+def require_passed(results: Sequence[ProbeResult]) -> None:
+    wrong = [
+        f"{result.probe}: expected {result.expect}; it was {result.outcome}. Slurm said: {result.answer}"
+        for result in results
+        if not result.passed
+    ]
+    if wrong:
+        heading = f"The policy is applied, but {counted(len(wrong), 'probe')} failed. To undo it, revert the inventory."
+        raise PolicyError("\n".join([heading, *wrong]))
+
+
+def _run(cluster: Cluster, probe: Probe, admission: Admission) -> ProbeResult:
     partition, answer = submit(cluster.runner, probe)
-    known = partition if partition in admission.partitions else shared_name(partition)
-    # Slurm's trial run accepts a job that would wait for ever, and does not say so.
-    obstacle = admission.probe_obstacle(probe, known) if partition else ""
-    outcome = NEVER_STARTS if obstacle else ACCEPTED if partition else REJECTED
-    answer += f" (but it would never start: {obstacle})" if obstacle else ""
+    outcome = REJECTED
+    if partition:
+        # Slurm's trial run accepts a job that would wait for ever, and does not say so.
+        known = partition if partition in admission.partitions else shared_name(partition)
+        obstacle = admission.probe_obstacle(probe, known)
+        outcome = NEVER_STARTS if obstacle else ACCEPTED
+        if obstacle:
+            answer += f" (but it would never start: {obstacle})"
     passed = outcome == probe.expect and probe.reason.lower() in answer.lower()
-    expect = probe.expect + (f" with {probe.reason}" if probe.reason else "")
-    return {"probe": str(probe), "expect": expect, "outcome": outcome, "passed": passed, "answer": answer}
+    expect = f"{probe.expect} with {probe.reason}" if probe.reason else probe.expect
+    return ProbeResult(str(probe), expect, outcome, passed, answer)

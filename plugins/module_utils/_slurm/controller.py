@@ -3,22 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Sequence
 
-from .._kinds.registry import FIELDS
-from .._model.cluster import Facts, visible
+from .._model.cluster import Facts
 from .._model.command import Command
 from .._model.errors import SlurmError, listed
 from .._model.names import lower
-from .._model.objects import PARTITION, Key, State, Values
 from .._model.releases import OLDEST, SUPPORTED, Version, release
-from .conf.partition_line import managed
 from .runner import Runner, reading
 from .table import ask, show
 from .waiting import attempts
-
-RECONFIGURE = Command(["scontrol", "reconfigure"])
-_UNSET = ("N/A", "(null)")
 
 
 def _settings(text: str) -> dict[str, str]:
@@ -78,20 +72,6 @@ def read_partitions(runner: Runner) -> dict[str, dict[str, str]]:
     return {settings["PartitionName"]: settings for settings in found if "PartitionName" in settings}
 
 
-def running_state(partitions: Mapping[str, Mapping[str, str]]) -> State:
-    return {
-        Key(PARTITION, name): managed({key.lower(): text for key, text in shown.items() if text not in _UNSET})
-        for name, shown in partitions.items()
-    }
-
-
-def live_updates(name: str, values: Values) -> Iterator[Command]:
-    """Under ReconfigFlags=KeepPartInfo, the running values beat the file, so they are set too."""
-    shown = visible(values)
-    words = [f"{field.key}={shown.get(field.name, '')}" for field in FIELDS[PARTITION].values()]
-    yield Command(["scontrol", "update", f"PartitionName={name}", *words])
-
-
 def await_controller(faults_now: Callable[[], list[str]], timeout: int) -> None:
     for __ in attempts(timeout):
         try:
@@ -111,10 +91,13 @@ def read_preempt_modes(runner: Runner) -> dict[str, str]:
     return {name: mode.lower() for name, mode in re.findall(r"^QOS=(.*?)\(\d+\) .* PreemptMode=(\S*)", text, re.M)}
 
 
-def mismatches(running: State, expected: State) -> list[str]:
-    return [
-        f"{key} has {field.key}={running.get(key, {}).get(name, '')}, not {field.key}={visible(values).get(name, '')}"
-        for key, values in expected.items()
-        for name, field in FIELDS[PARTITION].items()
-        if running.get(key, {}).get(name, "") != visible(values).get(name, "")
-    ]
+def await_qos(runner: Runner, names: Sequence[str], timeout: int) -> None:
+    for __ in attempts(timeout):
+        unknown = sorted(set(names) - read_preempt_modes(runner).keys()) if names else []
+        if not unknown:
+            return
+    raise SlurmError(
+        f"slurmdbd has not told slurmctld of QOS {listed(unknown)} within {timeout} s, so a reconfigure would stop "
+        "slurmctld. See that slurmdbd reaches the ControlHost and ControlPort that `sacctmgr show cluster` gives, "
+        "or restart slurmctld."
+    )

@@ -87,15 +87,26 @@ def sweep(folders: Iterable[str]) -> None:
                 os.unlink(path)
 
 
-def replace(path: str, content: bytes, mode: int | None = None) -> None:
-    """Write the content beside `path`, and rename it into place. An existing file keeps its owner and permissions."""
-    folder, name = os.path.split(path)
-    staged = _staging_path(folder, name)
-    try:
+def staged_beside(path: str, content: bytes, mode: int | None = None) -> str:
+    """The path of a new file that is ready to be renamed to `path`. It has an existing file's owner and permissions."""
+    staged = _staging_path(*os.path.split(path))
+    with _removed_on_error(staged):
         stage(staged, content, like=path, mode=mode)
+    return staged
+
+
+def replace(path: str, content: bytes, mode: int | None = None) -> None:
+    staged = staged_beside(path, content, mode)
+    with _removed_on_error(staged):
         os.rename(staged, path)
+    sync_folder(os.path.dirname(path))
+
+
+@contextlib.contextmanager
+def _removed_on_error(path: str) -> Iterator[None]:
+    try:
+        yield
     except OSError:
         with contextlib.suppress(OSError):
-            os.unlink(staged)
+            os.unlink(path)
         raise
-    sync_folder(folder)

@@ -7,7 +7,8 @@ from collections.abc import Callable
 
 from .._model.cluster import Facts
 from .._model.errors import PolicyError, SlurmError
-from .controller import RECONFIGURE, await_controller
+from .conf.reconfigure import RECONFIGURE
+from .controller import await_controller
 from .controller_log import ControllerLog
 from .daemon import Daemon, controllers_up
 from .runner import Runner

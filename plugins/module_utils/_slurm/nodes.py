@@ -17,7 +17,7 @@ from .waiting import attempts
 def read_nodes(runner: Runner) -> dict[str, Node]:
     nodes = {}
     for line in runner.read("scontrol", "--all", "--oneliner", "show", "node").splitlines():
-        given = dict(reversed(re.findall(r"(?:^| )(\w+)=(\S*)", line)))  # an admin's text comes after the real keys
+        given = _settings_of(line)
         if line.startswith("NodeName=") and "CPUTot" in given:
             tres = {f"gres/{name.lower()}": count for name, count in gres_counts(given["Gres"]).items()}
             tres.update(cpu=int(given.get("CPUEfctv", given["CPUTot"])), mem=int(given["RealMemory"]))
@@ -39,3 +39,15 @@ def await_restarts(runner: Runner, started: Mapping[str, str], timeout: int) -> 
         if not late:
             break
     return late
+
+
+def read_dynamic_nodes(runner: Runner) -> dict[str, bool]:
+    """The nodes that slurmctld shows, and for each whether it is dynamic, and so stands in no file."""
+    rows = runner.read("scontrol", "--all", "--future", "--oneliner", "show", "node").splitlines()
+    shown = map(_settings_of, rows)
+    return {node["NodeName"]: "DYNAMIC_NORM" in node.get("State", "") for node in shown if "NodeName" in node}
+
+
+def _settings_of(line: str) -> dict[str, str]:
+    """The first of a repeated key wins, since an admin's text comes after the real keys."""
+    return dict(reversed(re.findall(r"(?:^| )(\w+)=(\S*)", line)))

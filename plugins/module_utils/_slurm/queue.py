@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection
 
 from .._model.cluster import RAW, Job, Placed
 from .._model.command import Command
 from .._model.errors import SlurmError
-from .._model.features import MIXED
 from .._model.notation import NOTHING, hosts
 from .._model.objects import ACCOUNT, ASSOCIATION, QOS, Key
 from .._model.releases import SQUEUE_HAS_EXCLUSIVE_COLUMN
@@ -69,7 +67,7 @@ def read_placed(runner: Runner) -> list[Placed]:
             end=int(row["EndTime"]) if row["EndTime"].isdecimal() else 0,
             exclusive=row[sharing] == whole_nodes,
             dependent=row["Dependency"] not in NOTHING,
-            mixed=MIXED in row["admin_comment"],
+            admin_comment=row["admin_comment"],
         )
         for row in rows
         if row["State"] != _ON_A_SIBLING
@@ -89,13 +87,6 @@ def read_shares(runner: Runner) -> dict[Key, dict[str, float]]:
     return shares
 
 
-def read_usage(runner: Runner, keys: Collection[Key]) -> dict[Key, int]:
-    """The raw usage of those of these objects that have any."""
-    usage = {}
-    if any(key.kind in (ACCOUNT, ASSOCIATION) for key in keys):
-        usage = {key: int(held[RAW]) for key, held in read_shares(runner).items()}
-    if any(key.kind == QOS for key in keys):
-        text = runner.read("scontrol", "--oneliner", "show", "assoc_mgr", "flags=qos")
-        for name, raw in re.findall(r"^QOS=(.*?)\(\d+\) UsageRaw=(\d+)", text, re.M):
-            usage[Key(QOS, name)] = int(raw)
-    return {key: raw for key, raw in usage.items() if raw and key in keys}
+def read_qos_usage(runner: Runner) -> dict[Key, int]:
+    text = runner.read("scontrol", "--oneliner", "show", "assoc_mgr", "flags=qos")
+    return {Key(QOS, name): int(raw) for name, raw in re.findall(r"^QOS=(.*?)\(\d+\) UsageRaw=(\d+)", text, re.M)}

@@ -12,8 +12,8 @@ argument_specs:
       - 'C(slurm_policy_accounts): Accounts by name.'
       - 'C(slurm_policy_users): Settings of users who have an association.'
       - 'C(slurm_policy_partitions): The QOS rules of partitions that are in slurm.conf.'
-      - 'C(slurm_policy_node_limits): Limits for each user on each node of shared partitions.'
-      - 'C(slurm_policy_protected_gpus): Each user''s protected GPUs.'
+      - 'C(slurm_policy_node_limits): A list of limits for each user on each node of shared partitions.'
+      - 'C(slurm_policy_protected_gpus): The QOS and the allowances of protected GPUs.'
       - 'C(slurm_policy_scratch): Per-job scratch quotas. It can differ by node group.'
       - 'C(slurm_policy_probes): Trial submissions, which run after the changes.'
       - 'C(slurm_policy_cluster): The ClusterName of the host, in any letter case. Another cluster is
@@ -30,9 +30,9 @@ argument_specs:
         jobs never start.'
       - 'C(slurm_policy_newer_values): Flags, preempt modes and admin levels of a Slurm that is newer
         than this collection. The export lists them.'
-      - 'C(slurm_policy_skip_nodes): Nodes that need not be reached to switch scratch quotas on, such
-        as those that are down. Each item is a list as Slurm writes it, such as `gpu[07-12]`, and may
-        hold `*` and `?`.'
+      - 'C(slurm_policy_skip_nodes): Nodes that need not be reached before slurm.conf names new hooks,
+        such as those that are down. Each item is a list as Slurm writes it, such as `gpu[07-12]`, and
+        may hold `*` and `?`.'
       - 'C(slurm_policy_edit_conf): Edit slurm.conf. If false, the run only verifies what your own template
         wrote.'
       - 'C(slurm_policy_allow_restart): May slurmctld be stopped and started: for the ledger, and on a

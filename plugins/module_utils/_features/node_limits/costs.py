@@ -12,12 +12,12 @@ from ..._limits.admission import Admission
 from ..._limits.impact import STRANDED, Impact
 from ..._model.cluster import Facts, Placed
 from ..._model.errors import Path, Problem, counted, listed
-from ..._model.features import ASSOCIATIONS, MOST_LIST, MULTI_NODE, PARTITION_QOS, PER_USER_TOTAL, NodeLimit
 from ..._model.generated import generated_name, generated_qos, shared_name
 from ..._model.objects import ASSOCIATION, PARTITION, QOS, Key, State, Values
 from ..._model.tres import amounts, canonical
 from ..._model.values import items
-from .routing import Routing
+from .routing import MOST_LIST, Routing
+from .settings import ASSOCIATIONS, MULTI_NODE, PARTITION_QOS, PER_USER_TOTAL, NodeLimit
 
 OVER_NODE_LIMIT = "over_node_limit"
 _TOTAL = "max_tres_per_user"

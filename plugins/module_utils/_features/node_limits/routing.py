@@ -12,11 +12,15 @@ from dataclasses import asdict, dataclass, field
 from typing import NamedTuple
 
 from ..._model.cluster import Node, Placed
-from ..._model.features import MOST_LIST, NodeLimit
 from ..._model.generated import generated_name, shared_name
 from ..._model.objects import ASSOCIATION, State
 from ..._model.serial import serializable
+from .settings import NodeLimit
 
+MOST_LIST = 1024  # Slurm rejects a job whose list of partitions has more characters
+# In the AdminComment of a job that was sent to a limited partition and to another one. Once it runs in the other,
+# nothing else shows that it names generated partitions, and Slurm kills a job when one that it names goes.
+MIXED = "slurm-policy-routed"
 _NEVER = 2**31 - 1  # the end of a job that has no time limit
 
 
@@ -192,7 +196,7 @@ def holders(
     for job in jobs:
         if not job.active:
             continue
-        was_routed = job.partitions[0] in generated or job.mixed
+        was_routed = job.partitions[0] in generated or MIXED in job.admin_comment
         if job.partitions[0] in going or (was_routed and job.submitted <= retired_at):
             found.append(job)
     return found

@@ -8,29 +8,33 @@ from ..._model.cluster import Facts
 from ..._model.declared import Declared
 from ..._model.errors import Problem, listed, suggestion
 from ..._model.generated import is_generated_qos
-from ..._model.objects import ASSOCIATION, QOS, ROOT, USER, Key, State
+from ..._model.objects import ASSOCIATION, QOS, ROOT, USER, Key, State, Values
 from ..._model.tree import all_access
 from ..._model.tres import amounts
 from ..._model.values import clock, items, seconds
+from .settings import PATH, Protection
 
 MODE, EXEMPT = "preempt_mode", "preempt_exempt_time"
 # The exempt time covers the moment between a job's start and the hook that lifts it.
 _FIELDS = {MODE: "within,requeue", EXEMPT: clock(5)}
-_PATH = ("protected_gpus",)
 
 
-def declare_qos(declared: Declared, key: Key) -> None:
+def qos_values(declared: Declared, key: Key) -> Values:
+    """What the inventory itself declares of the QOS comes first."""
+    return {**_FIELDS, **declared.present.get(key, {})}
+
+
+def qos_problems(declared: Declared, key: Key) -> Iterator[Problem]:
     if key in declared.absent:
-        declared.problems.append(Problem((*_PATH, "qos"), f"{key} is also declared absent. Keep one or the other."))
+        yield Problem((*PATH, "qos"), f"{key} is also declared absent. Keep one or the other.")
         return
-    declared.paths.setdefault(key, (*_PATH, "qos"))
-    values = declared.present[key] = {**_FIELDS, **declared.present.get(key, {})}
+    values = qos_values(declared, key)
     if values[MODE] not in ("within,requeue", "within,cancel"):
         message = "protected GPUs need `within` with `requeue` or `cancel`. Leave the field out."
-        declared.problems.append(Problem(declared.path(key, MODE), message))
+        yield Problem(declared.path(key, MODE), message)
     if not values[EXEMPT] or not seconds(values[EXEMPT]):
         message = "protected GPUs need a few seconds here, to cover a job's start. Leave the field out."
-        declared.problems.append(Problem(declared.path(key, EXEMPT), message))
+        yield Problem(declared.path(key, EXEMPT), message)
 
 
 def missing_settings(facts: Facts) -> Iterator[Problem]:
@@ -41,9 +45,9 @@ def missing_settings(facts: Facts) -> Iterator[Problem]:
         "AccountingStorageTRES=gres/gpu": "gres/gpu" in facts.words("AccountingStorageTRES"),
     }
     for line in (line for line, met in needs.items() if not met):
-        yield Problem(_PATH, f"this needs {line} in slurm.conf. Set that, and restart slurmctld.")
+        yield Problem(PATH, f"this needs {line} in slurm.conf. Set that, and restart slurmctld.")
     if "min_exempt_priority" in facts.config.get("preemptparameters", ""):
-        yield Problem(_PATH, "victims have a high priority, so take min_exempt_priority out of PreemptParameters.")
+        yield Problem(PATH, "victims have a high priority, so take min_exempt_priority out of PreemptParameters.")
 
 
 def crowding_warnings(values: Mapping[str, str], name: str) -> Iterator[Problem]:
@@ -62,15 +66,15 @@ def crowding_warnings(values: Mapping[str, str], name: str) -> Iterator[Problem]
         cures.append("max_tres_per_node for cpu and mem")
     if causes:
         yield Problem(
-            (*_PATH, "qos"),
+            (*PATH, "qos"),
             f"QOS {name} allows {' and '.join(causes)}. They are never preempted, and can take all CPUs or memory of "
             f"a node, so that its GPUs idle while a job within the allowance waits. Unless your partitions prevent "
             f"that, give the QOS {' and '.join(cures)}.",
         )
 
 
-def warnings_of(declared: Declared, state: State) -> Iterator[Problem]:
-    name = declared.features.protected["qos"]
+def warnings_of(protection: Protection, state: State) -> Iterator[Problem]:
+    name = protection.qos
     qos = {key.name: values for key, values in state.items() if key.kind == QOS and not is_generated_qos(key.name)}
     without_gpus = {
         other
@@ -87,15 +91,15 @@ def warnings_of(declared: Declared, state: State) -> Iterator[Problem]:
             others |= access.allowed - fenced
     if elsewhere:
         yield Problem(
-            (*_PATH, "qos"),
+            (*PATH, "qos"),
             f"{listed(sorted(elsewhere))} may also use QOS {listed(sorted(others))}. GPUs under another QOS use up the "
             f"allowance, but are never preempted. Give users {name} alone, or limit the others to gres/gpu: 0.",
         )
     yield from crowding_warnings(qos[name], name)
     above = sorted(other for other, values in qos.items() if name in items(values.get("preempt", "")))
     if above:
-        yield Problem((*_PATH, "qos"), f"Jobs of QOS {listed(above)} preempt {name}, protected jobs too.")
+        yield Problem((*PATH, "qos"), f"Jobs of QOS {listed(above)} preempt {name}, protected jobs too.")
     users = [key.name for key in state if key.kind == USER]
-    for user in declared.features.protected["users"]:
+    for user in protection.users:
         if user not in users and user.lower() not in users:
-            yield Problem((*_PATH, "users", user), f"Slurm has no user {user}.{suggestion(user, users)}")
+            yield Problem((*PATH, "users", user), f"Slurm has no user {user}.{suggestion(user, users)}")

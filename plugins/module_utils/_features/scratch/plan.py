@@ -1,133 +1,94 @@
-"""Scratch quotas in a run: the nodes' preflight, the hooks, and what each node is to install."""
+"""What scratch quotas add to a plan: the hooks, the controller's MailProg, and what each node is to install."""
 
 from __future__ import annotations
 
-import os
 from collections import defaultdict
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import asdict
 
-from ..._host.installed import is_ours
-from ..._model.cluster import Node
+from ..._host.plan.controller import ControllerFiles
+from ..._host.plan.marks import is_ours
 from ..._model.errors import Problem, listed
-from ..._model.notation import not_among
-from ..._plan.guards import NODES, Refusal
-from ..._run.features.setup import Setup
-from ..._slurm.conf.generated import NODE_HOOKS
+from ..._model.host_paths import dumps
+from ..._model.view import PLACED_JOBS
+from ..._slurm.conf.hooks import NODE_HOOKS
+from ..interface import Consequences, Context, Contribution
+from .messages import DRAINING, OFF, ON, NodeOrder
+from .preflight import Findings, Reach, preflight
 from .programs.paths import SCRATCH_SETTINGS
+from .settings import Group
 
-ON, DRAINING, OFF = "on", "draining", "off"
-_PATH = ("scratch",)
-_EVERY = 10**6
-_RUN_IN_JOB = (
-    "With PrologFlags=RunInJob, Slurm kills a node's background clean-up when the job that started it ends. Files that "
-    "the epilog had no time to delete then stay until the next job starts there, and a mail can miss a job's peak. "
-    "Take RunInJob out of PrologFlags to avoid that."
-)
-
-Survey = Mapping[str, Mapping[str, Any]]  # by host
+_MAIL = "MailProg"
 
 
-def is_involved(setup: Setup) -> bool:
-    hooked = any(map(setup.has_hook, (*NODE_HOOKS, "MailProg")))
-    return bool(setup.declared.features.scratch) or hooked or is_ours(SCRATCH_SETTINGS)
-
-
-def _hosts_of(nodes: Mapping[str, Node], survey: Survey) -> dict[str, str]:
-    """For each node, its host in the inventory: by the name there, and else by the host's own."""
-    names = {name: host for host, found in survey.items() for name in found["names"]}
-    names.update({name: host for host in survey for name in (host.partition(".")[0], host)})
-    matches = {
-        node.name: [names[name] for name in (node.name, *node.hosts) if name in names] for node in nodes.values()
-    }
-    return {node: hosts[0] for node, hosts in matches.items() if hosts}
-
-
-def plan_scratch(setup: Setup, survey: Survey | None) -> None:
-    """Without a survey, scratch quotas are off already, and only a node that missed that has anything to do."""
-    groups = setup.declared.features.scratch
-    hosts = _hosts_of(setup.nodes, survey) if survey is not None else {}
-    missing = [node for node in setup.nodes if node not in hosts] if survey is not None else []
-    unreached = not_among(missing, setup.cluster.settings.skip_nodes)
+def question(groups: Sequence[Group] | None, context: Context) -> Sequence[Group] | None:
+    """The nodes are asked while scratch quotas are on, or the controller still shows that they were."""
     if groups:
-        state = ON
-        _preflight(setup, survey or {}, hosts, unreached)
+        return groups
+    is_hooked = any(context.has_hook(key) for key in (*NODE_HOOKS, _MAIL))
+    return [] if is_hooked or is_ours(context.view.host, SCRATCH_SETTINGS) else None
+
+
+def plan(groups: Sequence[Group] | None, context: Context) -> Contribution:
+    """Without a survey, scratch quotas are off already, and only a node that missed that has anything to do."""
+    if not context.is_selected:
+        return Contribution()
+    groups, reach = groups or [], Reach.of(context)
+    if groups:
+        state, findings = ON, preflight(groups, reach, context)
+    elif jobs := _jobs_with_directories(reach, context):
+        state, findings = DRAINING, Findings(warnings=[_still_draining(jobs)])
     else:
-        state = DRAINING if _has_jobs(setup, survey or {}, unreached) else OFF
-    for key in NODE_HOOKS:
-        setup.work.hooks[key] = state == ON or (state == DRAINING and key != "Prolog" and setup.has_hook(key))
-        setup.work.reloads_nodes |= setup.work.hooks[key] != setup.has_hook(key)
-    if state != DRAINING:
-        setup.controller_hook("MailProg", any(group["settings"]["mail"] for group in groups))
-        setup.work.files["scratch"] = {"groups": groups} if groups else None
-    if survey is not None or setup.record.features.scratch:
-        own: defaultdict[str, list[str]] = defaultdict(list)
-        for node, host in hosts.items():
-            own[host].append(node)
-        site = {key: setup.site(key) for key in NODE_HOOKS}
-        setup.for_nodes = {"state": state, "groups": groups, "hosts": own if survey is not None else None, "site": site}
+        state, findings = OFF, Findings()
 
-
-def _preflight(setup: Setup, survey: Survey, hosts: Mapping[str, str], unreached: list[str]) -> None:
-    settings = {host: group["settings"] for group in setup.declared.features.scratch for host in group["hosts"]}
-    problems: defaultdict[str, list[str]] = defaultdict(list)
-    warnings: defaultdict[str, list[str]] = defaultdict(list)
-    # A conflict stops the run that would cause it. Once the hook is in use, the rest of the policy must go on.
-    conflicts = warnings if setup.has_hook("TaskProlog") else problems
-    for node, host in hosts.items():
-        # A node without scratch quotas runs the hooks too.
-        for message in survey[host]["conflicts"]:
-            conflicts[message].append(node)
-        if host not in settings:
-            continue
-        gres, disk = settings[host]["gres"], survey[host]["disk_gb"]
-        offered = setup.nodes[node].tres.get(f"gres/{gres.lower()}", 0)
-        missing = f"Slurm has no GRES {gres} there. Add {gres} to GresTypes and {gres}:GB to Gres=, and restart Slurm."
-        for message in [*survey[host]["problems"], *([] if offered or not setup.nodes[node].tres else [missing])]:
-            problems[message].append(node)
-        for message in survey[host]["warnings"]:
-            warnings[message].append(node)
-        if offered > disk > 0:
-            warnings[f"the GRES {gres} offers {offered} GB, but {settings[host]['path']} holds {disk:.1f}."].append(
-                node
-            )
-    for found, into in ((problems, setup.declared.problems), (warnings, setup.warnings)):
-        into += [Problem(_PATH, f"on {listed(nodes, _EVERY)}, {message}") for message, nodes in found.items()]
-    if "runinjob" in setup.cluster.facts.config.get("prologflags", "").lower():
-        setup.warnings.append(Problem(_PATH, _RUN_IN_JOB))
-    # A configless slurmctld sends such a script to the nodes only for as long as slurm.conf names it.
-    setup.declared.problems += [
-        Problem(
-            _PATH,
-            f"slurm.conf has {key}={path}, which could no longer be run. Put it on the nodes, and give its full path.",
+    if state == DRAINING:
+        hooks = {key: key != "Prolog" and context.has_hook(key) for key in NODE_HOOKS}
+        files = ControllerFiles()
+    else:
+        sends_mail = any(group.settings["mail"] for group in groups)
+        hooks = {**dict.fromkeys(NODE_HOOKS, state == ON), _MAIL: sends_mail}
+        files = ControllerFiles(
+            hooks={_MAIL: context.site_values(_MAIL) if sends_mail else None},
+            settings={SCRATCH_SETTINGS: dumps({"groups": [asdict(group) for group in groups]}) if groups else None},
         )
-        for key in NODE_HOOKS
-        for path in setup.site(key)
-        if not os.path.isabs(path)
-    ]
-    todo = f"Reach them through the group of nodes, or name them in {setup.prefix}skip_nodes."
-    if not setup.has_hook("Prolog"):
-        setup.needs = sorted(set(hosts.values()))
-        if unreached:
-            message = f"{listed(unreached)} would lack the hooks that slurm.conf is to name, and drain. {todo}"
-            setup.refusals.append(Refusal(NODES, message))
-    elif unreached:
-        setup.warnings.append(Problem(_PATH, f"This run does not see to the hooks on {listed(unreached)}. {todo}"))
-    if not unreached and settings.keys().isdisjoint(hosts.values()):
-        setup.warnings.append(Problem(_PATH, "No host that has this variable is a Slurm node, so it does nothing."))
+    nodes_have_had_files = context.survey is not None or context.view.record.features.scratch
+    is_switched_on = state == ON and not context.has_hook("Prolog")
+    consequences = Consequences(
+        files,
+        node_files=_order(state, groups, reach, context) if nodes_have_had_files else None,
+        needed_hosts=sorted(set(reach.hosts.values())) if is_switched_on else [],
+        refusals=findings.refusals,
+    )
+    return Contribution(
+        hooks=hooks,
+        remembered={"scratch": nodes_have_had_files},
+        goal=[asdict(group) for group in groups],
+        problems=findings.problems,
+        warnings=findings.warnings,
+        consequences=lambda __: consequences,
+    )
 
 
-def _has_jobs(setup: Setup, survey: Survey, unreached: list[str]) -> bool:
-    if not setup.has_hook("Epilog"):
-        return False
-    known = {job for found in survey.values() for job in found["jobs"]}
-    jobs = [
-        job.id for job in setup.jobs if job.active and (job.id in known or not set(job.nodes).isdisjoint(unreached))
-    ]
-    if jobs:
-        message = (
-            f"New jobs get no scratch directory. The other hooks and the files stay for the jobs {listed(jobs)}. "
-            "Run again when they have ended."
-        )
-        setup.warnings.append(Problem((), message))
-    return bool(jobs)
+def _order(state: str, groups: Sequence[Group], reach: Reach, context: Context) -> NodeOrder:
+    nodes: defaultdict[str, list[str]] = defaultdict(list)
+    for node, host in reach.hosts.items():
+        nodes[host].append(node)
+    site_hooks = {key: context.site_values(key) for key in NODE_HOOKS}
+    return NodeOrder(state, groups, None if context.survey is None else nodes, site_hooks)
+
+
+def _jobs_with_directories(reach: Reach, context: Context) -> list[str]:
+    """Any job on a node that was not reached may have one."""
+    if not context.has_hook("Epilog"):
+        return []
+    known = {job for report in reach.reports.values() for job in report.jobs}
+    active = [job for job in context.view.ask(PLACED_JOBS) if job.active]
+    return [job.id for job in active if job.id in known or not set(job.nodes).isdisjoint(reach.unreached)]
+
+
+def _still_draining(jobs: Sequence[str]) -> Problem:
+    message = (
+        f"New jobs get no scratch directory. The other hooks and the files stay for the jobs {listed(jobs)}. "
+        "Run again when they have ended."
+    )
+    return Problem((), message)

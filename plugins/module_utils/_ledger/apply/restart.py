@@ -13,7 +13,7 @@ from ..._model.errors import SlurmError, listed
 from ..._model.names import lower
 from ..._model.objects import ASSOCIATION, QOS, ROOT, Key
 from ..._model.settings import Settings
-from ..._slurm.conf.parsed import local_settings
+from ..._slurm.conf_files import local_settings
 from ..._slurm.controller import read_tres
 from ..._slurm.daemon import Daemon, controllers_up
 from ..._slurm.queue import read_jobs, read_shares

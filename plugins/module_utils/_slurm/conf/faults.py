@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
@@ -10,11 +9,11 @@ from typing import NamedTuple
 from ..._kinds.registry import references
 from ..._model.cluster import Facts
 from ..._model.errors import listed
+from ..._model.host import Host
 from ..._model.notation import hosts
 from ..._model.objects import PARTITION, QOS, Key, State
 from ..._model.releases import MISSING_QOS_IN_A_LIST_IS_FATAL, Version
 from ..._model.values import items
-from ..runner import Runner
 from .partition_line import managed
 from .syntax import lines
 
@@ -24,7 +23,7 @@ class Fault(NamedTuple):
     fields: tuple[tuple[Key, str], ...] = ()  # the objects and fields that have a part in it
 
 
-class Parsed(NamedTuple):
+class WholeConf(NamedTuple):
     """A whole configuration, with PartitionName=DEFAULT applied. Keys are in lower case."""
 
     settings: Mapping[str, str]
@@ -33,7 +32,7 @@ class Parsed(NamedTuple):
     node_sets: frozenset[str]
 
     @classmethod
-    def of(cls, text: str) -> Parsed:
+    def of(cls, text: str) -> WholeConf:
         settings: dict[str, str] = {}
         defaults: dict[str, str] = {}
         partitions, nodes, node_sets = {}, set(), set()
@@ -53,7 +52,7 @@ class Parsed(NamedTuple):
         return cls(settings, partitions, frozenset(nodes), frozenset(node_sets))
 
 
-def qos_faults(conf: Parsed, objects: State, version: Version) -> Iterator[Fault]:
+def qos_faults(conf: WholeConf, objects: State, version: Version) -> Iterator[Fault]:
     """Where the partitions and the QOS among `objects` do not go together."""
     holders: defaultdict[Key, list[Key]] = defaultdict(list)
     for name, settings in conf.partitions.items():
@@ -74,31 +73,24 @@ def qos_faults(conf: Parsed, objects: State, version: Version) -> Iterator[Fault
             )
 
 
-def plugin_faults(conf: Parsed, facts: Facts) -> Iterator[Fault]:
+def plugin_faults(conf: WholeConf, facts: Facts, host: Host) -> Iterator[Fault]:
     folders = conf.settings.get("plugindir") or facts.config.get("plugindir", "")
     for plugin in items(conf.settings.get("jobsubmitplugins", "")):
-        if message := missing_plugin(plugin, folders):
+        if message := missing_plugin(plugin, folders, host):
             yield Fault(message)
 
 
-def missing_plugin(plugin: str, plugin_dir: str) -> str:
+def missing_plugin(plugin: str, plugin_dir: str, host: Host) -> str:
     """A message if this host lacks a job_submit plugin. Nothing is known where slurmctld has files of its own."""
     file = f"job_submit_{plugin.strip().rpartition('/')[2]}.so"
-    folders = [folder for folder in plugin_dir.split(":") if os.path.isdir(folder)]
-    if not folders or any(os.path.exists(os.path.join(folder, file)) for folder in folders):
+    listings = [names for names in map(host.folder, plugin_dir.split(":")) if names is not None]
+    if not listings or any(file in names for names in listings):
         return ""
-    why = "Node limits need it: install a Slurm that was built with Lua" if "_lua" in file else "Install it"
+    why = "Install a Slurm that was built with Lua" if "_lua" in file else "Install it"
     return f"{plugin_dir} has no {file}, so slurmctld could not start with JobSubmitPlugins={plugin}. {why}."
 
 
-def read_node_kinds(runner: Runner) -> dict[str, bool]:
-    """The nodes that slurmctld shows, and for each whether it is dynamic, and so stands in no file."""
-    rows = runner.read("scontrol", "--all", "--future", "--oneliner", "show", "node").splitlines()
-    shown = [dict(reversed([word.partition("=")[::2] for word in row.split()])) for row in rows]
-    return {node["NodeName"]: "DYNAMIC_NORM" in node.get("State", "") for node in shown if "NodeName" in node}
-
-
-def undefined_nodes(conf: Parsed, running: Mapping[str, bool]) -> Iterator[Fault]:
+def undefined_nodes(conf: WholeConf, running: Mapping[str, bool]) -> Iterator[Fault]:
     known = {"ALL", *conf.nodes, *conf.node_sets, *(name for name, is_dynamic in running.items() if is_dynamic)}
     for name, settings in conf.partitions.items():
         named = {node.lstrip("+-") for node in hosts(settings.get("nodes", ""))}
@@ -111,7 +103,7 @@ def undefined_nodes(conf: Parsed, running: Mapping[str, bool]) -> Iterator[Fault
 
 
 def changed_nodes(
-    conf: Parsed, running: Mapping[str, bool], partitions: Mapping[str, Mapping[str, str]], facts: Facts
+    conf: WholeConf, running: Mapping[str, bool], partitions: Mapping[str, Mapping[str, str]], facts: Facts
 ) -> Iterator[Fault]:
     """Before Slurm 23.11, slurmctld dies of a reconfigure that changes the set of nodes."""
     static = {name for name, is_dynamic in running.items() if not is_dynamic}

@@ -6,10 +6,13 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from ..._kinds.registry import FIELDS
+from ..._model.cluster import Shown
 from ..._model.errors import SlurmError
-from ..._model.objects import PARTITION, Values, overlaid
+from ..._model.objects import PARTITION, Key, State, Values, overlaid
+from ..._model.serial import serializable
 from .syntax import Line, word_for
 
+_UNSET = ("N/A", "(null)")
 _FIELDS = {field.key.lower(): field for field in FIELDS[PARTITION].values()}
 # How an own value overrides what PartitionName=DEFAULT gives. Slurm has no way to say "no partition QOS".
 _OVERRIDES = {"allow_qos": "ALL", "deny_qos": '""'}
@@ -18,6 +21,14 @@ _OVERRIDES = {"allow_qos": "ALL", "deny_qos": '""'}
 def managed(settings: Mapping[str, str]) -> Values:
     """Of settings whose keys are in lower case."""
     return overlaid({field.name: field.type.read(settings.get(key, "")) for key, field in _FIELDS.items()}, {})
+
+
+def running_state(partitions: Mapping[str, Shown]) -> State:
+    """The managed values of the partitions that slurmctld shows."""
+    return {
+        Key(PARTITION, name): managed({key.lower(): text for key, text in shown.items() if text not in _UNSET})
+        for name, shown in partitions.items()
+    }
 
 
 def edited(text: str, defaults: Mapping[str, str], wanted: Values) -> str:
@@ -46,6 +57,7 @@ def edited(text: str, defaults: Mapping[str, str], wanted: Values) -> str:
     return text
 
 
+@serializable
 class PartitionLine(NamedTuple):
     path: str
     position: int  # among the file's logical lines

@@ -8,9 +8,9 @@ import re
 import shlex
 from collections.abc import Iterator, Sequence
 
-from ...._host.installed import read
+from ...._host.disk import read
 from ...._model.host_paths import PACKAGE
-from ...._slurm.conf.generated import launcher
+from ...._slurm.conf.hooks import launcher
 from ...._slurm.conf.parsed import Conf
 from ...._slurm.conf.syntax import lines
 from ..programs.directories import JOBS

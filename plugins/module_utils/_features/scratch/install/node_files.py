@@ -1,162 +1,139 @@
-"""Scratch quotas on a node: the preflight, and its files."""
+"""The files of scratch quotas on a host with nodes."""
 
 from __future__ import annotations
 
 import contextlib
+import glob
 import os
-import shutil
-import stat
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from dataclasses import dataclass
 
-from ...._host.file_set import FileSet
-from ...._host.installed import node_settings_files, settings_in
-from ...._host.programs import SYSTEM_PATH, hook_launcher
+from ...._host.plan.file_set import FileSet
+from ...._host.plan.launchers import hook_launcher
+from ...._host.plan.marks import is_ours, settings_in
+from ...._host.this_host import ThisHost
 from ...._model.errors import PolicyError, listed
+from ...._model.host import Host
 from ...._model.host_paths import dumps
 from ...._plan.changes import Change
 from ...._programs.host import Trouble
-from ...._slurm.conf.generated import NODE_HOOKS, launcher
-from ...._slurm.conf.parsed import Conf
-from ...._slurm.runner import Runner
-from ..programs import janitor, mailbox, xfs
+from ...._slurm.conf.hooks import NODE_HOOKS, launcher
+from ..programs import janitor, mailbox
 from ..programs.directories import JOBS, in_use, locked, noted_directories, noted_nodes
 from ..programs.paths import ANY_NODE, NODE_SETTINGS
+from ..settings import NodeSettings
 from . import containers
 
 _SWEEP_SECONDS = 60
-
-
-def _problems(path: str, runner: Runner) -> Iterator[str]:
-    if not all(shutil.which(name, path=":".join(SYSTEM_PATH)) for name in ("xfs_quota", "xfs_io")):
-        yield "xfs_quota is missing. Install xfsprogs."
-    if not runner.folder_of("scontrol"):
-        yield "scontrol is missing. Install Slurm's commands, or set slurm_policy_bin_dir."
-    if not os.path.isdir(path):
-        yield f"there is no directory {path}. Mount an XFS file system there, with prjquota."
-        return
-    mount, status = xfs.mount_of(path), os.stat(path)
-    remount = f"Put prjquota into its options, then unmount and mount {mount.point}; a remount is not enough."
-    if mount.kind != "xfs":
-        yield f"{path} is on {mount.kind}, not on XFS. Mount an XFS file system there, with prjquota."
-    elif "pqnoenforce" in mount.options:
-        yield f"{mount.point} counts project quotas, but does not enforce them (pqnoenforce). {remount}"
-    elif "prjquota" not in mount.options:
-        yield f"{mount.point} is mounted without prjquota. {remount}"
-    if os.statvfs(path).f_flag & os.ST_RDONLY:
-        yield f"{path} is read-only. Mount it for writing."
-    if status.st_uid or (status.st_mode & 0o022 and not status.st_mode & stat.S_ISVTX):
-        yield f"users could replace the jobs' directories in {path}. Give it to root, with the mode 755 or 1777."
-    elif not status.st_mode & 0o001:
-        yield f"users cannot enter {path}. Give it the mode 755 or 1777."
-
-
-def survey(settings: Mapping[str, Any] | None, runner: Runner, conf: Conf | None) -> dict[str, Any]:
-    """What the controller needs to know of this host. It changes nothing."""
-    name, path = os.uname().nodename, (settings or {}).get("path", "")
-    space = os.statvfs(path) if os.path.isdir(path) else None
-    return {
-        "names": [name, name.partition(".")[0]],
-        "problems": list(_problems(path, runner)) if settings else [],
-        "conflicts": list(containers.conflicts(conf)) if conf else [],
-        "warnings": list(containers.warnings(conf, path)) if settings and conf else [],
-        "disk_gb": space.f_blocks * space.f_frsize / 1024**3 if space else 0,
-        "jobs": sorted(
-            {job_dir.job if not job_dir.task else f"{job_dir.whole}_{job_dir.task}" for job_dir in in_use()}
-        ),
-    }
+_TELLING_KEY = "path"  # a node's file can have any name; ours are empty, or have the path of the scratch disk
+_NO_LAUNCHERS = dict.fromkeys(map(launcher, NODE_HOOKS))
 
 
 def _settings_path(node: str) -> str:
     return f"{NODE_SETTINGS}/{node}.json"
 
 
-def installed_nodes() -> set[str]:
+def _installed_settings(host: Host, node: str) -> NodeSettings | None:
+    return settings_in(host, _settings_path(node), _TELLING_KEY)
+
+
+def node_settings_files(host: Host) -> list[str]:
+    paths = filter(os.path.isfile, glob.glob(f"{NODE_SETTINGS}/*.json"))
+    return [path for path in paths if is_ours(host, path, _TELLING_KEY)]
+
+
+def installed_nodes(host: Host) -> set[str]:
     """The nodes that have settings on this host."""
-    return {os.path.basename(path).removesuffix(".json") for path in node_settings_files()}
+    return {os.path.basename(path).removesuffix(".json") for path in node_settings_files(host)}
 
 
-def idle_settings(node: str) -> dict[str, Any]:
+def idle_settings(host: Host, node: str) -> NodeSettings:
     """Those of a node that gives new jobs no directory. They keep the path, for the clean-up."""
-    own = settings_in(_settings_path(node))
+    own = _installed_settings(host, node)
     if own is None:
-        own = settings_in(_settings_path(ANY_NODE)) or {}
+        own = _installed_settings(host, ANY_NODE)
     return {"path": own["path"]} if own else {}
 
 
-def _still_in_use(directories: Sequence[str]) -> PolicyError:
-    return PolicyError(f"{listed(directories)} are still in use, or have a mount in them. Run again when that is over.")
+@dataclass(frozen=True)
+class NodeInstallation:
+    files: FileSet
+    going: Sequence[str]  # the nodes whose settings go
+    here: ThisHost
 
-
-class NodeFiles:
-    def __init__(
-        self, settings: Mapping[str, Mapping[str, Any] | None], site: Mapping[str, Sequence[str]], runner: Runner
-    ) -> None:
-        """For each node of this host: its settings, or None if they go."""
-        self._going = [node for node, own in settings.items() if own is None]
+    @classmethod
+    def of(
+        cls, settings: Mapping[str, NodeSettings | None], site_hooks: Mapping[str, Sequence[str]], here: ThisHost
+    ) -> NodeInstallation:
+        """`settings` has each node of this host, with None if they go."""
+        host = here.look()
+        going = [node for node, own in settings.items() if own is None]
         wanted = {_settings_path(node): None if own is None else dumps(own) for node, own in settings.items()}
-        launchers: dict[str, str | None] = {}
-        if any(own is not None for own in settings.values()):
-            texts = {key: hook_launcher(key, site[key], runner) for key in NODE_HOOKS}
-            texts["TaskProlog"] = containers.portable_task_prolog(texts["TaskProlog"], site["TaskProlog"])
-            launchers = {launcher(key): text for key, text in texts.items()}
-        elif not installed_nodes() - settings.keys():
-            launchers = dict.fromkeys(map(launcher, NODE_HOOKS))
-        self._files = FileSet({**wanted, **launchers})
-        # The programs are called in this process too.
-        os.environ["PATH"] = ":".join(filter(None, [runner.folder_of("scontrol"), *SYSTEM_PATH]))
-
-    @property
-    def removes(self) -> bool:
-        return self._files.removes
+        if len(going) < len(settings):
+            texts = {key: hook_launcher(key, site_hooks[key], host.interpreter) for key in NODE_HOOKS}
+            texts["TaskProlog"] = containers.portable_task_prolog(texts["TaskProlog"], site_hooks["TaskProlog"])
+            wanted.update({launcher(key): text for key, text in texts.items()})
+        elif installed_nodes(host) <= settings.keys():
+            wanted.update(_NO_LAUNCHERS)
+        return cls(FileSet(wanted, telling_key=_TELLING_KEY), going, here)
 
     def changes(self) -> Iterator[Change]:
-        return self._files.changes()
+        return self.files.changes(self.here.look())
+
+    def removes(self) -> bool:
+        return self.files.removes(self.here.look())
 
     def install(self) -> None:
-        self._files.install()
-        for node in self._going:
-            if "gres" in (settings_in(_settings_path(node)) or {}):
-                FileSet({_settings_path(node): dumps(idle_settings(node))}).install()
+        """A node whose settings go gives no more directories from now on."""
+        self.here.install(self.files)
+        host = self.here.look()
+        for node in self.going:
+            if "gres" in (_installed_settings(host, node) or {}):
+                self.here.install(FileSet({_settings_path(node): dumps(idle_settings(host, node))}))
 
     def require_no_jobs(self) -> None:
         """It changes nothing, so a preview gives the same refusal."""
-        known = [job_dir for node in self._nodes_to_clear() for job_dir in in_use(node)]
+        self.here.use_path_of_programs()
+        known = [one for node in self._nodes_to_clear() for one in in_use(node)]
         try:
             alive = janitor.live_jobs() if known else set()
         except Trouble as error:
             raise PolicyError(f"Whether the jobs with a scratch directory have ended is unknown: {error}") from None
-        directories = [job_dir.directory for job_dir in known if job_dir.job in alive]
-        if directories:
-            raise _still_in_use(directories)
+        _refuse_if_any([one.directory for one in known if one.job in alive])
 
     def remove(self) -> None:
+        self.here.use_path_of_programs()
         try:
             for node in self._nodes_to_clear():
-                self._clear(node)
+                _clear(node)
         except (Trouble, OSError) as error:
             raise PolicyError(f"The scratch directories could not be cleared: {error}") from None
-        for node in self._going:
+        for node in self.going:
             with contextlib.suppress(OSError, KeyError):
-                os.rmdir(f"{idle_settings(node)['path']}/{JOBS}")
-        self._files.remove()
-        if self._going and not installed_nodes():
-            FileSet(dict.fromkeys(map(launcher, NODE_HOOKS))).remove()
+                os.rmdir(f"{idle_settings(self.here.look(), node)['path']}/{JOBS}")
+        self.here.remove(self.files)
+        if self.going and not installed_nodes(self.here.look()):
+            self.here.remove(FileSet(_NO_LAUNCHERS))
 
     def _nodes_to_clear(self) -> list[str]:
         """Notes lie under a node's real name, also where its settings are those for any node."""
-        nodes = set(self._going)
-        staying = installed_nodes() - nodes
+        nodes = set(self.going)
+        staying = installed_nodes(self.here.look()) - nodes
         if nodes and ANY_NODE not in staying:
             nodes |= set(noted_nodes()) - staying
         return sorted(nodes - {ANY_NODE})
 
-    @staticmethod
-    def _clear(node: str) -> None:
-        janitor.end_dead_jobs(node)
-        janitor.sweep(node, _SWEEP_SECONDS)
-        left = [job_dir.directory for job_dir in noted_directories(node)]
-        if left:
-            raise _still_in_use(left)
-        with locked("comment"), contextlib.suppress(Trouble):  # it may no longer be a node
-            mailbox.publish(node, None)
+
+def _clear(node: str) -> None:
+    janitor.end_dead_jobs(node)
+    janitor.sweep(node, _SWEEP_SECONDS)
+    _refuse_if_any([one.directory for one in noted_directories(node)])
+    with locked("comment"), contextlib.suppress(Trouble):  # it may no longer be a node
+        mailbox.publish(node, None)
+
+
+def _refuse_if_any(directories: Sequence[str]) -> None:
+    if directories:
+        raise PolicyError(
+            f"{listed(directories)} are still in use, or have a mount in them. Run again when that is over."
+        )

@@ -1,0 +1,45 @@
+"""What a plan's changes to objects mean for the queue and for usage."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from .._limits.impact import Impact, impact_of
+from .._model.cluster import RAW, Job
+from .._model.generated import is_generated_qos, shared_name
+from .._model.objects import ACCOUNT, ASSOCIATION, QOS, Key
+from .._model.settings import Settings
+from .._model.view import JOBS, QOS_USAGE, SHARES, View
+from .._plan.guards import Refusal, job_refusals
+from .._plan.plan import Plan
+from .._slurm.conf.parsed import Conf
+
+
+def effects_on_jobs(plan: Plan, view: View, conf: Conf, settings: Settings) -> tuple[list[Impact], list[Refusal]]:
+    if not plan.changes:
+        return [], []
+    jobs = [_as_submitted(job, conf) for job in view.ask(JOBS)]
+    removed = plan.target.removed
+    usage = _raw_usage({key for key in removed if not is_generated_qos(key.name)}, view)
+    impact = impact_of(view.live, plan.target, view.facts, jobs, usage)
+    return impact, list(job_refusals(removed, view.live, jobs, settings, view.facts.version))
+
+
+def _as_submitted(job: Job, conf: Conf) -> Job:
+    """With each shared partition in place of those that were generated from it."""
+    names = (shared_name(name) if name in conf.generated else name for name in job.partitions)
+    return replace(job, partitions=tuple(dict.fromkeys(names)))
+
+
+def _raw_usage(keys: Collection[Key], view: View) -> dict[Key, int]:
+    """Of those of these objects that have any."""
+    if not view.facts.counts_usage:
+        return {}
+    kinds = {key.kind for key in keys}
+    usage: dict[Key, int] = {}
+    if kinds & {ACCOUNT, ASSOCIATION}:
+        usage.update({key: int(held[RAW]) for key, held in view.ask(SHARES).items()})
+    if QOS in kinds:
+        usage.update(view.ask(QOS_USAGE))
+    return {key: raw for key, raw in usage.items() if raw and key in keys}

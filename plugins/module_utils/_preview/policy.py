@@ -1,0 +1,193 @@
+"""The plan of a run, from what is declared and the view: objects, slurm.conf, features, guards and impact."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from .._features.interface import POLICY, Outcome
+from .._host.plan.submit_script import OldScript
+from .._ledger.preview import open_ledger
+from .._limits.lint import lint
+from .._model.declared import Declared
+from .._model.errors import Problem
+from .._model.objects import PARTITION, State
+from .._model.record import Record
+from .._model.view import CONF as CONF_FILES
+from .._model.view import View
+from .._plan.changes import Change, digest
+from .._plan.commands import Commands
+from .._plan.guards import PlanId
+from .._plan.plan import Plan, make_plan
+from .._plan.remit import Remit
+from .._slurm.conf.copies import ConfModel
+from .._slurm.conf.edit import ConfEdit
+from .._slurm.conf.hook_lines import is_hooked, site_values
+from .._slurm.conf.hooks import NODE_HOOKS, is_loaded
+from .._slurm.conf.parsed import Conf
+from .conf_change import ConfChange, conf_change
+from .conf_checks import load_faults, refuse
+from .features import AllConsequences, Contributions, contributions
+from .jobs import effects_on_jobs
+from .other_hosts import HostOrder, OtherHosts
+from .preview import Preview, checked_ledger, refusals_of
+from .request import Request
+from .unix_groups import probes_without_login, users_without_login, with_group_members
+from .work import ADDITIONS, CONF, LATE, QOS_REMOVALS, REMOVALS, Batch, ConfWork, Work
+
+
+@dataclass(frozen=True)
+class PolicyPlan:
+    preview: Preview
+    objects: State  # afterwards
+    edit: ConfEdit
+    work: Work
+    record_during: Record  # saved before the first change
+    other_hosts: OtherHosts
+
+    @property
+    def writes(self) -> bool:
+        return bool(self.preview.moved_jobs) or any(change.writes for change in self.preview.changes)
+
+
+def plan_policy(request: Request, declared: Declared, view: View) -> PolicyPlan:
+    """Raises InvalidPolicy with every problem that can be seen."""
+    settings, conf = request.settings, Conf.of(view.ask(CONF_FILES))
+
+    # What is declared grows by the members of groups, the ledger's limits, and the features' objects.
+    declared = with_group_members(declared, view).with_findings(probes_without_login(declared, view))
+    opened = None
+    if request.ledger is not None:
+        opened = open_ledger(request.ledger, request.methods, declared, view, settings)
+        declared = opened.declared
+    features = contributions(request, declared, view, conf)
+
+    only = None if POLICY in request.parts else features.own_objects
+    remit = Remit(settings, request.owner, features.late_fields, only)
+    plan = make_plan(features.declared, view.live, view.record, view.facts, remit)
+    objects = plan.target.objects
+    ledger = checked_ledger(opened, objects, request, view) if opened else None
+
+    generated = conf.generated_partitions() if features.generated is None else features.generated
+    consequences = features.consequences(Outcome(objects, generated, bool(plan.changes)))
+    change = conf_change(plan, features, view, conf, settings)
+    if ledger and ledger.restarts:  # the ledger must not stop a slurmctld that could not start again
+        refuse(load_faults(change.edit, objects, view, restart=True), features.declared)
+
+    parts = _Parts(request, view, plan, features, consequences, change)
+    changes = parts.changes()
+    plan_id = PlanId(digest(view.facts.cluster, changes, parts.goal()), ledger.digest if ledger else "")
+    impact, refusals = effects_on_jobs(plan, view, conf, settings)
+    refusals = [*(refusal for one in consequences for refusal in one.refusals), *refusals]
+    preview = Preview(
+        plan_id=plan_id,
+        ledger=ledger,
+        refusals=refusals_of(plan_id, [one.key for one in plan.changes if one.is_removal], refusals, ledger, request),
+        warnings=[*(ledger.warnings if ledger else ()), *parts.warnings()],
+        changes=changes,
+        text_diff=list(change.edit.diff()),
+        moved_jobs=sum(one.moved_jobs for one in consequences),
+        impact=[*(item for one in consequences for item in one.impact), *impact],
+    )
+    return PolicyPlan(preview, objects, change.edit, parts.work(), parts.record_during(), parts.other_hosts())
+
+
+@dataclass(frozen=True)
+class _Parts:
+    """The parts of a plan, and the ways in which they are put together."""
+
+    request: Request
+    view: View
+    plan: Plan
+    features: Contributions
+    consequences: AllConsequences
+    change: ConfChange
+
+    @property
+    def conf(self) -> Conf:
+        return self.change.edit.conf
+
+    def changes(self) -> Sequence[Change]:
+        files = self.consequences.controller_files
+        of_files = files.changes(self.conf.path, self.view.host) if files else ()
+        return [*self.plan.changes, *self.change.changes, *of_files]
+
+    def goal(self) -> object:
+        """What the features are heading for, and the site's own hooks that they are to run."""
+        version, host = self.view.facts.version, self.view.host
+        site_hooks = {key: site_values(self.conf, key, version, host) for key in self.features.hooks}
+        return [sorted(self.request.parts), self.features.goals, site_hooks]
+
+    def warnings(self) -> list[Problem]:
+        declared = self.features.declared
+        warnings = [*self.plan.warnings, *self.features.warnings]
+        warnings += [warning for one in self.consequences for warning in one.warnings]
+        if POLICY in self.request.parts:
+            without_login = users_without_login(declared, self.view)
+            warnings += lint(declared, self.plan.target.objects, self.view.facts, without_login)
+        return [*warnings, *self.change.warnings]
+
+    def record_during(self) -> Record:
+        record = self._with_own_parts(self.plan.record_during)
+        if self.change.changes and self.request.settings.edit_conf:
+            return replace(record, features=record.features._replace(unloaded=True))
+        return record
+
+    def _with_own_parts(self, record: Record) -> Record:
+        features = self.features.record(self.view.record.features, self.request.owner)
+        return replace(record, lines=self.change.found_lines, features=features)
+
+    def work(self) -> Work:
+        commands = Commands(self.view.facts.cluster, self.view.live.objects)
+        batches = {CONF: Batch(self.change.commands, self.change.partitions)}
+        for name, stage in zip((ADDITIONS, LATE, REMOVALS, QOS_REMOVALS), self.plan.order.stages):
+            batches[name] = Batch(commands.of(stage.steps), stage.expected)
+        # After a survey, this host may be a node too, and get files as one.
+        has_other_hosts = self.request.pause or self.view.survey is not None
+        return Work(
+            batches=batches,
+            conf=self._conf_work(),
+            controller_files=self.consequences.controller_files,
+            steps=[step for one in self.consequences for step in one.steps],
+            record=self._with_own_parts(self.plan.record_after),
+            waits_for_hosts=self.change.is_needed and has_other_hosts,
+        )
+
+    def _conf_work(self) -> ConfWork:
+        conf, hooks, generated = self.conf, self.features.hooks, self.features.generated
+        present = conf.generated_partitions()
+        wanted = present if generated is None else generated
+        had_hooks = {key: is_hooked(conf, key) or is_loaded(self.view.facts, key) for key in NODE_HOOKS}
+        return ConfWork(
+            path=conf.path,
+            replacements=self.change.edit.replacements,
+            reversal=self.change.edit.reversal,
+            old_script=OldScript.beside(conf.path, self.view.host) if self.features.by_feature else None,
+            hooks=hooks,
+            coming=sorted(one.name for one in set(wanted) - set(present) if not one.retired),
+            dropped=sorted(conf.generated.keys() - {one.name for one in wanted}),
+            needed_qos=self.change.needed_qos,
+            not_templated=self.change.not_templated,
+            changes_node_hooks=any(hooks.get(key, had) != had for key, had in had_hooks.items()),
+        )
+
+    def other_hosts(self) -> OtherHosts:
+        settings, facts, files = self.request.settings, self.view.facts, self.consequences.controller_files
+        declared = [key.name for key in self.features.declared.present if key.kind == PARTITION]
+        managed = sorted({*self.change.found_lines, *declared})
+        model = None
+        if settings.edit_conf and (managed or files):
+            model = ConfModel.of(self.change.edit, managed, facts, reconfigures=bool(self.change.commands))
+        if files is None:
+            return OtherHosts(model)
+        order = HostOrder(
+            conf=self.conf.path,
+            cluster=facts.cluster,
+            version=facts.version,
+            hooks=self.features.hooks,
+            controller_files=files,
+            node_files=self.consequences.node_files,
+            allow_restart=settings.allow_restart,
+            plugin_dir=facts.config.get("plugindir", ""),
+        )
+        return OtherHosts(model, order, sorted({host for one in self.consequences for host in one.needed_hosts}))

@@ -1,0 +1,85 @@
+"""A preview: all that follows from a request and a view. A real run is the same preview, carried out."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from .._ledger.preview import LedgerPreview, OpenLedger, open_ledger, preview_ledger
+from .._limits.impact import Impact
+from .._model.declared import Declared
+from .._model.errors import InvalidPolicy, Problem, counted
+from .._model.objects import CLONE, CONF_LINE, Key, State
+from .._model.view import CONF, View
+from .._plan.changes import CREATE, MODIFY, RELEASE, REMOVE, Change
+from .._plan.guards import PlanId, Refusal, inventory_refusals, review_refusals
+from .._slurm.conf.edit import ConfEdit
+from .._slurm.conf.parsed import Conf
+from .conf_checks import load_faults, refuse
+from .request import Request
+from .unix_groups import with_group_members
+
+
+@dataclass(frozen=True)
+class Preview:
+    """What people review."""
+
+    plan_id: PlanId
+    ledger: LedgerPreview | None
+    refusals: Sequence[Refusal]
+    warnings: Sequence[Problem]
+    changes: Sequence[Change] = ()
+    text_diff: Sequence[dict[str, str]] = ()  # of slurm.conf, or of usage
+    moved_jobs: int = 0
+    impact: Sequence[Impact] = ()
+
+    @property
+    def summary(self) -> str:
+        counts = Counter(change.action for change in self.changes)
+        parts = [f"{counts[action]} to {action}" for action in (CREATE, MODIFY, REMOVE, RELEASE) if counts[action]]
+        if self.moved_jobs:
+            parts.append(f"{counted(self.moved_jobs, 'pending job')} to move")
+        if self.ledger:
+            parts += self.ledger.summary
+        return ", ".join(parts) or "no changes"
+
+    @property
+    def diff(self) -> list[dict[str, Any]]:
+        """The lines of slurm.conf are shown as text, and not once more as objects."""
+        objects = [change for change in self.changes if change.key.kind not in (CLONE, CONF_LINE)]
+        return [*(change.to_diff() for change in objects), *self.text_diff]
+
+
+def preview_usage(request: Request, declared: Declared, view: View) -> Preview:
+    """Of the ledger's changes to usage alone."""
+    opened = open_ledger(
+        request.ledger or {}, request.methods, with_group_members(declared, view), view, request.settings
+    )
+    declared, live = opened.declared, view.live.objects
+    # In check mode, the policy's own changes have not been made yet.
+    ledger = checked_ledger(opened, {**declared.present, **live} if request.check_mode else live, request, view)
+    policy_has_checked = request.check_mode and bool(declared.present)
+    if ledger.restarts and not policy_has_checked:
+        refuse(load_faults(ConfEdit(Conf.of(view.ask(CONF))), live, view, restart=True), declared)
+    plan_id = PlanId("", ledger.digest)
+    return Preview(
+        plan_id, ledger, refusals_of(plan_id, [], [], ledger, request), ledger.warnings, text_diff=ledger.diff
+    )
+
+
+def checked_ledger(opened: OpenLedger, objects: State, request: Request, view: View) -> LedgerPreview:
+    problems = [*opened.declared.problems, *opened.missing_targets(objects)]
+    if problems:
+        raise InvalidPolicy(problems)
+    return preview_ledger(opened, view, request.settings)
+
+
+def refusals_of(
+    plan_id: PlanId, removals: Sequence[Key], others: Sequence[Refusal], ledger: LedgerPreview | None, request: Request
+) -> list[Refusal]:
+    """The guards of every plan, around the `others` that the caller has found."""
+    refusals = list(inventory_refusals(request.unparsed)) if any(plan_id) else []
+    refusals += review_refusals(plan_id, [*removals, *(ledger.reversals if ledger else ())], request.settings)
+    return [*refusals, *others, *(ledger.refusals if ledger else ())]

@@ -1,0 +1,70 @@
+"""Opening a cluster, and the view of it: which function answers each question."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import replace
+from functools import cache, partial
+
+from .._features.installers import PROGRAMS
+from .._host import unix
+from .._host.cluster import Cluster, open_cluster
+from .._host.this_host import ThisHost
+from .._ledger.apply.restart import outlast_restart
+from .._ledger.apply.run import LedgerRun
+from .._model import view as questions
+from .._model.cluster import Live
+from .._model.objects import USER
+from .._model.questions import Answers, Readers
+from .._model.settings import Settings
+from .._model.view import Survey, View
+from .._slurm.accounting import read_accounting
+from .._slurm.conf.parsed import Conf
+from .._slurm.conf.partition_line import running_state
+from .._slurm.conf_files import read_conf_files
+from .._slurm.controller import read_partitions
+from .._slurm.history import read_jobs_with_several_qos
+from .._slurm.nodes import read_dynamic_nodes, read_nodes
+from .._slurm.queue import read_jobs, read_placed, read_qos_usage, read_shares
+from .._slurm.reservations import read_reserved_partitions
+from .._slurm.runner import Runner
+
+
+def connect(settings: Settings, write: bool = False) -> Cluster:
+    runner = Runner(settings.bin_dir, settings.command_timeout)
+    outlast_restart(settings, runner, write)
+    return open_cluster(settings, runner)
+
+
+def live_view(cluster: Cluster, survey: Survey | None = None) -> View:
+    """Use it under the lock, and before the first change. Each part is read when it is first asked for."""
+    runner, facts = cluster.runner, cluster.facts
+
+    def policy() -> Live:
+        live, conf = read_accounting(runner, facts), Conf.of(view.ask(questions.CONF))
+        return replace(live, objects={**live.objects, **conf.state()}, running=running_state(view.partitions))
+
+    @cache
+    def by_primary_group() -> dict[int, set[str]]:
+        return unix.users_by_primary_group(key.name for key in view.live.objects if key.kind == USER)
+
+    readers: Readers = {
+        questions.POLICY: policy,
+        questions.CONF: partial(read_conf_files, facts.config["slurm_conf"], facts.cluster, facts.version),
+        questions.PARTITIONS: partial(read_partitions, runner),
+        questions.RECORD: cluster.store.load,
+        questions.JOBS: partial(read_jobs, runner),
+        questions.PLACED_JOBS: partial(read_placed, runner),
+        questions.JOBS_WITH_SEVERAL_QOS: partial(read_jobs_with_several_qos, runner),
+        questions.NODES: partial(read_nodes, runner),
+        questions.DYNAMIC_NODES: partial(read_dynamic_nodes, runner),
+        questions.RESERVATIONS: partial(read_reserved_partitions, runner),
+        questions.SHARES: partial(read_shares, runner),
+        questions.QOS_USAGE: partial(read_qos_usage, runner),
+        questions.HAS_LOGIN: lambda name: unix.login(name) is not None,
+        questions.GROUP_MEMBERS: lambda name: unix.group_members(name, by_primary_group()),
+        **LedgerRun(cluster).readers(),
+        **ThisHost(runner, PROGRAMS).readers(),
+    }
+    view = View(facts, int(time.time()), cluster.store.folder, Answers(readers), survey)
+    return view

@@ -1,0 +1,110 @@
+"""The result of a run. It fills as the run goes, so that it is true when the run fails, too."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from .._ledger.report import LedgerReport
+from .._model.command import Command
+from .._model.errors import InvalidPolicy, PolicyError, Problem
+from .._preview.other_hosts import OtherHosts
+from .._preview.preview import Preview
+from .packing import packed
+from .probing import ProbeResult
+
+
+class Pause(NamedTuple):
+    token: str  # with which the run is resumed
+    effort: int  # as this call began
+    left: int
+    for_hosts: bool  # or else to report progress
+
+
+class Restored(NamedTuple):
+    """Which files a failed run has left as they were. The other hosts must put theirs back too."""
+
+    conf: bool = False
+    script: bool = False
+
+
+@dataclass
+class Result:
+    changed: bool = False
+    cluster: str = ""
+    warnings: list[Problem] = field(default_factory=list)
+    questions: dict[str, object] | None = None  # for the other hosts; the run has done nothing else
+    preview: Preview | None = None
+    ledger: LedgerReport | None = None
+    commands: Sequence[Command] | None = None  # those that were sent, or in check mode would be
+    files: Sequence[str] | None = None  # of slurm.conf and its includes, those that change
+    other_hosts: OtherHosts | None = None
+    snapshot: str | None = None
+    probes: Sequence[ProbeResult] | None = None
+    pause: Pause | None = None
+    restored: Restored = field(default_factory=Restored)
+    error: PolicyError | None = None
+    state_of_things: str = ""  # after an error: how far the run had come
+
+    def to_json(self) -> dict[str, Any]:
+        """As the module returns it. The control node adds files and lines to its `notices` and `problems`."""
+        optional = {
+            "survey": packed(self.questions) if self.questions else None,
+            "ledger": self.ledger.to_json() if self.ledger else None,
+            "commands": None if self.commands is None else [str(command) for command in self.commands],
+            "files": self.files,
+            # No other host may follow a run that failed.
+            "hosts": _for_role(self.other_hosts) if self.other_hosts and not self.error else None,
+            "snapshot": self.snapshot,
+            "probes": None if self.probes is None else [probe.to_json() for probe in self.probes],
+            "restored": self.restored._asdict() if self.restored.conf else None,
+        }
+        return {
+            "failed": self.error is not None,
+            "changed": self.changed,
+            **self._of_preview(),
+            **{name: value for name, value in optional.items() if value is not None},
+            **self._of_pause(),
+            **self._of_error(),
+            "notices": [vars(problem) for problem in self.warnings],
+        }
+
+    def _of_preview(self) -> dict[str, Any]:
+        preview = self.preview
+        if preview is None:
+            return {}
+        return {
+            "cluster": self.cluster,
+            "plan_id": str(preview.plan_id),
+            "summary": preview.summary,
+            "changes": [change.to_json() for change in preview.changes],
+            "diff": preview.diff,
+            "impact": [item.to_json() for item in preview.impact],
+            "refusals": [refusal._asdict() for refusal in preview.refusals],
+        }
+
+    def _of_pause(self) -> dict[str, Any]:
+        pause = self.pause
+        if pause is None:
+            return {}
+        progress = {"effort": pause.effort, "left": pause.left, "for_hosts": pause.for_hosts}
+        return {"paused": pause.token, "progress": progress}
+
+    def _of_error(self) -> dict[str, Any]:
+        if self.error is None:
+            return {}
+        told: dict[str, Any] = {"msg": "\n".join(filter(None, (str(self.error), self.state_of_things)))}
+        if isinstance(self.error, InvalidPolicy):
+            told["problems"] = [vars(problem) for problem in self.error.problems]
+        return told
+
+
+def _for_role(hosts: OtherHosts) -> dict[str, Any]:
+    """The role's tasks go by what is empty, and pass the packed values on to the modules."""
+    return {
+        "conf": {"model": packed(hosts.conf)} if hosts.conf else {},
+        "files": packed(hosts.order) if hosts.order else "",
+        "to_nodes": bool(hosts.order and hosts.order.node_files),
+        "needs": list(hosts.needed),
+    }

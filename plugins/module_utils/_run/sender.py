@@ -1,0 +1,57 @@
+"""The cluster while a run changes it. Each command that is sent goes into the run's result."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from .._host.cluster import Cluster
+from .._model.cluster import Placed
+from .._model.command import Command
+from .._model.errors import Problem
+from .._slurm.controller import await_controller, read_preempt_modes
+from .._slurm.queue import read_placed
+from .result import Result
+
+
+class Sender:
+    """It is the RunningCluster that features' steps get."""
+
+    def __init__(self, cluster: Cluster, result: Result) -> None:
+        self._cluster = cluster
+        self._result = result
+        self.sent: list[Command] = []
+        self.remembered: dict[str, Any] = {}  # for the FeatureRecord
+
+    def note(self, command: Command) -> None:
+        """For a command that the caller is about to send itself."""
+        self.sent.append(command)
+        self._result.commands = self.sent
+
+    def run(self, command: Command) -> str:
+        """Gives what the command wrote to stderr."""
+        self.note(command)
+        return self._cluster.runner.run(command).stderr.strip()
+
+    def attempt(self, command: Command) -> str:
+        self.note(command)
+        return self._cluster.runner.attempt(command).text
+
+    def placed_jobs(self) -> Sequence[Placed]:
+        return read_placed(self._cluster.runner)
+
+    def preempt_modes(self) -> Mapping[str, str]:
+        return read_preempt_modes(self._cluster.runner)
+
+    def wait(self, faults: Callable[[], list[str]]) -> None:
+        await_controller(faults, self._cluster.settings.reconfigure_timeout)
+
+    def now(self) -> int:
+        return int(time.time())
+
+    def remember(self, field: str, value: object) -> None:
+        self.remembered[field] = value
+
+    def warn(self, text: str) -> None:
+        self._result.warnings.append(Problem((), text))
