@@ -19,7 +19,7 @@ from .._model.values import Name, Names, items, joined
 from .._model.vocabulary import AccountFlags
 from . import association
 from .coordinators import USERS_ARE_COORDS, unnamed_posts
-from .kind import Accounting, Checks, Kind, Module, Proposal, Section
+from .kind import Accounting, Checks, Kind, Module, Section
 from .limits import TEXT
 from .load_file import add_or_load
 from .reading import Database, Query, supported
@@ -77,14 +77,6 @@ def _check_field(key: Key, name: str, value: str) -> None:
         raise BadValue("this cannot be cleared. Name an account, or leave the field out.")
     if name == "parent" and key == ROOT:
         raise BadValue("root has no parent. Leave the field out.")
-
-
-def _check_offline(declared: Declared) -> Iterator[Problem]:
-    return _new_cycles(declared, declared.present, before={})
-
-
-def _check_structure(proposal: Proposal) -> Iterator[Problem]:
-    return _new_cycles(proposal.declared, proposal.objects, before=proposal.live.objects)
 
 
 def _new_cycles(declared: Declared, state: State, before: State) -> Iterator[Problem]:
@@ -223,5 +215,5 @@ KIND = Kind(
     extends=ASSOCIATION,
     parse_name=_parse_name,
     initial=_initial,
-    checks=Checks(field=_check_field, offline=_check_offline, structure=_check_structure),
+    checks=Checks(field=_check_field, cycles=_new_cycles),
 )

@@ -72,10 +72,12 @@ class Checks:
     field: Callable[[Key, str, str], object] = _nothing
     # What is wrong on any cluster.
     offline: Callable[[Declared], Iterable[Problem]] = _nothing
-    # Objects that cannot exist, and cycles.
+    # Cycles in the first state that the second, an earlier one, does not have. Runs with and without a cluster.
+    cycles: Callable[[Declared, State, State], Iterable[Problem]] = _nothing
+    # Declared objects that cannot exist.
     structure: Callable[[Proposal], Iterable[Problem]] = _nothing
     values: Callable[[Proposal], Iterable[Problem]] = _nothing
-    # Runs only if no kind's structure has a problem, since inherited values mean nothing in a broken tree.
+    # Runs only if nothing is missing and there is no cycle, since inherited values mean nothing in a broken tree.
     inheritance: Callable[[Proposal], Iterable[Problem]] = _nothing
 
 

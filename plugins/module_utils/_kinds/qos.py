@@ -17,7 +17,7 @@ from .._model.steps import Create, Delete, Modify
 from .._model.tres import amounts
 from .._model.values import Count, Duration, Factor, items
 from .._model.vocabulary import NAMELESS, Flags, PreemptMode
-from .kind import Accounting, Checks, Kind, Module, Proposal, Section
+from .kind import Accounting, Checks, Kind, Module, Section
 from .limits import COUNT, LIMITS, QOS_LIST, TEXT, TRES
 from .reading import Database, Query, supported
 from .writing import Assignments, Destination, add_by_name, assignments_for, delete_by_name, modify_by_name
@@ -95,14 +95,6 @@ def _initial(key: Key, parent: str) -> Values:
 
 
 # Checks
-
-
-def _check_offline(declared: Declared) -> Iterator[Problem]:
-    return _new_cycles(declared, declared.present, before={})
-
-
-def _check_structure(proposal: Proposal) -> Iterator[Problem]:
-    return _new_cycles(proposal.declared, proposal.objects, before=proposal.live.objects)
 
 
 def _new_cycles(declared: Declared, state: State, before: State) -> Iterator[Problem]:
@@ -196,5 +188,5 @@ KIND = Kind(
     ),
     parse_name=_parse_name,
     initial=_initial,
-    checks=Checks(offline=_check_offline, structure=_check_structure),
+    checks=Checks(cycles=_new_cycles),
 )

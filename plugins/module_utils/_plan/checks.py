@@ -34,6 +34,7 @@ def problems_of(declared: Declared, live: Live, target: Target, facts: Facts) ->
     for kind in KINDS.values():
         values += kind.checks.values(proposal)
         structure += kind.checks.structure(proposal)
+        structure += kind.checks.cycles(declared, target.objects, live.objects)
     if structure:
         return values + structure
     for kind in KINDS.values():
@@ -45,6 +46,7 @@ def offline_problems(declared: Declared, newer_values: Collection[str] = ()) -> 
     """What is wrong on any cluster."""
     problems = [*declared.problems, *unknown_to_anyone(declared, newer_values)]
     for kind in KINDS.values():
+        problems += kind.checks.cycles(declared, declared.present, {})
         problems += kind.checks.offline(declared)
     for key, values in declared.present.items():
         for name, __, other in references(key, values):
