@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..module_utils._inventory.options import INFO_SETTINGS
+from ..module_utils._inventory.setting_options import INFO_SETTINGS
 from ..plugin_utils.action import PolicyAction, Result, invalid
 from ..plugin_utils.export import write_export
 

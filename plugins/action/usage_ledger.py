@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from ..module_utils._inventory.options import LEDGER_OPTIONS, LEDGER_SETTINGS
+from ..module_utils._inventory.options import LEDGER_OPTIONS
 from ..module_utils._inventory.run_options import RunOptions
+from ..module_utils._inventory.setting_options import LEDGER_SETTINGS
 from ..module_utils._ledger.entries import LIMIT, METHODS, USAGE
 from ..module_utils._ledger.plan import PENDING, REVERSING
 from ..module_utils._model.errors import listed

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import json
 import os
 import re
@@ -20,6 +19,7 @@ from ..module_utils._inventory.run_options import RunOptions
 from ..module_utils._ledger.entries import parse_ledger
 from ..module_utils._model.errors import BadValue, PolicyError, Problem, counted, summary
 from ..module_utils._plan.checks import offline_problems
+from .garbage import collect_rarely
 from .host_python import ExplainsOldPython
 from .inputs import Inputs
 from .source import Source
@@ -36,8 +36,7 @@ class PolicyAction(ExplainsOldPython):
         raise NotImplementedError
 
     def run(self, tmp: Any = None, task_vars: dict[str, Any] | None = None) -> Result:
-        # This is a fork for one task. Collecting what it inherited would copy those pages, again and again in vain.
-        gc.freeze()
+        collect_rarely()
         super().run(tmp, task_vars)
         self.variables = task_vars or {}
         try:

@@ -8,6 +8,8 @@ from typing import Any
 
 from ansible.plugins.action import ActionBase, normal
 
+from .garbage import collect_rarely
+
 _OLDEST = (3, 9)
 
 
@@ -48,3 +50,7 @@ class ExplainsOldPython(ActionBase):  # type: ignore[misc]
 
 class PlainAction(ExplainsOldPython, normal.ActionModule):  # type: ignore[misc]
     """For a module that needs nothing else done on the control node."""
+
+    def run(self, tmp: Any = None, task_vars: dict[str, Any] | None = None) -> Any:
+        collect_rarely()
+        return super().run(tmp, task_vars)

@@ -8,7 +8,8 @@ from typing import Any
 from ..module_utils._features.registry import VARIABLES
 from ..module_utils._features.variable import Variable
 from ..module_utils._inventory.export import PREFIX
-from ..module_utils._inventory.options import LEDGER_OPTIONS, field_doc, setting_doc, setting_schema
+from ..module_utils._inventory.options import LEDGER_OPTIONS, field_doc
+from ..module_utils._inventory.setting_options import setting_doc, setting_schema
 from ..module_utils._kinds.kind import Kind
 from ..module_utils._kinds.registry import KINDS
 from ..module_utils._ledger.options import LEDGER_SCHEMAS

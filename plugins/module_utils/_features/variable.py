@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from .._model.errors import Problem
+from .._model.settings import MODULE_TYPES
 
 Schema = Mapping[str, Any]  # of JSON Schema
 # Renders the Jinja file at a path on the control node with these variables. Raises BadValue, whose message ends with
@@ -17,15 +18,6 @@ ForHost = Callable[[Mapping[str, Any], str, Render], tuple[Mapping[str, Any], Se
 
 TEXT: Schema = {"type": "string", "minLength": 1}
 FLAG: Schema = {"type": "boolean"}
-# Ansible's name for each type of JSON Schema.
-MODULE_TYPES = {
-    "string": "str",
-    "boolean": "bool",
-    "integer": "int",
-    "number": "float",
-    "array": "list",
-    "object": "dict",
-}
 
 
 @dataclass(frozen=True)

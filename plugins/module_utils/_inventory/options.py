@@ -2,24 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
 from typing import Any
 
 from .._features.registry import VARIABLES
-from .._features.variable import MODULE_TYPES
-from .._kinds.registry import EXCLUSIVE_WORDS, IGNORE_WORDS, KINDS, SECTIONS
+from .._kinds.registry import KINDS, SECTIONS
 from .._ledger.options import ENTRY_OPTIONS, MODE_OPTION, PROPOSE_OPTIONS
 from .._model.fields import Field
 from .._model.releases import SUPPORTED, release
-from .._model.settings import SETTINGS, Settings
-
-Options = dict[str, dict[str, Any]]
-
-_ACCESS = ("cluster", "state_dir", "bin_dir", "lock_timeout", "command_timeout")
-BACKUP_SETTINGS = ("stop_command", "start_command", "restart_timeout", "bin_dir", "command_timeout")
-LEDGER_SETTINGS = (*_ACCESS, *BACKUP_SETTINGS[:3], "owner", "allow_restart", "max_removals", "plan_id")
-HOST_SETTINGS = ("bin_dir", "command_timeout")
-INFO_SETTINGS = (*_ACCESS, "owner", "ignore")
+from .setting_options import ACCESS_SETTINGS, Options
 
 # The kinds that have a module for one object, and the options that name the object.
 MODULES = {kind.name: kind.module for kind in KINDS.values() if kind.module}
@@ -66,40 +56,7 @@ INFO_OPTIONS: Options = {
 
 
 def single_settings(kind: str) -> tuple[str, ...]:
-    return (*_ACCESS, *MODULES[kind].settings, "keep_snapshots")
-
-
-def setting_schema(name: str) -> Mapping[str, Any]:
-    schema: Mapping[str, Any] = SETTINGS[name]["schema"]
-    if name == "exclusive":
-        return {**schema, "items": {**schema["items"], "enum": EXCLUSIVE_WORDS}}
-    if name == "ignore":
-        globs = {"type": "array", "items": {"type": "string"}}
-        return {**schema, "properties": dict.fromkeys(IGNORE_WORDS, globs), "additionalProperties": False}
-    return schema
-
-
-def setting_doc(name: str) -> str:
-    doc: str = SETTINGS[name]["doc"]
-    if name == "ignore":
-        *others, last = IGNORE_WORDS
-        return doc.format(words=f"{', '.join(others)} and {last}")
-    return doc
-
-
-def setting_options(names: Iterable[str]) -> Options:
-    options = {}
-    for name in names:
-        schema, default = setting_schema(name), getattr(Settings(), name)
-        option: dict[str, Any] = {"type": MODULE_TYPES[schema["type"]], "description": setting_doc(name)}
-        if schema["type"] == "array":
-            option["elements"] = "str"
-        if "enum" in schema.get("items", {}):
-            option["choices"] = schema["items"]["enum"]
-        if default is not None:
-            option["default"] = default
-        options[name] = option
-    return options
+    return (*ACCESS_SETTINGS, *MODULES[kind].settings, "keep_snapshots")
 
 
 def field_doc(field: Field) -> str:

@@ -18,6 +18,16 @@ _STRINGS = {"type": "array", "items": {"type": "string"}}
 _TEXT = {"type": "string", "minLength": 1}
 _FLAG = {"type": "boolean"}
 
+# Ansible's name for each type of JSON Schema.
+MODULE_TYPES = {
+    "string": "str",
+    "boolean": "bool",
+    "integer": "int",
+    "number": "float",
+    "array": "list",
+    "object": "dict",
+}
+
 
 @dataclass(frozen=True)
 class Settings:

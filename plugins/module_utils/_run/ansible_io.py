@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
 from .._model.errors import PolicyError
+
+# A plan makes many objects and hardly any cycles, so Python's usual 700 would only cost time.
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 def module_with(options: Mapping[str, Mapping[str, Any]], **rules: Any) -> AnsibleModule:
@@ -18,6 +22,7 @@ def module_with(options: Mapping[str, Mapping[str, Any]], **rules: Any) -> Ansib
 
 
 def finish(module: AnsibleModule, work: Callable[[], dict[str, Any]]) -> None:
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
         result = work()
     except PolicyError as error:
@@ -27,4 +32,7 @@ def finish(module: AnsibleModule, work: Callable[[], dict[str, Any]]) -> None:
         module.warn(warning)
     if not module._diff:
         result.pop("diff", None)
-    (module.fail_json if result.pop("failed", False) else module.exit_json)(**{"changed": False, **result})
+    result.setdefault("changed", False)
+    if result.pop("failed", False):
+        module.fail_json(**result)
+    module.exit_json(**result)

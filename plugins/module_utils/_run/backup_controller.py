@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from .._inventory.options import BACKUP_SETTINGS, setting_options
+from .._inventory.setting_options import BACKUP_SETTINGS, setting_options
 from .._model.errors import SlurmError
 from .._model.settings import Settings
 from .._slurm.conf_files import local_settings

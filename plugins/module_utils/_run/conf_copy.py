@@ -7,7 +7,7 @@ import os
 import signal
 from typing import Any
 
-from .._inventory.options import HOST_SETTINGS, setting_options
+from .._inventory.setting_options import HOST_SETTINGS, setting_options
 from .._model.settings import Settings
 from .._slurm.conf.copies import ConfModel
 from .._slurm.conf.edit import moves_hook

@@ -7,7 +7,7 @@ from typing import Any
 
 from .._features.installers import PROGRAMS
 from .._host.this_host import ThisHost
-from .._inventory.options import HOST_SETTINGS, Options, setting_options
+from .._inventory.setting_options import HOST_SETTINGS, Options, setting_options
 from .._model.settings import Settings
 from .._slurm.runner import Runner
 from .ansible_io import finish, module_with

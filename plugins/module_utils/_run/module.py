@@ -8,18 +8,16 @@ from typing import Any
 
 from .._inventory.options import (
     INFO_OPTIONS,
-    INFO_SETTINGS,
     LEDGER_OPTIONS,
-    LEDGER_SETTINGS,
     NAMES,
     POLICY_OPTIONS,
     SECTION_NAMES,
     object_options,
-    setting_options,
     single_settings,
 )
 from .._inventory.parse import parse, parse_one
 from .._inventory.run_options import RunOptions
+from .._inventory.setting_options import INFO_SETTINGS, LEDGER_SETTINGS, setting_options
 from .._ledger.apply.proposals import propose
 from .._ledger.proposals import parse_proposal_options
 from .._model.declared import Declared
