@@ -9,18 +9,20 @@ import yaml
 
 from plugins.module_utils._features.scratch.install.by_hand import MODULE_OPTIONS as SCRATCH_QUOTA_OPTIONS
 from plugins.module_utils._inventory.options import (
-    BACKUP_SETTINGS,
-    HOST_SETTINGS,
     INFO_OPTIONS,
-    INFO_SETTINGS,
     LEDGER_OPTIONS,
-    LEDGER_SETTINGS,
     MODULES,
     POLICY_OPTIONS,
-    Options,
     object_options,
-    setting_options,
     single_settings,
+)
+from plugins.module_utils._inventory.setting_options import (
+    BACKUP_SETTINGS,
+    HOST_SETTINGS,
+    INFO_SETTINGS,
+    LEDGER_SETTINGS,
+    Options,
+    setting_options,
 )
 from plugins.module_utils._model.settings import SETTINGS
 

@@ -7,7 +7,8 @@ from collections.abc import Callable
 import yaml
 
 from plugins.module_utils._inventory.export import PREFIX
-from plugins.module_utils._inventory.options import LEDGER_OPTIONS, LEDGER_SETTINGS
+from plugins.module_utils._inventory.options import LEDGER_OPTIONS
+from plugins.module_utils._inventory.setting_options import LEDGER_SETTINGS
 from plugins.plugin_utils import schema
 
 _SPEC_HEAD = """---
