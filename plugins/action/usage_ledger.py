@@ -28,18 +28,16 @@ class ActionModule(PolicyAction):
         if mode == "propose":
             return offline(inputs) if inputs.problems else self._propose(inputs)
         self.require_cluster(inputs)
-        earlier = self.variables.get(role.follows)
-        result = (
-            offline(inputs) if inputs.has_gaps else self._apply(inputs, role, after_policy="ledger" in (earlier or ()))
-        )
-        if earlier and "ledger" in earlier and "ledger" in result:
+        policy_result = self.variables.get(role.follows) or {}
+        after_policy = "ledger" in policy_result
+        result = offline(inputs) if inputs.has_gaps else self._apply(inputs, role, after_policy)
+        if after_policy and "ledger" in result:
             # After the policy, the module plans the usage entries alone.
-            limits = [entry for entry in earlier["ledger"]["entries"] if entry["method"] == LIMIT]
+            limits = [entry for entry in policy_result["ledger"]["entries"] if entry["method"] == LIMIT]
             result["ledger"]["entries"] = [*limits, *result["ledger"]["entries"]]
-        if inputs.settings.get("report_dir") and not role.preview:
-            write_reports(
-                inputs.settings["report_dir"], _joined(earlier, result), inputs.settings, self._task.check_mode
-            )
+        report_dir = inputs.settings.get("report_dir")
+        if report_dir and not role.preview:
+            write_reports(report_dir, _joined(policy_result, result), inputs.settings, self._task.check_mode)
         return result
 
     def _apply(self, inputs: Inputs, role: RoleOptions, after_policy: bool) -> Result:

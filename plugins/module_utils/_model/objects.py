@@ -10,7 +10,7 @@ from .serial import serializable
 # The kinds that code outside their own files names.
 QOS, ACCOUNT, ASSOCIATION, USER, PARTITION = "qos", "account", "association", "user", "partition"
 # What features add. Users declare none of these, and their values are plain text.
-CLONE, CONF_LINE, FILE = GENERATED_KINDS = ("generated_partition", "conf_line", "file")
+GENERATED_PARTITION, CONF_LINE, FILE = GENERATED_KINDS = ("generated_partition", "conf_line", "file")
 
 
 @serializable

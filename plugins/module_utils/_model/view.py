@@ -17,7 +17,7 @@ FORMAT = 1
 
 # What every plan asks.
 POLICY: Question[Live] = Question("policy")
-CONF: Question[ConfFiles] = Question("slurm.conf")
+CONF_FILES: Question[ConfFiles] = Question("slurm.conf")
 PARTITIONS: Question[Mapping[str, Shown]] = Question("partitions")
 RECORD: Question[Record] = Question("record")
 

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from .._features.interface import Consequences, Context, Contribution, Outcome
+from .._features.interface import Context, Contribution, Outcome
 from .._features.registry import FEATURES
+from .._features.steps import FeatureStep
 from .._host.plan.controller import ControllerFiles
 from .._host.plan.marks import is_ours
+from .._limits.impact import Impact
 from .._model.declared import Declared
 from .._model.errors import InvalidPolicy, PolicyError, Problem
 from .._model.generated import GeneratedPartition
 from .._model.objects import Key
 from .._model.record import FeatureRecord
 from .._model.view import View
+from .._plan.guards import Refusal
 from .._slurm.conf.hook_lines import is_hooked
 from .._slurm.conf.hooks import HOOKS, SUBMIT_PLUGINS
 from .._slurm.conf.parsed import Conf
@@ -62,32 +65,41 @@ class Contributions:
     def consequences(self, outcome: Outcome) -> AllConsequences:
         by_feature = {name: one.consequences(outcome) for name, one in self.by_feature.items()}
         _refuse_conflicts({name: _claimed_files(one.controller_files) for name, one in by_feature.items()})
-        return AllConsequences(by_feature)
+        each = by_feature.values()
+        return AllConsequences(
+            controller_files=_merged([one.controller_files for one in each]) if each else None,
+            node_files={name: one.node_files for name, one in by_feature.items() if one.node_files is not None},
+            needed_hosts=sorted({host for one in each for host in one.needed_hosts}),
+            steps=[step for one in each for step in one.steps],
+            moved_jobs=sum(one.moved_jobs for one in each),
+            warnings=[warning for one in each for warning in one.warnings],
+            refusals=[refusal for one in each for refusal in one.refusals],
+            impact=[item for one in each for item in one.impact],
+        )
 
 
 @dataclass(frozen=True)
 class AllConsequences:
-    by_feature: Mapping[str, Consequences]
+    """The Consequences of all features together."""
 
-    def __iter__(self) -> Iterator[Consequences]:
-        return iter(self.by_feature.values())
+    controller_files: ControllerFiles | None  # None in a run without features
+    node_files: Mapping[str, object]  # by feature
+    needed_hosts: Sequence[str]
+    steps: Sequence[FeatureStep]
+    moved_jobs: int
+    warnings: Sequence[Problem]
+    refusals: Sequence[Refusal]
+    impact: Sequence[Impact]
 
-    @property
-    def controller_files(self) -> ControllerFiles | None:
-        if not self.by_feature:
-            return None
-        parts = [one.controller_files for one in self]
-        return ControllerFiles(
-            hooks={key: site for part in parts for key, site in part.hooks.items()},
-            settings={path: text for part in parts for path, text in part.settings.items()},
-            settings_meanwhile={path: text for part in parts for path, text in part.settings_meanwhile.items()},
-            services=[service for part in parts for service in part.services],
-            submit_script=next((part.submit_script for part in parts if part.submit_script), None),
-        )
 
-    @property
-    def node_files(self) -> dict[str, object]:
-        return {name: one.node_files for name, one in self.by_feature.items() if one.node_files is not None}
+def _merged(parts: Sequence[ControllerFiles]) -> ControllerFiles:
+    return ControllerFiles(
+        hooks={key: site for part in parts for key, site in part.hooks.items()},
+        settings={path: text for part in parts for path, text in part.settings.items()},
+        settings_meanwhile={path: text for part in parts for path, text in part.settings_meanwhile.items()},
+        services=[service for part in parts for service in part.services],
+        submit_script=next((part.submit_script for part in parts if part.submit_script), None),
+    )
 
 
 def questions_for_hosts(request: Request, declared: Declared, view: View, conf: Conf) -> dict[str, object]:

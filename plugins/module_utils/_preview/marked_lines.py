@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from .._model.generated import is_generated_qos
-from .._model.objects import CLONE, CONF_LINE, Key, Values
+from .._model.objects import CONF_LINE, GENERATED_PARTITION, Key, Values
 from .._model.view import View
 from .._plan.changes import Change
 from .._slurm.conf.edit import ConfEdit, moves_hook
@@ -55,7 +55,7 @@ def _partition_changes(edit: ConfEdit) -> Iterator[Change]:
     old = {name: Line.of(line.text).settings() for name, line in edit.conf.generated.items()}
     new = {one.name: Line.of(generated_line(edit.conf, one, edit.texts)).settings() for one in edit.generated}
     for name in sorted({*old, *new}):
-        key = Key(CLONE, name)
+        key = Key(GENERATED_PARTITION, name)
         if name in old and name in new:
             yield from Change.between(key, old[name], new[name])
         else:

@@ -13,8 +13,7 @@ from .._model.declared import Declared
 from .._model.errors import Problem
 from .._model.objects import PARTITION, State
 from .._model.record import Record
-from .._model.view import CONF as CONF_FILES
-from .._model.view import View
+from .._model.view import CONF_FILES, View
 from .._plan.changes import Change, digest
 from .._plan.commands import Commands
 from .._plan.guards import PlanId
@@ -78,16 +77,16 @@ def plan_policy(request: Request, declared: Declared, view: View) -> PolicyPlan:
     changes = parts.changes()
     plan_id = PlanId(digest(view.facts.cluster, changes, parts.goal()), ledger.digest if ledger else "")
     impact, refusals = effects_on_jobs(plan, view, conf, settings)
-    refusals = [*(refusal for one in consequences for refusal in one.refusals), *refusals]
+    removals = [one.key for one in plan.changes if one.is_removal]
     preview = Preview(
         plan_id=plan_id,
         ledger=ledger,
-        refusals=refusals_of(plan_id, [one.key for one in plan.changes if one.is_removal], refusals, ledger, request),
+        refusals=refusals_of(plan_id, removals, [*consequences.refusals, *refusals], ledger, request),
         warnings=[*(ledger.warnings if ledger else ()), *parts.warnings()],
         changes=changes,
         text_diff=list(change.edit.diff()),
-        moved_jobs=sum(one.moved_jobs for one in consequences),
-        impact=[*(item for one in consequences for item in one.impact), *impact],
+        moved_jobs=consequences.moved_jobs,
+        impact=[*consequences.impact, *impact],
     )
     return PolicyPlan(preview, objects, change.edit, parts.work(), parts.record_during(), parts.other_hosts())
 
@@ -120,8 +119,7 @@ class _Parts:
 
     def warnings(self) -> list[Problem]:
         declared = self.features.declared
-        warnings = [*self.plan.warnings, *self.features.warnings]
-        warnings += [warning for one in self.consequences for warning in one.warnings]
+        warnings = [*self.plan.warnings, *self.features.warnings, *self.consequences.warnings]
         if POLICY in self.request.parts:
             without_login = users_without_login(declared, self.view)
             warnings += lint(declared, self.plan.target.objects, self.view.facts, without_login)
@@ -148,7 +146,7 @@ class _Parts:
             batches=batches,
             conf=self._conf_work(),
             controller_files=self.consequences.controller_files,
-            steps=[step for one in self.consequences for step in one.steps],
+            steps=self.consequences.steps,
             record=self._with_own_parts(self.plan.record_after),
             waits_for_hosts=self.change.is_needed and has_other_hosts,
         )
@@ -190,4 +188,4 @@ class _Parts:
             allow_restart=settings.allow_restart,
             plugin_dir=facts.config.get("plugindir", ""),
         )
-        return OtherHosts(model, order, sorted({host for one in self.consequences for host in one.needed_hosts}))
+        return OtherHosts(model, order, self.consequences.needed_hosts)

@@ -11,8 +11,8 @@ from .._ledger.preview import LedgerPreview, OpenLedger, open_ledger, preview_le
 from .._limits.impact import Impact
 from .._model.declared import Declared
 from .._model.errors import InvalidPolicy, Problem, counted
-from .._model.objects import CLONE, CONF_LINE, Key, State
-from .._model.view import CONF, View
+from .._model.objects import CONF_LINE, GENERATED_PARTITION, Key, State
+from .._model.view import CONF_FILES, View
 from .._plan.changes import CREATE, MODIFY, RELEASE, REMOVE, Change
 from .._plan.guards import PlanId, Refusal, inventory_refusals, review_refusals
 from .._slurm.conf.edit import ConfEdit
@@ -48,7 +48,7 @@ class Preview:
     @property
     def diff(self) -> list[dict[str, Any]]:
         """The lines of slurm.conf are shown as text, and not once more as objects."""
-        objects = [change for change in self.changes if change.key.kind not in (CLONE, CONF_LINE)]
+        objects = [change for change in self.changes if change.key.kind not in (GENERATED_PARTITION, CONF_LINE)]
         return [*(change.to_diff() for change in objects), *self.text_diff]
 
 
@@ -62,7 +62,7 @@ def preview_usage(request: Request, declared: Declared, view: View) -> Preview:
     ledger = checked_ledger(opened, {**declared.present, **live} if request.check_mode else live, request, view)
     policy_has_checked = request.check_mode and bool(declared.present)
     if ledger.restarts and not policy_has_checked:
-        refuse(load_faults(ConfEdit(Conf.of(view.ask(CONF))), live, view, restart=True), declared)
+        refuse(load_faults(ConfEdit(Conf.of(view.ask(CONF_FILES))), live, view, restart=True), declared)
     plan_id = PlanId("", ledger.digest)
     return Preview(
         plan_id, ledger, refusals_of(plan_id, [], [], ledger, request), ledger.warnings, text_diff=ledger.diff

@@ -19,7 +19,7 @@ from .._model.declared import Declared
 from .._model.errors import PolicyError
 from .._model.host_paths import LIBRARY, SETTINGS
 from .._model.objects import State
-from .._model.view import CONF, Survey, View
+from .._model.view import CONF_FILES, Survey, View
 from .._preview.features import questions_for_hosts
 from .._preview.policy import PolicyPlan, plan_policy
 from .._preview.preview import Preview, preview_usage
@@ -77,7 +77,7 @@ class _Run:
         request, result = self.request, self.result
         view = live_view(self.cluster, self._survey())
         if view.survey is None:
-            result.questions = questions_for_hosts(request, declared, view, Conf.of(view.ask(CONF)))
+            result.questions = questions_for_hosts(request, declared, view, Conf.of(view.ask(CONF_FILES)))
             if result.questions:
                 return
         result.probes = probing.not_run(declared.probes)

@@ -10,7 +10,7 @@ from .._model.errors import listed
 from .._model.objects import PARTITION
 from .._model.releases import NEWER_THAN_KNOWN, NEWEST_KNOWN, release
 from .._model.settings import Settings
-from .._model.view import CONF
+from .._model.view import CONF_FILES
 from .._plan.exported import exported
 from .._slurm.conf.parsed import Conf
 from .reading import connect, live_view
@@ -20,7 +20,7 @@ def describe(settings: Settings) -> dict[str, Any]:
     cluster = connect(settings)
     with cluster.locked(write=False):
         view = live_view(cluster)
-        record, live, conf = view.record, view.live, Conf.of(view.ask(CONF))
+        record, live, conf = view.record, view.live, Conf.of(view.ask(CONF_FILES))
     unexpressed = list(live.unexpressed)
     in_file = {key: visible(values) for key, values in live.objects.items() if key.kind == PARTITION}
     differing = sorted(

@@ -41,7 +41,7 @@ def live_view(cluster: Cluster, survey: Survey | None = None) -> View:
     runner, facts = cluster.runner, cluster.facts
 
     def policy() -> Live:
-        live, conf = read_accounting(runner, facts), Conf.of(view.ask(questions.CONF))
+        live, conf = read_accounting(runner, facts), Conf.of(view.ask(questions.CONF_FILES))
         return replace(live, objects={**live.objects, **conf.state()}, running=running_state(view.partitions))
 
     @cache
@@ -50,7 +50,7 @@ def live_view(cluster: Cluster, survey: Survey | None = None) -> View:
 
     readers: Readers = {
         questions.POLICY: policy,
-        questions.CONF: partial(read_conf_files, facts.config["slurm_conf"], facts.cluster, facts.version),
+        questions.CONF_FILES: partial(read_conf_files, facts.config["slurm_conf"], facts.cluster, facts.version),
         questions.PARTITIONS: partial(read_partitions, runner),
         questions.RECORD: cluster.store.load,
         questions.JOBS: partial(read_jobs, runner),

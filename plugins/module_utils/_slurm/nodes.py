@@ -32,7 +32,9 @@ def read_nodes(runner: Runner) -> dict[str, Node]:
 def await_restarts(runner: Runner, started: Mapping[str, str], timeout: int) -> list[str]:
     """Wait for each slurmd to have started anew, and give the nodes on which it has not."""
     late = list(started)
-    for __ in attempts(timeout) if late else ():
+    if not late:
+        return []
+    for __ in attempts(timeout):
         with contextlib.suppress(SlurmError):
             nodes = read_nodes(runner)
             late = [name for name in late if name in nodes and nodes[name].started == started[name]]

@@ -36,11 +36,20 @@ def read_jobs(runner: Runner) -> list[Job]:
         number, association, user, account, partitions, qos, state, limit, end, tres = cells
         if state == _ON_A_SIBLING:
             continue
-        minutes = -(-seconds(limit) // 60) if limit[:1].isdigit() else None
-        lists = tuple(items(partitions)), tuple(items("" if qos == "(null)" else qos))
-        asked = amounts(tres) if "=" in tres else {}
-        until = end if minutes is not None and end[:1].isdigit() else ""
-        jobs.append(Job(number, association, user, account, *lists, state == "PENDING", minutes, asked, until))
+        has_limit = limit[:1].isdigit()
+        job = Job(
+            id=number,
+            association=association,
+            user=user,
+            account=account,
+            partitions=tuple(items(partitions)),
+            qos=() if qos == "(null)" else tuple(items(qos)),
+            pending=state == "PENDING",
+            minutes=(seconds(limit) + 59) // 60 if has_limit else None,
+            tres=amounts(tres) if "=" in tres else {},
+            end=end if has_limit and end[:1].isdigit() else "",
+        )
+        jobs.append(job)
     return jobs
 
 

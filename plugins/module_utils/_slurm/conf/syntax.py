@@ -32,11 +32,12 @@ class Line(NamedTuple):
     def pairs(self) -> list[Pair]:
         found, position = [], 0
         while match := _PAIR.match(self.content, position):
-            quoted = match.group(2) is not None
-            value_start = match.start(2) - 1 if quoted else match.start(3)
+            key, quoted, bare = match.groups()
+            value_start = match.start(3) if quoted is None else match.start(2) - 1
             last = self.offsets[match.end() - 1]
-            places = self.offsets[match.start(1)], self.offsets[value_start], last + 1 + (self.text[last] == "\\")
-            found.append(Pair(match.group(1).lower(), match.group(2 if quoted else 3), *places))
+            end = last + 2 if self.text[last] == "\\" else last + 1  # an escaped character is two in the text
+            value = bare if quoted is None else quoted
+            found.append(Pair(key.lower(), value, self.offsets[match.start(1)], self.offsets[value_start], end))
             position = match.end()
         return found
 
@@ -50,21 +51,27 @@ def lines(text: str) -> Iterator[Line]:
     content: list[str] = []
     offsets: list[int] = []
     for physical in re.findall(r"[^\n]*\n|[^\n]+", text):
-        code = _CODE.findall(physical)[0]
-        trailing = len(code.rstrip()) - len(code.rstrip().rstrip("\\"))
-        continues = trailing % 2 == 1
+        code = _CODE.findall(physical)[0]  # without the comment and the line end
+        continues = _ends_in_a_lone_backslash(code.rstrip())
+        if continues:
+            code = code.rstrip()[:-1]
         at = position - start
-        if "\\" not in code:
-            content.append(code)
-            offsets += range(at, at + len(code))
-        else:
-            for match in re.finditer(r"\\?(.)", code.rstrip()[:-1] if continues else code, re.S):
+        if "\\" in code:
+            for match in re.finditer(r"\\?(.)", code, re.S):
                 content.append(match.group(1))
                 offsets.append(at + match.start())
+        else:
+            content.append(code)
+            offsets += range(at, at + len(code))
         position += len(physical)
         if not continues or position == len(text):
             yield Line(text[start:position], "".join(content), offsets)
             start, content, offsets = position, [], []
+
+
+def _ends_in_a_lone_backslash(code: str) -> bool:
+    backslashes = len(code) - len(code.rstrip("\\"))
+    return backslashes % 2 == 1
 
 
 def word_for(value: str) -> str:
