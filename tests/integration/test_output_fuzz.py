@@ -11,6 +11,7 @@ from plugins.module_utils._ledger.apply.restart import read_numbers
 from plugins.module_utils._model.errors import SlurmError
 from plugins.module_utils._model.objects import NORMAL, ROOT
 from plugins.module_utils._slurm import accounting, controller, nodes, queue
+from plugins.module_utils._slurm.conf.partition_line import running_state
 from plugins.module_utils._slurm.runner import Output, Runner
 
 POLICY = {
@@ -50,7 +51,7 @@ def test_damaged_output(cluster):
     readers = {
         "facts": controller.read_facts,
         "accounting": lambda runner: accounting.read_accounting(runner, facts),
-        "partitions": lambda runner: controller.running_state(controller.read_partitions(runner)),
+        "partitions": lambda runner: running_state(controller.read_partitions(runner)),
         "usage": lambda runner: (queue.read_shares(runner), queue.read_usage(runner, [ROOT, NORMAL])),
         "jobs": queue.read_jobs,
         "placed": queue.read_placed,
