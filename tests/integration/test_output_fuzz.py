@@ -9,7 +9,6 @@ from support.fuzz import ROUNDS, damaged
 from plugins.module_utils._ledger.apply.history import read_runs
 from plugins.module_utils._ledger.apply.restart import read_numbers
 from plugins.module_utils._model.errors import SlurmError
-from plugins.module_utils._model.objects import NORMAL, ROOT
 from plugins.module_utils._slurm import accounting, controller, nodes, queue
 from plugins.module_utils._slurm.conf.partition_line import running_state
 from plugins.module_utils._slurm.runner import Output, Runner
@@ -52,7 +51,7 @@ def test_damaged_output(cluster):
         "facts": controller.read_facts,
         "accounting": lambda runner: accounting.read_accounting(runner, facts),
         "partitions": lambda runner: running_state(controller.read_partitions(runner)),
-        "usage": lambda runner: (queue.read_shares(runner), queue.read_usage(runner, [ROOT, NORMAL])),
+        "usage": lambda runner: (queue.read_shares(runner), queue.read_qos_usage(runner)),
         "jobs": queue.read_jobs,
         "placed": queue.read_placed,
         "nodes": nodes.read_nodes,

@@ -26,7 +26,10 @@ def confine(*arguments):
 
 def quotas(mount, *first):
     import glob
-    from .directories import noted_directories
+    try:
+        from .directories import noted_directories
+    except ImportError:  # the first release
+        from .records import records as noted_directories
     sizes = {one.project: map(os.path.getsize, glob.glob(f"{one.directory}/file")) for one in noted_directories()}
     return {project: Quota(sum(found) // 1024) for project, found in sizes.items()}
 """
