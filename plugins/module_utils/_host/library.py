@@ -69,14 +69,13 @@ class Library:
     def settings_files(self, on: Host) -> frozenset[str]:
         return frozenset(path for feature in self._features for path in feature.settings_files(on))
 
-    def state(self, on: Host) -> Programs:
+    def state(self) -> Programs:
         wanted = {PROGRAM_LIST: _program_list(self.sources), **self.sources}
         held = [text if read_file(path) == as_file(text) else f"{read(path)}\0" for path, text in wanted.items()]
         return Programs(
             installed=short_digest("".join([*held, *self._outdated()])) if self._files() else "",
             shipped=short_digest("".join(wanted.values())),
             differ=any(read(path) != text for path, text in self.sources.items()),
-            settings_files=self.settings_files(on),
         )
 
     def install(self) -> bool:

@@ -35,7 +35,8 @@ class ThisHost:
         return {
             **FILE_READERS,
             questions.CAN_READ: _can_read,
-            questions.PROGRAMS: lambda: self.library.state(self.look()),
+            questions.PROGRAMS: self.library.state,
+            questions.SETTINGS_FILES: lambda: self.library.settings_files(self.look()),
             questions.INTERPRETER: lambda: Interpreter(_python(), self._path()),
             questions.HAS_SYSTEMD: has_systemd,
             questions.SERVICE_IS_DOWN: _service_is_down,
@@ -57,7 +58,7 @@ class ThisHost:
 
     def remove(self, files: FileSet) -> None:
         unlink(with_byproducts(files.going(self.look())))
-        if not self.library.settings_files(self.look()):
+        if not self.look().settings_files:
             self.library.remove()
         remove_if_empty([*filter(is_settings_path, self.library.folders), SETTINGS])
 

@@ -23,7 +23,6 @@ class Programs(NamedTuple):
     installed: str  # a digest; empty if the host has none of their files
     shipped: str  # the digest of this release's
     differ: bool  # their source is not this release's
-    settings_files: frozenset[str]  # the programs stay for as long as there is any
 
 
 @serializable
@@ -41,6 +40,7 @@ FOLDER: Question[Sequence[str] | None] = Question("folder")  # the names in it
 CAN_READ: Question[bool] = Question("can read")  # with a uid too
 
 PROGRAMS: Question[Programs] = Question("programs")
+SETTINGS_FILES: Question[frozenset[str]] = Question("settings files")  # the programs stay while there is any
 INTERPRETER: Question[Interpreter] = Question("interpreter")
 HAS_SYSTEMD: Question[bool] = Question("systemd")
 SERVICE_IS_DOWN: Question[bool] = Question("service is down")  # with a unit's name; stopped or disabled
@@ -72,6 +72,10 @@ class Host:
     @property
     def programs(self) -> Programs:
         return self.answers.ask(PROGRAMS)
+
+    @property
+    def settings_files(self) -> frozenset[str]:
+        return self.answers.ask(SETTINGS_FILES)
 
     @property
     def interpreter(self) -> Interpreter:

@@ -14,7 +14,7 @@ from .._host.controller import ControllerInstallation
 from .._host.this_host import ThisHost
 from .._model.cluster import Live
 from .._model.command import Command
-from .._model.errors import PolicyError, SlurmError, listed
+from .._model.errors import SlurmError, listed
 from .._model.objects import State, differing
 from .._model.releases import RECONFIGURE_RESTARTS
 from .._model.steps import Expected
@@ -57,17 +57,15 @@ class Applier:
         self._here = ThisHost(cluster.runner, PROGRAMS)
         self._stage = ""
 
+    @property
+    def state_of_things(self) -> str:
+        """For the message of a run that fails."""
+        done = _CONF_AS_IT_WAS if self._result.restored.conf else _DONE[self._stage]
+        todo = "To complete it, run again. To undo it, run with the earlier inventory."
+        return f"The run has stopped halfway. {done} {todo}"
+
     def carry_out(self, deadline: float) -> Stop | None:
         """None once all is done. After `deadline`, it stops between two commands."""
-        try:
-            return self._carry_out(deadline)
-        except PolicyError:
-            done = _CONF_AS_IT_WAS if self._result.restored.conf else _DONE[self._stage]
-            todo = "To complete it, run again. To undo it, run with the earlier inventory."
-            self._result.state_of_things = f"The run has stopped halfway. {done} {todo}"
-            raise
-
-    def _carry_out(self, deadline: float) -> Stop | None:
         work = self._work
         installation = None
         if work.controller_files:

@@ -83,6 +83,7 @@ class _Run:
         result.probes = probing.not_run(declared.probes)
         self._recover_ledger()
         plan = plan_policy(request, declared, view)
+        self._check(plan.preview)
         if plan.work.reconfigures:
             try_edit(plan.edit, self.cluster.runner)
         result.commands, result.files = plan.work.commands(), list(plan.edit.changed)
@@ -107,6 +108,7 @@ class _Run:
             return
         self._recover_ledger()
         preview = preview_usage(self.request, declared, live_view(self.cluster))
+        self._check(preview)
         self._review(preview)
         self.result.changed = bool(preview.plan_id.ledger)
         if preview.ledger and not self.request.check_mode:
@@ -120,12 +122,15 @@ class _Run:
         if self.request.ledger is not None and not self.request.check_mode:
             self.ledger.recover()
 
-    def _review(self, preview: Preview) -> None:
-        """Raises PolicyError unless the plan may be applied."""
-        self.result.preview = preview
+    def _check(self, preview: Preview) -> None:
+        """Raises SlurmError if a restart that the ledger needs is known to fail."""
         self.result.warnings += preview.warnings
         if preview.ledger:
             self.ledger.check(preview.ledger)
+
+    def _review(self, preview: Preview) -> None:
+        """Raises PolicyError unless the guards let the plan pass."""
+        self.result.preview = preview
         if preview.refusals:
             messages = [refusal.message for refusal in preview.refusals]
             raise PolicyError("\n".join(["The plan is refused. Nothing was changed.", *messages]))
@@ -150,9 +155,13 @@ class _Run:
 
     def _carry_out(self, work: Work) -> None:
         deadline = time.monotonic() + (self.request.slice_seconds or math.inf)
-        stop = Applier(self.cluster, work, self.result).carry_out(deadline)
-        if stop:
-            self._pause(work, stop.left, stop.for_hosts)
+        applier = Applier(self.cluster, work, self.result)
+        try:
+            if stop := applier.carry_out(deadline):
+                self._pause(work, stop.left, stop.for_hosts)
+        except PolicyError:
+            self.result.state_of_things = applier.state_of_things
+            raise
 
     def _pause(self, work: Work, left: Work, for_hosts: bool) -> None:
         token = self.cluster.store.pause(serial.dumps(left))

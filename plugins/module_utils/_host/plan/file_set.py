@@ -54,7 +54,7 @@ class FileSet:
     def _removes_programs(self, host: Host) -> bool:
         if self.needs_programs:
             return False
-        return bool(host.programs.installed) and host.programs.settings_files <= self.wanted.keys()
+        return host.settings_files <= self.wanted.keys() and bool(host.programs.installed)
 
 
 def as_file(text: str) -> File:

@@ -17,7 +17,9 @@ def is_settings_path(path: str) -> bool:
 
 
 def _json_in(host: Host, path: str) -> Any:
-    """None for a file that is missing, or is not JSON."""
+    """None for a file that is missing, is a folder, or is not JSON."""
+    if host.folder(path) is not None:
+        return None
     try:
         return json.loads(host.text(path) or "")
     except ValueError:

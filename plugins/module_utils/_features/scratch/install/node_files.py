@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import glob
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -38,7 +37,7 @@ def _installed_settings(host: Host, node: str) -> NodeSettings | None:
 
 
 def node_settings_files(host: Host) -> list[str]:
-    paths = filter(os.path.isfile, glob.glob(f"{NODE_SETTINGS}/*.json"))
+    paths = [f"{NODE_SETTINGS}/{name}" for name in host.folder(NODE_SETTINGS) or () if name.endswith(".json")]
     return [path for path in paths if is_ours(host, path, _TELLING_KEY)]
 
 
