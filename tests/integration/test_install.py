@@ -7,7 +7,7 @@ from support.main_job import main_job
 from support.playbooks import Site
 
 
-@pytest.mark.parametrize(("version", "source"), [("22.05", "git"), ("24.11", "tarball")])
+@pytest.mark.parametrize(("version", "source"), [("newest", "git"), ("24.11", "tarball")])
 def test_the_main_job_and_every_role(start, tmp_path, source):
     cluster = start(settings=PREEMPTION, separate_conf=source == "git", configless=source == "tarball")
     site = Site(tmp_path / "site", cluster.inventory.read_text())

@@ -20,7 +20,7 @@ def commands(system, job):
     return "\n".join(step["run"] for step in pipeline["jobs"][job]["steps"] if "run" in step)
 
 
-@pytest.mark.parametrize(("version", "system"), [("22.05", "gitlab"), ("24.11", "github")])
+@pytest.mark.parametrize(("version", "system"), [("newest", "gitlab"), ("24.11", "github")])
 def test_a_change_from_the_push_to_the_nightly_check(cluster, site, tmp_path_factory, system):
     folder, source = site.folder, repository(tmp_path_factory.mktemp("source") / "slurm")
     shutil.rmtree(folder / ".collections")

@@ -16,7 +16,7 @@ def runs_by_job(runs: Iterable[JobRun]) -> Mapping[str, list[JobRun]]:
     by_job = defaultdict(list)
     for run in runs:
         whole_job = re.split(r"[_+]", run.id)[0]
-        for job in {run.id, run.raw_id, whole_job}:
+        for job in dict.fromkeys((run.id, run.raw_id, whole_job)):
             by_job[job].append(run)
     return by_job
 

@@ -61,7 +61,7 @@ def _encoded(value: Any) -> Any:
         return [_encoded(member) for member in value]
     if isinstance(value, Mapping):
         return _encoded_mapping(value)
-    if type(value) is tuple:
+    if isinstance(value, tuple) and not hasattr(value, "_fields"):  # a NamedTuple would lose its class
         return {"@tuple": [_encoded(member) for member in value]}
     if isinstance(value, (set, frozenset)):
         return {"@set": [_encoded(member) for member in sorted(value)]}

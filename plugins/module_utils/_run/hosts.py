@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from .._features import registry  # noqa: F401 (an order holds values of the features' own classes)
 from .._features.installer import PlayHost
 from .._features.installers import INSTALLERS
+from .._features.registry import FEATURES
 from .._host.controller import ControllerInstallation
 from .._host.installation import HostResult, Installation
 from .._host.plan.submit_script import OldScript
@@ -31,7 +31,7 @@ def follow(options: Mapping[str, Any], here: ThisHost, check_mode: bool) -> dict
     if options["stage"] == SURVEY:
         play = PlayHost(options["host"], here, local_conf(options.get("bin_dir")))
         return {"changed": False, "survey": packed(_answers(unpacked(options["source"], dict), play))}
-    order = unpacked(options["source"], HostOrder)
+    order = unpacked(options["source"], HostOrder)  # with values of the features' classes, which FEATURES has loaded
     conf = load_conf(order.conf, order.cluster, order.version) if os.path.exists(order.conf) else None
     follower = _Follower(order, PlayHost(options["host"], here, conf, order.version), options["backup"])
     return follower.install(check_mode) if options["stage"] == INSTALL else follower.remove()
@@ -55,8 +55,9 @@ class _Follower:
         found: list[Installation] = []
         if self.is_backup:
             found.append(ControllerInstallation(self.order.controller_files, self.order.conf, self.play.here))
-        for name, files in self.order.node_files.items():
-            if node_installation := INSTALLERS[name].node_installation:
+        for feature in FEATURES:
+            files = self.order.node_files.get(feature.name)
+            if files is not None and (node_installation := INSTALLERS[feature.name].node_installation):
                 found.append(node_installation(files, self.play))
         return found
 

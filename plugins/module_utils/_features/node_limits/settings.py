@@ -23,11 +23,11 @@ _OPTIONS = {
     "partitions": option({"type": "array", "items": TEXT, "minItems": 1}, "The shared partitions."),
     "max_tres_per_user": option({"type": ["object", "string"]}, "Most TRES in use by one user on each node."),
     "multi_node": option({"enum": ["reject", "unlimited"]},
-                          "For jobs of several nodes: `reject`, or `unlimited` to let them in.", default="reject"),
+                         "For jobs of several nodes: `reject`, or `unlimited` to let them in.", default="reject"),
     "hold_back": option(FLAG, "Keep a user's new jobs off a node while they have jobs there that do not count.",
-                         default=False),
+                        default=False),
     "accept": option({"type": "array", "items": {"enum": list(COSTS)}},
-                      f"The costs that do not refuse the plan, out of {', '.join(COSTS)}.", default=[]),
+                     f"The costs that do not refuse the plan, out of {', '.join(COSTS)}.", default=[]),
 }
 # fmt: on
 VARIABLE = Variable(

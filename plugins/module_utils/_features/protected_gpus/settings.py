@@ -16,15 +16,15 @@ _OPTIONS = {
     "qos": option(TEXT, "The QOS that all GPU jobs share. It is created if it does not exist."),
     "default": option({"type": ["integer", "string"]}, "Each user's protected GPUs: a number, or `equal`."),
     "users": option({"type": "object", "additionalProperties": count(0, 10**6)},
-                     "The users who have another number.", default={}),
+                    "The users who have another number.", default={}),
     "interval": option({"type": "number", "minimum": 0.2, "maximum": 600},
-                        "Seconds between the balancer's looks at the queue.", default=3),
+                       "Seconds between the balancer's looks at the queue.", default=3),
     "victim_seconds": option(count(1, 86400), "Report a victim that Slurm has not preempted after this long.",
-                              default=90),
+                             default=90),
     "reserve_seconds": option(count(0, 10**8), "Keep nodes free for an entitled job that has waited this long while "
-                               "later jobs passed it.", default=30),
+                              "later jobs passed it.", default=30),
     "postpone": option(FLAG, "Move the begin time of jobs beyond the allowance while there is no room for them, so "
-                        "that they cannot preempt a job that its owner has just held.", default=True),
+                       "that they cannot preempt a job that its owner has just held.", default=True),
 }
 # fmt: on
 VARIABLE = Variable(

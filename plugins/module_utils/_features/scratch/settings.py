@@ -20,15 +20,15 @@ OPTIONS = {
     "path": option(TEXT, "A directory on an XFS file system that is mounted with prjquota."),
     "gres": option(TEXT, "The GRES whose count is a job's size in GB.", default="local"),
     "hard_margin_percent": option({"type": "number", "minimum": 0, "maximum": 1000},
-                                   "How far the hard limit is above the request.", default=5),
+                                  "How far the hard limit is above the request.", default=5),
     "default_gb": option(count(0, 10**6), "The size for jobs that ask for none. With 0, they get no directory.",
-                          default=0),
+                         default=0),
     "mail": option(FLAG, "Say in a job's mail that it used up its quota.", default=True),
     "mail_template": option(TEXT, "A Jinja file on the control node, for that line in the mail."),
     "sample_seconds": option(count(1, 3600), "How often a node looks for jobs that are over their quota.",
-                              default=10),
+                             default=10),
     "first_project_id": option(count(1, 4_000_000_000), "Jobs get the lowest unused XFS project ids from this on.",
-                                default=3_000_000_000),
+                               default=3_000_000_000),
 }
 # fmt: on
 
