@@ -6,6 +6,7 @@ import json
 import os
 import re
 import time
+from abc import abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
@@ -31,9 +32,9 @@ Result = dict[str, Any]
 class PolicyAction(ExplainsOldPython):
     _supports_check_mode = True
 
+    @abstractmethod
     def act(self, options: dict[str, Any]) -> Result:
         """Each plugin's own work."""
-        raise NotImplementedError
 
     def run(self, tmp: Any = None, task_vars: dict[str, Any] | None = None) -> Result:
         collect_rarely()
