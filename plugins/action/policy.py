@@ -8,7 +8,7 @@ from typing import Any
 from ansible.errors import AnsibleError
 from ansible.utils.display import Display
 
-from ..module_utils._features.interface import POLICY
+from ..module_utils._features.feature import POLICY
 from ..module_utils._features.registry import TAGS_WITHOUT_ROLE, VARIABLES
 from ..module_utils._features.variable import Variable
 from ..module_utils._inventory.export import PREFIX

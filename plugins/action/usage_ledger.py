@@ -9,7 +9,7 @@ from ..module_utils._inventory.options import LEDGER_OPTIONS
 from ..module_utils._inventory.run_options import RunOptions
 from ..module_utils._inventory.setting_options import LEDGER_SETTINGS
 from ..module_utils._ledger.entries import LIMIT, METHODS, USAGE
-from ..module_utils._ledger.plan import PENDING, REVERSING
+from ..module_utils._ledger.statuses import PENDING, REVERSING
 from ..module_utils._model.errors import listed
 from ..plugin_utils.action import PolicyAction, Result, mode_of, offline
 from ..plugin_utils.inputs import Inputs

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import os
 import re
-import time
 from abc import abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -15,11 +14,8 @@ from ansible.errors import AnsibleError
 from ansible.inventory.manager import IGNORED
 from ansible.module_utils.parsing.convert_bool import boolean
 
-from ..module_utils._inventory.parse import parse
 from ..module_utils._inventory.run_options import RunOptions
-from ..module_utils._ledger.entries import parse_ledger
-from ..module_utils._model.errors import BadValue, PolicyError, Problem, counted, summary
-from ..module_utils._plan.checks import offline_problems
+from ..module_utils._model.errors import BadValue, PolicyError, Problem, summary
 from .garbage import collect_rarely
 from .host_python import ExplainsOldPython
 from .inputs import Inputs
@@ -139,16 +135,12 @@ def _in_reading_order(line: str) -> list[Any]:
 
 def offline(inputs: Inputs) -> Result:
     """The result of checking the inputs without a cluster."""
-    # Whether Alice and alice are two users is up to slurmdbd.conf.
-    declared = parse(inputs.policy, keep_user_case=True)
-    ledger = parse_ledger({**inputs.settings, **inputs.policy}, True, int(time.time()))
-    newer_values = inputs.settings.get("newer_values") or ()
-    problems = [*inputs.problems, *offline_problems(declared, newer_values), *ledger.problems]
-    if problems:
-        return invalid(inputs, problems)
-    said = f"valid, with {counted(len(declared.paths), 'object')} and {len(ledger.entries)} in the ledger"
-    warnings = [inputs.located(one) for one in (*inputs.warnings, *declared.warnings)]
-    return {"changed": False, "summary": said, "warnings": warnings}
+    from .offline import check_offline  # most runs leave that to the module, and need not compile the planner
+
+    found = check_offline(inputs)
+    if found.problems:
+        return invalid(inputs, found.problems)
+    return {"changed": False, "summary": found.summary, "warnings": [inputs.located(one) for one in found.warnings]}
 
 
 def invalid(inputs: Inputs, problems: Iterable[Problem]) -> Result:

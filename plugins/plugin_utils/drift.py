@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..module_utils._kinds.association import DELTAS
-from ..module_utils._ledger.plan import LOST
+from ..module_utils._ledger.statuses import LOST
 from ..module_utils._model.objects import USER, Key
-from ..module_utils._plan.changes import CREATE, MODIFY, RELEASE, REMOVE
+from ..module_utils._plan.change import CREATE, MODIFY, RELEASE, REMOVE
 from .wording import Change, field_changes, field_names
 
 _MOST_LINES = 50  # under each title

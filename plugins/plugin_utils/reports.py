@@ -12,7 +12,7 @@ from typing import Any
 from ..module_utils._kinds.registry import KINDS
 from ..module_utils._model.errors import counted, listed
 from ..module_utils._model.objects import GENERATED_KINDS, Key
-from ..module_utils._plan.changes import CREATE, MODIFY, RELEASE, REMOVE
+from ..module_utils._plan.change import CREATE, MODIFY, RELEASE, REMOVE
 from .output import write_text
 from .wording import Change, field_changes
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from ..module_utils._plan.changes import CREATE, REMOVE, one_line
+from ..module_utils._plan.change import CREATE, REMOVE, one_line
 
 Change = Mapping[str, Any]  # one of a result's `changes`
 

@@ -10,6 +10,7 @@ import signal
 import socket
 import sys
 
+from module_utils._features.registry import load_planners
 from module_utils._inventory.parse import parse
 from module_utils._model.settings import Settings
 from module_utils._preview.policy import plan_policy
@@ -53,6 +54,7 @@ def die_at(step, with_watchdog):
 def saved_view(settings, plans, survey):
     """A view with all that these plans ask of it."""
     cluster = connect(settings)
+    load_planners()
     with cluster.locked(write=False):
         view = live_view(cluster, {host: unpacked(answers, dict) for host, answers in survey.items()})
         for given in plans:

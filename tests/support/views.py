@@ -1,5 +1,6 @@
 """Inventories with every feature, and planning them from a saved view, with no cluster."""
 
+from plugins.module_utils._features.registry import load_planners
 from plugins.module_utils._features.scratch.programs.mail_text import usual_text
 from plugins.module_utils._inventory.parse import parse
 from plugins.module_utils._model.settings import Settings
@@ -7,6 +8,8 @@ from plugins.module_utils._preview.policy import plan_policy
 from plugins.module_utils._preview.request import Request
 from support.cluster import RESTART, ROOT
 from support.scratch_hooks import NODES, node_settings
+
+load_planners()  # a saved view holds the nodes' answers
 
 SAVED = ROOT / "tests/unit/views"
 PARTS = ["policy", "protected_gpus", "scratch_quota"]

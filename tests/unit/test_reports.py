@@ -7,7 +7,7 @@ import yaml
 from support.cluster import ROOT
 
 from plugins.module_utils._model.objects import Key
-from plugins.module_utils._plan.changes import Change
+from plugins.module_utils._plan.change import Change
 from plugins.plugin_utils.export import as_files
 from plugins.plugin_utils.reports import as_json, as_markdown
 

@@ -1,4 +1,4 @@
-"""What a feature is. It gets its settings and a Context, and returns one Contribution. It changes nothing."""
+"""How a feature plans. It gets its settings and a Context, and returns one Contribution. It changes nothing."""
 
 from __future__ import annotations
 
@@ -20,9 +20,6 @@ from .._slurm.conf.hook_lines import is_hooked, site_values
 from .._slurm.conf.hooks import is_loaded
 from .._slurm.conf.parsed import Conf
 from .steps import FeatureStep
-from .variable import Variable
-
-POLICY = "policy"  # the tag of the ordinary policy, which a feature may share
 
 Own = TypeVar("Own")  # a feature's parsed settings
 
@@ -96,17 +93,9 @@ def _no_question(__: object, ___: Context) -> None:
 
 
 @dataclass(frozen=True)
-class Feature(Generic[Own]):
-    variable: Variable
-    tag: str
-    # From the variable's value, whose shape the schema has checked: the settings or None, and what is wrong.
-    parse: Callable[[Any], tuple[Own | None, Sequence[Problem]]]
+class Planner(Generic[Own]):
     # It gets None while the feature is off, and then plans the removal of whatever is left of it.
     plan: Callable[[Own | None, Context], Contribution]
     # What its Installer is to find out on each host before it can plan, if anything. It must be serializable.
     question: Callable[[Own | None, Context], object] = _no_question
     settings_file: str = ""  # on the controller. It shows that the feature is installed.
-
-    @property
-    def name(self) -> str:
-        return self.variable.name

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from .interface import POLICY, Feature
+from .feature import POLICY, Feature
 from .node_limits.feature import NODE_LIMITS
 from .protected_gpus.feature import PROTECTED_GPUS
 from .scratch.feature import SCRATCH
@@ -16,3 +16,9 @@ FEATURES: tuple[Feature[Any], ...] = (SCRATCH, PROTECTED_GPUS, NODE_LIMITS)
 VARIABLES = sorted((feature.variable for feature in FEATURES), key=lambda variable: variable.name)
 # What a run takes up without the role, which alone reaches the other hosts.
 TAGS_WITHOUT_ROLE = (POLICY, *sorted({one.tag for one in FEATURES if not one.variable.for_host} - {POLICY}))
+
+
+def load_planners() -> None:
+    """Before reading values that a planner has made, since their classes must be known."""
+    for feature in FEATURES:
+        feature.planner()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from .._plan.changes import Change
+from .._plan.change import Change
 from .plan.controller import ControllerFiles
 from .submit_script import install_script, remove_script
 from .this_host import ThisHost, systemctl

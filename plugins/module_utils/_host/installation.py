@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from .._plan.changes import Change
+from .._plan.change import Change
 
 
 class Installation(Protocol):

@@ -43,8 +43,12 @@ class FeaturePrograms:
 
 
 class Library:
-    def __init__(self, features: Sequence[FeaturePrograms]) -> None:
-        self._features = features
+    def __init__(self, load_features: Callable[[], Sequence[FeaturePrograms]]) -> None:
+        self._load_features = load_features
+
+    @cached_property
+    def _features(self) -> Sequence[FeaturePrograms]:
+        return self._load_features()
 
     @cached_property
     def sources(self) -> dict[str, str]:

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 from .._model.host_paths import dumps
 from .._model.objects import FILE, Key
-from .._plan.changes import CREATE, REMOVE, Change
+from .._plan.change import CREATE, REMOVE, Change
 from .._slurm import files, processes
 from .._slurm.conf.edit import moves_hook
 from .._slurm.conf.hooks import SUBMIT_PLUGINS, launcher

@@ -11,9 +11,10 @@ from .._model.errors import Problem
 from .._model.objects import ACCOUNT, QOS, Key, State
 from .._model.tree import children_of
 from .journal import ASSOC_USAGE, USAGE_FILES, Amounts
-from .plan import PENDING, Item
+from .plan import Item
 from .report import UsageChange
 from .rules import UsageRules
+from .statuses import PENDING
 from .transfers import Moved, move_usage
 
 # A refund of all that is there may exceed it by rounding: sshare cuts off fractions, and old ticks are not known.

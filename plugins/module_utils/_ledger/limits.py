@@ -11,7 +11,8 @@ from .._model.objects import Key, State
 from .._model.tree import ancestors
 from .._model.tres import amounts, canonical
 from .entries import LIMIT
-from .plan import CLOSED, REVERSING, Item
+from .plan import Item
+from .statuses import CLOSED, REVERSING
 
 _FIELD = "grp_tres_mins"
 

@@ -14,8 +14,7 @@ from .entries import LIMIT, USAGE, Entry, Ledger, stamp
 from .job_choice import not_theirs
 from .journal import Booking, Journal, Posting
 from .pricing import Pricer
-
-PENDING, APPLIED, REVERSING, CLOSED, LOST = "to_apply", "applied", "to_reverse", "closed", "lost"
+from .statuses import APPLIED, CLOSED, LOST, PENDING, REVERSING
 
 # What a message calls the fields of an entry whose own names would mean nothing to its author.
 _FIELD_WORDS = {"sign": "direction", "share": "amount", "seconds": "amount", "target": "association"}

@@ -23,11 +23,12 @@ from .estimate import Estimate, estimate_usage
 from .journal import Journal, Posting
 from .known import what_is_unknown
 from .limits import with_limits
-from .plan import LOST, PENDING, REVERSING, LedgerPlan, needs_price, plan_ledger
+from .plan import LedgerPlan, needs_price, plan_ledger
 from .pricing import Pricer
 from .questions import JOB_RUNS, JOURNAL
 from .report import LedgerReport
 from .rules import usage_rules
+from .statuses import LOST, PENDING, REVERSING
 
 _UNKNOWN_SLURM = "unknown_slurm"  # a guard
 

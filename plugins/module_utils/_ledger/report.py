@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from .._model.objects import Key
-from .plan import PENDING, REVERSING, Item
+from .plan import Item
+from .statuses import PENDING, REVERSING
 
 _ONCE_DONE = {PENDING: "newly_applied", REVERSING: "reversed"}
 

@@ -8,8 +8,9 @@ from typing import Optional
 
 from .._model.objects import Key
 from .journal import Amounts, Booking, Transfers, usage_file_of
-from .plan import PENDING, Item
+from .plan import Item
 from .rules import UsageRules
+from .statuses import PENDING
 
 # Gives the usage of an association or a QOS, or None if it does not exist.
 Balance = Callable[[Key], Optional[Amounts]]

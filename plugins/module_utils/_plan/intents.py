@@ -8,7 +8,7 @@ from dataclasses import replace
 from .._model.cluster import Live
 from .._model.objects import PARKING, PARTITION, Key
 from .._model.record import Claim, Entries, Entry, Intent, Record
-from .changes import Change
+from .change import Change
 from .order import Ordered
 from .remit import Remit
 from .target import Target

@@ -11,7 +11,8 @@ from .._model.errors import InvalidPolicy, Problem
 from .._model.record import Record
 from . import newer
 from .as_stored import declared_as_stored, record_as_stored
-from .changes import Change, changes_of
+from .change import Change
+from .changes import changes_of
 from .checks import problems_of
 from .held_back import flags_held_back
 from .intents import confirmed, intents_of

@@ -10,7 +10,7 @@ from .._model.errors import Problem, listed
 from .._model.objects import PARTITION, QOS, State
 from .._model.settings import Settings
 from .._model.view import View
-from .._plan.changes import Change
+from .._plan.change import Change
 from .._plan.plan import Plan
 from .._plan.restarts import restart_warnings
 from .._slurm.conf.edit import ConfEdit, partition_lines

@@ -104,14 +104,15 @@ def _merged(parts: Sequence[ControllerFiles]) -> ControllerFiles:
 
 def questions_for_hosts(request: Request, declared: Declared, view: View, conf: Conf) -> dict[str, object]:
     """What the selected features must know of the other hosts before they can plan, by the features' names."""
-    questions = {}
-    for feature in FEATURES:
-        if feature.tag in request.parts and request.owner:
-            context = Context(view, conf, request.settings, declared, is_selected=True)
-            question = feature.question(declared.features.get(feature.name), context)
-            if question is not None and _has_features(request, declared, view):
-                questions[feature.name] = question
-    return questions
+    if not _has_features(request, declared, view):
+        return {}
+    context = Context(view, conf, request.settings, declared, is_selected=True)
+    questions = {
+        feature.name: feature.planner().question(declared.features.get(feature.name), context)
+        for feature in FEATURES
+        if feature.tag in request.parts
+    }
+    return {name: question for name, question in questions.items() if question is not None}
 
 
 def contributions(request: Request, declared: Declared, view: View, conf: Conf) -> Contributions:
@@ -126,11 +127,11 @@ def contributions(request: Request, declared: Declared, view: View, conf: Conf) 
         return Contributions(declared.with_findings([Problem((), message)]))
     by_feature = {}
     for feature in FEATURES:
-        settings = declared.features.get(feature.name)
+        planner, settings = feature.planner(), declared.features.get(feature.name)
         context = Context(view, conf, request.settings, declared, is_selected=feature.tag in request.parts)
-        if context.is_selected and feature.question(settings, context) is not None:
+        if context.is_selected and planner.question(settings, context) is not None:
             context = replace(context, survey=_answers(feature.name, view))
-        contribution = feature.plan(settings, context)
+        contribution = planner.plan(settings, context)
         by_feature[feature.name] = contribution
         declared = declared.with_objects(contribution.objects, contribution.paths).with_findings(contribution.problems)
     _refuse_conflicts({name: _claimed(contribution) for name, contribution in by_feature.items()})
@@ -145,7 +146,8 @@ def _has_features(request: Request, declared: Declared, view: View) -> bool:
 def _is_any_installed(view: View, conf: Conf) -> bool:
     if conf.generated or any(is_hooked(conf, key) for key in (*HOOKS, SUBMIT_PLUGINS)):
         return True
-    return any(is_ours(view.host, feature.settings_file) for feature in FEATURES if feature.settings_file)
+    paths = [feature.planner().settings_file for feature in FEATURES]
+    return any(is_ours(view.host, path) for path in paths if path)
 
 
 def _answers(feature: str, view: View) -> dict[str, object]:

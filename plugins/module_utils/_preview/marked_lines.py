@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from .._model.generated import is_generated_qos
 from .._model.objects import CONF_LINE, GENERATED_PARTITION, Key, Values
 from .._model.view import View
-from .._plan.changes import Change
+from .._plan.change import Change
 from .._slurm.conf.edit import ConfEdit, moves_hook
 from .._slurm.conf.generated import generated_line
 from .._slurm.conf.hook_lines import hook_value, is_hooked, site_values

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from .._features.interface import POLICY, Outcome
+from .._features.feature import POLICY
+from .._features.interface import Outcome
 from .._host.plan.submit_script import OldScript
 from .._ledger.preview import open_ledger
 from .._limits.lint import lint
@@ -14,7 +15,8 @@ from .._model.errors import Problem
 from .._model.objects import PARTITION, State
 from .._model.record import Record
 from .._model.view import CONF_FILES, View
-from .._plan.changes import Change, digest
+from .._plan.change import Change
+from .._plan.changes import digest
 from .._plan.commands import Commands
 from .._plan.guards import PlanId
 from .._plan.plan import Plan, make_plan

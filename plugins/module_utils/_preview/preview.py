@@ -13,7 +13,7 @@ from .._model.declared import Declared
 from .._model.errors import InvalidPolicy, Problem, counted
 from .._model.objects import CONF_LINE, GENERATED_PARTITION, Key, State
 from .._model.view import CONF_FILES, View
-from .._plan.changes import CREATE, MODIFY, RELEASE, REMOVE, Change
+from .._plan.change import CREATE, MODIFY, RELEASE, REMOVE, Change
 from .._plan.guards import PlanId, Refusal, inventory_refusals, review_refusals
 from .._slurm.conf.edit import ConfEdit
 from .._slurm.conf.parsed import Conf

@@ -8,7 +8,8 @@ import time
 from dataclasses import dataclass, replace
 from typing import Any
 
-from .._features.interface import POLICY
+from .._features.feature import POLICY
+from .._features.registry import load_planners
 from .._host.cluster import Cluster
 from .._host.plan.controller import COMMANDS, UNITS
 from .._inventory.export import as_variables
@@ -99,6 +100,7 @@ class _Run:
     def _resume(self, declared: Declared) -> None:
         self.result.changed = True
         self.result.probes = probing.not_run(declared.probes)
+        load_planners()
         self._carry_out(serial.loads(self.cluster.store.resume(self.request.resume), Work))
         if declared.probes and not self.result.pause:
             self._probe(declared, live_view(self.cluster).live.objects)
@@ -116,7 +118,10 @@ class _Run:
 
     def _survey(self) -> Survey | None:
         given = self.request.survey
-        return None if given is None else {host: unpacked(answers, dict) for host, answers in given.items()}
+        if given is None:
+            return None
+        load_planners()
+        return {host: unpacked(answers, dict) for host, answers in given.items()}
 
     def _recover_ledger(self) -> None:
         if self.request.ledger is not None and not self.request.check_mode:

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from .._features.installer import PlayHost
-from .._features.installers import INSTALLERS
-from .._features.registry import FEATURES
+from .._features.installers import installers
+from .._features.registry import load_planners
 from .._host.controller import ControllerInstallation
 from .._host.installation import HostResult, Installation
 from .._host.plan.submit_script import OldScript
@@ -28,10 +28,11 @@ SURVEY, INSTALL, REMOVE = STAGES = ("survey", "install", "remove")
 
 def follow(options: Mapping[str, Any], here: ThisHost, check_mode: bool) -> dict[str, Any]:
     """The module host_files."""
+    load_planners()
     if options["stage"] == SURVEY:
         play = PlayHost(options["host"], here, local_conf(options.get("bin_dir")))
         return {"changed": False, "survey": packed(_answers(unpacked(options["source"], dict), play))}
-    order = unpacked(options["source"], HostOrder)  # with values of the features' classes, which FEATURES has loaded
+    order = unpacked(options["source"], HostOrder)
     conf = load_conf(order.conf, order.cluster, order.version) if os.path.exists(order.conf) else None
     follower = _Follower(order, PlayHost(options["host"], here, conf, order.version), options["backup"])
     return follower.install(check_mode) if options["stage"] == INSTALL else follower.remove()
@@ -40,7 +41,7 @@ def follow(options: Mapping[str, Any], here: ThisHost, check_mode: bool) -> dict
 def _answers(questions: Mapping[str, object], play: PlayHost) -> dict[str, object]:
     answers = {}
     for name, question in questions.items():
-        if answer := INSTALLERS[name].answer:
+        if answer := installers()[name].answer:
             answers[name] = answer(question, play)
     return answers
 
@@ -55,9 +56,8 @@ class _Follower:
         found: list[Installation] = []
         if self.is_backup:
             found.append(ControllerInstallation(self.order.controller_files, self.order.conf, self.play.here))
-        for feature in FEATURES:
-            files = self.order.node_files.get(feature.name)
-            if files is not None and (node_installation := INSTALLERS[feature.name].node_installation):
+        for name, files in self.order.node_files.items():
+            if node_installation := installers()[name].node_installation:
                 found.append(node_installation(files, self.play))
         return found
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 from .._model.cluster import Facts
 from .._model.command import Command
@@ -49,12 +50,16 @@ def read_facts(runner: Runner) -> Facts:
     config = read_config(runner)
     if "slurmdbd" not in config.get("accountingstoragetype", ""):
         raise SlurmError("This cluster keeps no policy. Set AccountingStorageType=accounting_storage/slurmdbd.")
-    database = _settings(ask(runner, "show", "config").rpartition("SlurmDBD configuration")[2])
-    version = min(_version(runner.read("sacctmgr", "--version")), _version(database.get("slurmdbd_version", "")))
+    with ThreadPoolExecutor() as pool:  # most of each call is spent waiting for slurmdbd
+        shown = pool.submit(ask, runner, "show", "config")
+        client = pool.submit(runner.read, "sacctmgr", "--version")
+        tres = pool.submit(read_tres, runner)
+    database = _settings(shown.result().rpartition("SlurmDBD configuration")[2])
+    version = min(_version(client.result()), _version(database.get("slurmdbd_version", "")))
     if not SUPPORTED.holds_on(version):
         raise SlurmError(f"Slurm {release(version)} is too old. The oldest that works is {release(OLDEST)}.")
     keep_case = "preservecaseuser" in database.get("parameters", "").lower()
-    return Facts(lower(config["clustername"]), version, config, keep_case, frozenset(read_tres(runner)))
+    return Facts(lower(config["clustername"]), version, config, keep_case, frozenset(tres.result()))
 
 
 @reading("sacctmgr show tres")

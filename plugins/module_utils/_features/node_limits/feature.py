@@ -2,8 +2,16 @@
 
 from __future__ import annotations
 
-from ..interface import POLICY, Feature
-from .plan import plan
+from typing import Any
+
+from ..feature import POLICY, Feature
 from .settings import VARIABLE, parse
 
-NODE_LIMITS = Feature(VARIABLE, POLICY, parse, plan)
+
+def _planner() -> Any:
+    from .plan import PLANNER
+
+    return PLANNER
+
+
+NODE_LIMITS = Feature(VARIABLE, POLICY, parse, _planner)

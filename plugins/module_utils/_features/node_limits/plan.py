@@ -14,7 +14,7 @@ from ..._plan.remit import Remit
 from ..._plan.target import target_of
 from ..._slurm.conf.generated import generated_line
 from ..._slurm.conf.hooks import SUBMIT_PLUGINS
-from ..interface import Context, Contribution
+from ..interface import Context, Contribution, Planner
 from .consequences import PlannedLimits
 from .costs import Members, node_objects
 from .partitions import partition_change
@@ -92,3 +92,6 @@ def _state_without_limits(entries: Sequence[NodeLimit], context: Context) -> Sta
     if not any(live.objects[key].get("qos") or key in declared.present or key in claimed for key in keys):
         return {}
     return target_of(declared, live, ownership_of(declared, live, record, Remit(settings, settings.owner))).objects
+
+
+PLANNER = Planner(plan)

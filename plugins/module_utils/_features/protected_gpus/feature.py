@@ -2,9 +2,16 @@
 
 from __future__ import annotations
 
-from ..interface import Feature
-from .plan import plan
-from .programs.paths import GPU_SETTINGS
+from typing import Any
+
+from ..feature import Feature
 from .settings import VARIABLE, parse
 
-PROTECTED_GPUS = Feature(VARIABLE, "protected_gpus", parse, plan, settings_file=GPU_SETTINGS)
+
+def _planner() -> Any:
+    from .plan import PLANNER
+
+    return PLANNER
+
+
+PROTECTED_GPUS = Feature(VARIABLE, "protected_gpus", parse, _planner)

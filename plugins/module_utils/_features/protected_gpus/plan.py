@@ -18,7 +18,7 @@ from ..._model.record import PRESENT
 from ..._model.releases import RECONFIGURE_RESTARTS
 from ..._model.serial import serializable
 from ..._slurm.conf.hooks import PREP_PLUGINS
-from ..interface import Consequences, Context, Contribution, Outcome
+from ..interface import Consequences, Context, Contribution, Outcome, Planner
 from ..steps import AFTER_REMOVALS, BEFORE_EDIT, BEFORE_LATE_FIELDS, FeatureStep, RunningCluster
 from .balancer import BALANCER, SettingsFile, installed_settings, service, wanted_settings
 from .programs.paths import GPU_SETTINGS
@@ -129,3 +129,6 @@ class _Planned:
             yield Problem(PATH, _NO_SYSTEMD)
         elif host.programs.differ:
             yield Problem(PATH, _RESTART_BY_HAND)
+
+
+PLANNER = Planner(plan, settings_file=GPU_SETTINGS)

@@ -2,9 +2,16 @@
 
 from __future__ import annotations
 
-from ..interface import Feature
-from .plan import plan, question
-from .programs.paths import SCRATCH_SETTINGS
+from typing import Any
+
+from ..feature import Feature
 from .settings import VARIABLE, parse
 
-SCRATCH = Feature(VARIABLE, "scratch_quota", parse, plan, question, settings_file=SCRATCH_SETTINGS)
+
+def _planner() -> Any:
+    from .plan import PLANNER
+
+    return PLANNER
+
+
+SCRATCH = Feature(VARIABLE, "scratch_quota", parse, _planner)

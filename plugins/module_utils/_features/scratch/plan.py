@@ -12,7 +12,7 @@ from ..._model.errors import Problem, listed
 from ..._model.host_paths import dumps
 from ..._model.view import PLACED_JOBS
 from ..._slurm.conf.hooks import NODE_HOOKS
-from ..interface import Consequences, Context, Contribution
+from ..interface import Consequences, Context, Contribution, Planner
 from .messages import DRAINING, OFF, ON, NodeOrder
 from .preflight import Findings, Reach, preflight
 from .programs.paths import SCRATCH_SETTINGS
@@ -92,3 +92,6 @@ def _still_draining(jobs: Sequence[str]) -> Problem:
         "Run again when they have ended."
     )
     return Problem((), message)
+
+
+PLANNER = Planner(plan, question, settings_file=SCRATCH_SETTINGS)

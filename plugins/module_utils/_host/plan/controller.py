@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from ..._model.host import Host
 from ..._model.objects import FILE, Key
 from ..._model.serial import serializable
-from ..._plan.changes import Change
+from ..._plan.change import Change
 from ..._slurm.conf.hooks import launcher
 from .file_set import FileSet
 from .launchers import command_launcher, hook_launcher

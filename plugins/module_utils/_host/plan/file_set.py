@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from ..._model.host import File, Host
 from ..._model.host_paths import PACKAGE
 from ..._model.objects import FILE, Key
-from ..._plan.changes import Change
+from ..._plan.change import Change
 from .marks import is_ours, is_settings_path, require_free
 
 _MOST_SHOWN = 300

@@ -14,7 +14,7 @@ from ...._host.this_host import ThisHost
 from ...._model.errors import PolicyError, listed
 from ...._model.host import Host
 from ...._model.host_paths import dumps
-from ...._plan.changes import Change
+from ...._plan.change import Change
 from ...._programs.host import Trouble
 from ...._slurm.conf.hooks import NODE_HOOKS, launcher
 from ..programs import janitor, mailbox
