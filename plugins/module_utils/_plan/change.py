@@ -12,7 +12,6 @@ from .._model.generated import is_generated_qos
 from .._model.objects import GENERATED_KINDS, PARKING, QOS, USER, Key, Values, differing
 
 CREATE, MODIFY, REMOVE, RELEASE = "create", "modify", "remove", "release"
-_WHOLE_OBJECT = ("*",)
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,8 @@ from .existence import UNDECLARED
 from .ownership import NO_ENTRY, Ownership
 from .target import Target
 
+_WHOLE_OBJECT = ("*",)
+
 
 def changes_of(live: Live, target: Target, ownership: Ownership, applied_exclusive: bool) -> list[Change]:
     """`applied_exclusive`: the last run had the same `exclusive`, so what it would now sweep was added by hand."""
