@@ -19,6 +19,7 @@ from ..module_utils._model.errors import BadValue, PolicyError, Problem, summary
 from .garbage import collect_rarely
 from .host_python import ExplainsOldPython
 from .inputs import Inputs
+from .payload import packing_whole
 from .source import Source
 from .yaml_values import LEFT_OUT
 
@@ -87,7 +88,8 @@ class PolicyAction(ExplainsOldPython):
     def call(self, arguments: Mapping[str, Any], inputs: Inputs) -> Result:
         """Run the module, and give its warnings and errors their places."""
         name = self._task.resolved_action or self._task.action
-        result: Result = self._execute_module(module_name=name, module_args=arguments, task_vars=self.variables)
+        with packing_whole():
+            result: Result = self._execute_module(module_name=name, module_args=arguments, task_vars=self.variables)
         result.pop("invocation", None)
         notices = [inputs.located(problem) for problem in (*inputs.warnings, *_problems(result.pop("notices", ())))]
         risks = [str(impact["message"]) for impact in result.get("impact", ())]
