@@ -9,9 +9,10 @@ from typing import Any
 
 import yaml
 
-from ..module_utils._inventory.export import PREFIX, looks_like_template
+from ..module_utils._inventory.export import PREFIX
 from ..module_utils._kinds.registry import SECTIONS
 from ..module_utils._model.errors import PolicyError, listed
+from ..module_utils._model.names import looks_like_template
 from .output import write_text
 
 HEADER = "# Exported by hpc_policy.slurm. Remove this line, and a later export will not overwrite the file.\n"

@@ -8,9 +8,9 @@ from collections.abc import Callable, Mapping, Sequence
 from datetime import date
 from typing import Any
 
-from ..module_utils._inventory.export import looks_like_template
 from ..module_utils._kinds.registry import SPELLINGS
 from ..module_utils._model.errors import BadValue, Path, Problem
+from ..module_utils._model.names import looks_like_template
 from ..module_utils._model.values import Duration, clock
 from .size import check_size
 from .source import Source

@@ -12,12 +12,12 @@ import sys
 
 from module_utils._features.registry import load_planners
 from module_utils._inventory.parse import parse
+from module_utils._model.packing import unpacked
 from module_utils._model.settings import Settings
 from module_utils._preview.policy import plan_policy
 from module_utils._preview.request import Request
 from module_utils._run.engine import converge
 from module_utils._run.info import describe
-from module_utils._run.packing import unpacked
 from module_utils._run.reading import connect, live_view
 
 

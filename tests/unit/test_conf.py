@@ -7,7 +7,8 @@ from plugins.module_utils._model.errors import SlurmError
 from plugins.module_utils._model.objects import Key
 from plugins.module_utils._slurm.conf.edit import ConfEdit, partition_lines
 from plugins.module_utils._slurm.conf.partition_line import edited
-from plugins.module_utils._slurm.conf_files import install, load_conf
+from plugins.module_utils._slurm.conf_files import install
+from plugins.module_utils._slurm.local_conf import load_conf
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,8 @@ from plugins.module_utils._model.errors import SlurmError
 from plugins.module_utils._model.generated import GeneratedPartition
 from plugins.module_utils._slurm.conf.edit import ConfEdit
 from plugins.module_utils._slurm.conf.hook_lines import is_hooked, site_values
-from plugins.module_utils._slurm.conf_files import install, load_conf
+from plugins.module_utils._slurm.conf_files import install
+from plugins.module_utils._slurm.local_conf import load_conf
 
 KEYS = ("Prolog", "Epilog", "TaskProlog", "MailProg", "PrologSlurmctld", "JobSubmitPlugins", "PrEpPlugins")
 LINES = [

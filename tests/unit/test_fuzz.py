@@ -13,7 +13,7 @@ from plugins.module_utils._model.errors import BadValue, SlurmError
 from plugins.module_utils._model.generated import GeneratedPartition
 from plugins.module_utils._model.objects import Key
 from plugins.module_utils._slurm.conf.edit import ConfEdit, partition_lines
-from plugins.module_utils._slurm.conf_files import load_conf
+from plugins.module_utils._slurm.local_conf import load_conf
 from plugins.plugin_utils.inputs import Inputs
 
 CONF = (

@@ -13,8 +13,8 @@ from contextlib import contextmanager
 from datetime import datetime, timezone
 from typing import Any, TypeVar
 
-from .._inventory.export import looks_like_template
 from .._model.errors import StoreError
+from .._model.names import looks_like_template
 from .._model.record import FORMAT, Record
 from .._slurm import files
 from .._slurm.waiting import attempts

@@ -28,10 +28,6 @@ from .._model.tree import accounts_by_user
 PREFIX = "slurm_policy_"
 
 
-def looks_like_template(text: str) -> bool:
-    return text.startswith("#jinja2:") or any(mark in text for mark in ("{{", "{%", "{#"))
-
-
 def as_variables(cluster: str, state: State) -> dict[str, Any]:
     variables: dict[str, Any] = {"cluster": cluster, **as_policy(state)}
     if words := newer_values(state):

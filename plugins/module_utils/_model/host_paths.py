@@ -10,6 +10,7 @@ LIBRARY = "/usr/local/lib/slurm-policy"  # the programs, and a launcher for each
 PACKAGE = f"{LIBRARY}/slurm_policy"
 SETTINGS = "/etc/slurm-policy"
 STATE = "/var/lib/slurm-policy"  # what the programs note
+SYSTEM_PATH = ("/usr/sbin", "/usr/bin", "/sbin", "/bin")
 FORMAT = 1
 
 

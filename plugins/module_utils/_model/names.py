@@ -47,3 +47,7 @@ def parse_qos_name(value: object) -> str:
             "To change an inherited list, use qos_add and qos_remove."
         )
     return name
+
+
+def looks_like_template(text: str) -> bool:
+    return text.startswith("#jinja2:") or any(mark in text for mark in ("{{", "{%", "{#"))

@@ -8,14 +8,15 @@ import signal
 from typing import Any
 
 from .._inventory.setting_options import HOST_SETTINGS, setting_options
+from .._model.packing import packed, unpacked
 from .._model.settings import Settings
 from .._slurm.conf.copies import ConfModel
 from .._slurm.conf.edit import moves_hook
-from .._slurm.conf_files import install_all_or_none, load_conf, local_settings, try_edit
+from .._slurm.conf_files import install_all_or_none, try_edit
+from .._slurm.local_conf import load_conf, local_settings
 from .._slurm.processes import slurmds
 from .._slurm.runner import Runner
 from .ansible_io import finish, module_with
-from .packing import packed, unpacked
 
 
 def conf_copy_main() -> None:

@@ -8,9 +8,9 @@ from typing import Any
 from .._host.disk import files_of_this_host
 from .._host.plan.submit_script import OldScript
 from .._host.submit_script import restore_script
+from .._model.packing import unpacked
 from .._slurm.conf_files import install
 from .ansible_io import finish, module_with
-from .packing import unpacked
 
 
 def conf_restore_main() -> None:

@@ -20,6 +20,7 @@ from .._model.declared import Declared
 from .._model.errors import PolicyError
 from .._model.host_paths import LIBRARY, SETTINGS
 from .._model.objects import State
+from .._model.packing import unpacked
 from .._model.view import CONF_FILES, Survey, View
 from .._preview.features import questions_for_hosts
 from .._preview.policy import PolicyPlan, plan_policy
@@ -31,7 +32,6 @@ from .._slurm.conf.parsed import Conf
 from .._slurm.conf_files import try_edit
 from . import probing
 from .applier import Applier
-from .packing import unpacked
 from .reading import connect, live_view
 from .result import Pause, Result
 

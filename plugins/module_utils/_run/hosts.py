@@ -16,12 +16,12 @@ from .._host.plan.submit_script import OldScript
 from .._host.standby import BEHIND, Standby
 from .._host.this_host import ThisHost
 from .._model.errors import PolicyError
+from .._model.packing import packed, unpacked
 from .._preview.other_hosts import HostOrder
 from .._slurm.conf.faults import missing_plugin
 from .._slurm.conf.hook_lines import is_hooked
 from .._slurm.conf.hooks import SUBMIT_PLUGINS
-from .._slurm.conf_files import load_conf, local_conf
-from .packing import packed, unpacked
+from .._slurm.local_conf import load_conf, local_conf
 
 SURVEY, INSTALL, REMOVE = STAGES = ("survey", "install", "remove")
 

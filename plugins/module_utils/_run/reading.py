@@ -21,7 +21,7 @@ from .._model.view import Survey, View
 from .._slurm.accounting import read_accounting
 from .._slurm.conf.parsed import Conf
 from .._slurm.conf.partition_line import running_state
-from .._slurm.conf_files import read_conf_files
+from .._slurm.conf_reading import read_conf_files
 from .._slurm.controller import read_partitions
 from .._slurm.history import read_jobs_with_several_qos
 from .._slurm.nodes import read_dynamic_nodes, read_nodes

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 from .._ledger.report import LedgerReport
 from .._model.command import Command
 from .._model.errors import InvalidPolicy, PolicyError, Problem
+from .._model.packing import packed
 from .._preview.other_hosts import OtherHosts
 from .._preview.preview import Preview
-from .packing import packed
 from .probing import ProbeResult
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from plugins.module_utils._features.scratch.install import containers
-from plugins.module_utils._slurm.conf_files import local_conf
+from plugins.module_utils._slurm.local_conf import local_conf
 
 HOOK = "/usr/local/lib/slurm-policy/TaskProlog"
 PYXIS = "required /usr/local/lib/slurm/spank_pyxis.so runtime_path=/run/pyxis\n"

@@ -9,8 +9,6 @@ from ..._model.host import Interpreter
 from ..._model.host_paths import LIBRARY
 from .marks import MARK
 
-SYSTEM_PATH = ("/usr/sbin", "/usr/bin", "/sbin", "/bin")
-
 
 def _environment(interpreter: Interpreter, conf: str) -> dict[str, str]:
     environment = {"PATH": interpreter.path}

@@ -76,3 +76,7 @@ def _ends_in_a_lone_backslash(code: str) -> bool:
 
 def word_for(value: str) -> str:
     return re.sub(r"[\\#]", r"\\\g<0>", value if re.fullmatch(r"\S+", value) else f'"{value}"')
+
+
+def with_line_end(text: str) -> str:
+    return text + "\n" if text and not text.endswith("\n") else text

@@ -11,8 +11,8 @@ from ...._model.errors import InvalidPolicy, PolicyError, Problem, SlurmError
 from ...._slurm.conf.hook_lines import is_hooked, site_values
 from ...._slurm.conf.hooks import NODE_HOOKS
 from ...._slurm.conf.parsed import Conf
-from ...._slurm.conf_files import local_conf
 from ...._slurm.controller import client_version
+from ...._slurm.local_conf import local_conf
 from ...variable import module_options
 from ..programs.mail_text import usual_text
 from ..programs.paths import ANY_NODE

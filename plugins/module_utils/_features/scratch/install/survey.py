@@ -7,7 +7,7 @@ import shutil
 import stat
 from collections.abc import Iterator
 
-from ...._host.plan.launchers import SYSTEM_PATH
+from ...._model.host_paths import SYSTEM_PATH
 from ...._slurm.conf.parsed import Conf
 from ...._slurm.runner import Runner
 from ..messages import HostReport

@@ -6,7 +6,7 @@ import base64
 import zlib
 from typing import TypeVar
 
-from .._model import serial
+from . import serial
 
 _Value = TypeVar("_Value")
 
