@@ -9,6 +9,7 @@ from typing import Union
 
 # A place in the input: a section such as "qos", then keys and list indexes.
 Path = tuple[Union[str, int], ...]
+USE_VERBOSE = "-v shows all"
 
 
 @dataclass(frozen=True)
@@ -58,11 +59,18 @@ def counted(count: int, noun: str) -> str:
     return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
 
 
-def listed(items: Iterable[object], most: int = 10) -> str:
-    """Names for a message, cut off where a reader would stop reading."""
+class Lists:
+    """Whether lists for people are left whole. A module or an action plugin sets this as it starts, from -v."""
+
+    are_whole = False
+
+
+def listed(items: Iterable[object], most: int = 10, rest: str = USE_VERBOSE) -> str:
+    """Names for a message, cut off where a reader would stop reading. `rest` says where the others are."""
     names = [str(item) for item in items]
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more
+    if Lists.are_whole or len(names) <= most:
+        return ", ".join(names)
+    return f"{', '.join(names[:most])} and {len(names) - most} more ({rest})"
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from .._model.errors import PolicyError
+from .._model.errors import Lists, PolicyError
 
 # A plan makes many objects and hardly any cycles, so Python's usual 700 would only cost time.
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000
@@ -23,6 +23,7 @@ def module_with(options: Mapping[str, Mapping[str, Any]], **rules: Any) -> Ansib
 
 def finish(module: AnsibleModule, work: Callable[[], dict[str, Any]]) -> None:
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    Lists.are_whole = module._verbosity > 0
     try:
         result = work()
     except PolicyError as error:
