@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from typing import Any
 
 from ansible.errors import AnsibleError
-from ansible.utils.display import Display
 
 from ..module_utils._features.feature import POLICY
 from ..module_utils._features.registry import TAGS_WITHOUT_ROLE, VARIABLES
@@ -27,7 +26,6 @@ from ..plugin_utils.schema import LOCAL_SETTINGS, settings
 
 _OPTIONS = {*POLICY_OPTIONS, *SETTINGS}
 _SLICE_SECONDS = 15
-_MOST_PRINTED = 20
 
 
 class ActionModule(PolicyAction):
@@ -49,7 +47,7 @@ class ActionModule(PolicyAction):
         if inputs.settings.get("report_dir") and "survey" not in result:
             preview = self._task.check_mode or mode == "drift"
             write_reports(inputs.settings["report_dir"], result, inputs.settings, preview)
-        return _shortened(as_drift(result) if mode == "drift" else result)
+        return as_drift(result) if mode == "drift" else result
 
     def _gather_from_hosts(self, variable: Variable, inputs: Inputs, role: RoleOptions) -> None:
         own = inputs.policy.pop(variable.name, None)
@@ -118,7 +116,7 @@ class ActionModule(PolicyAction):
         total = progress["effort"] if progress else 0
         while progress and not progress["for_hosts"]:
             percent = 100 - 100 * progress["left"] // total
-            Display().display(f"{result['cluster']}: {result['summary']}: {percent}% done")
+            self.show_progress(result, percent)
             earlier, result = result, self._resume(inputs, result, role)
             # Within one task, Ansible has shown neither of these yet.
             result["warnings"] = [*earlier.get("warnings", ()), *result.get("warnings", ())]
@@ -140,13 +138,3 @@ def _ledger_methods(inputs: Inputs, role: RoleOptions) -> list[str]:
         return list(METHODS)
     # From variables, no ledger is an empty one. A task with options may leave the ledger to another task.
     return [LIMIT] if inputs.prefix or "ledger" in inputs.policy else []
-
-
-def _shortened(result: Result) -> Result:
-    """Ansible prints the whole result of a task that fails, and its message would be lost in that."""
-    if result.get("failed"):
-        result.pop("hosts", None)
-        for name in ("changes", "commands"):
-            if len(result.get(name, ())) > _MOST_PRINTED:
-                result[f"{name}_left_out"] = len(result.pop(name))
-    return result

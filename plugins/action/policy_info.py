@@ -7,6 +7,7 @@ from typing import Any
 from ..module_utils._inventory.setting_options import INFO_SETTINGS
 from ..plugin_utils.action import PolicyAction, Result, invalid
 from ..plugin_utils.export import write_export
+from ..plugin_utils.terminal import first_lines
 
 
 class ActionModule(PolicyAction):
@@ -20,5 +21,5 @@ class ActionModule(PolicyAction):
         if folder and not result.get("failed"):
             result["files"] = write_export(folder, result, self._task.check_mode)
             result["changed"] = bool(result["files"])
-            result["warnings"] = [f"Not exported: {note}" for note in result["unexpressed"]]
+            result["warnings"] = first_lines([f"Not exported: {note}" for note in result["unexpressed"]], 20)
         return result

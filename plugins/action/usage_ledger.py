@@ -22,6 +22,8 @@ _OPTIONS = {*LEDGER_OPTIONS, *LEDGER_SETTINGS}
 
 
 class ActionModule(PolicyAction):
+    _reviewed: Mapping[str, Any] = {}  # the plan id and summary of the policy's task, if that has planned the ledger
+
     def act(self, options: dict[str, Any]) -> Result:
         mode, role = mode_of(options, LEDGER_OPTIONS["mode"]["choices"]), RoleOptions.taken_from(options)
         inputs = self.inputs(options)
@@ -35,10 +37,15 @@ class ActionModule(PolicyAction):
             # After the policy, the module plans the usage entries alone.
             limits = [entry for entry in policy_result["ledger"]["entries"] if entry["method"] == LIMIT]
             result["ledger"]["entries"] = [*limits, *result["ledger"]["entries"]]
+            self._reviewed = {name: policy_result[name] for name in ("plan_id", "summary")}
         report_dir = inputs.settings.get("report_dir")
         if report_dir and not role.preview:
             write_reports(report_dir, _joined(policy_result, result), inputs.settings, self._task.check_mode)
         return result
+
+    def plan_to_print(self, result: Result) -> Result:
+        """A run shows one plan id: the one to give as plan_id."""
+        return {**result, **self._reviewed}
 
     def _apply(self, inputs: Inputs, role: RoleOptions, after_policy: bool) -> Result:
         preview = role.preview or bool(inputs.problems)

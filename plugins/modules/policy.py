@@ -46,6 +46,20 @@ summary:
   returned: when a plan was made
   type: str
   sample: 4 to create, 5 to modify
+printed_plan:
+  description:
+    - The plan in a few lines for people. The first has the cluster, the summary and the plan id.
+    - Long lists are cut, unless Ansible runs with C(-v). The wording may change in any release.
+  returned: when a plan was made
+  type: list
+  elements: str
+printed_error:
+  description:
+    - Why the task failed, in lines that fit a terminal.
+    - It takes the place of the long C(msg) and of the lists that repeat it, which Ansible would all print.
+  returned: when a task fails that has none of C(register), C(failed_when) and C(until)
+  type: list
+  elements: str
 cluster:
   description: The name of the cluster.
   returned: when a plan was made

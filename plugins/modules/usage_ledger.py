@@ -58,6 +58,20 @@ plan_id:
   description: Identifies the entries that are applied and reversed.
   returned: when a plan was made
   type: str
+printed_plan:
+  description:
+    - The plan in a few lines for people. The first has the cluster, the summary and the plan id.
+    - Long lists are cut, unless Ansible runs with C(-v). The wording may change in any release.
+  returned: when a plan was made
+  type: list
+  elements: str
+printed_error:
+  description:
+    - Why the task failed, in lines that fit a terminal.
+    - It takes the place of the long C(msg) and of the lists that repeat it, which Ansible would all print.
+  returned: when a task fails that has none of C(register), C(failed_when) and C(until)
+  type: list
+  elements: str
 added:
   description: The ids of the entries that were added to O(propose_file).
   returned: with O(mode=propose)

@@ -6,28 +6,34 @@ import json
 import os
 import re
 from abc import abstractmethod
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from ansible.errors import AnsibleError
 from ansible.inventory.manager import IGNORED
 from ansible.module_utils.parsing.convert_bool import boolean
+from ansible.utils.display import Display
 
 from ..module_utils._inventory.run_options import RunOptions
-from ..module_utils._model.errors import BadValue, PolicyError, Problem, summary
+from ..module_utils._model.errors import USE_VERBOSE, BadValue, Lists, PolicyError, Problem, summary
 from .garbage import collect_rarely
 from .host_python import ExplainsOldPython
 from .inputs import Inputs
 from .payload import packing_whole
+from .printed_plan import printed_plan
+from .progress import show_progress
 from .source import Source
+from .terminal import first_lines
 from .yaml_values import LEFT_OUT
 
 Result = dict[str, Any]
+_MOST_WARNINGS = 10  # of each sort
 
 
 class PolicyAction(ExplainsOldPython):
     _supports_check_mode = True
+    _rest_of_plan = USE_VERBOSE  # where to find what printed_plan leaves out
 
     @abstractmethod
     def act(self, options: dict[str, Any]) -> Result:
@@ -37,12 +43,34 @@ class PolicyAction(ExplainsOldPython):
         collect_rarely()
         super().run(tmp, task_vars)
         self.variables = task_vars or {}
+        Lists.are_whole = Display().verbosity > 0
         try:
-            return self.act(dict(self._task.args))
+            result = self.act(dict(self._task.args))
         except PolicyError as error:
-            return {"failed": True, "changed": False, "msg": str(error)}
+            result = {"failed": True, "changed": False, "msg": str(error)}
         finally:
             self._remove_tmp_path(self._connection._shell.tmpdir)
+        if "plan_id" in result and not (result.get("failed") and "drift" in result):  # that message lists the changes
+            result["printed_plan"] = printed_plan(self.plan_to_print(result), self._rest_of_plan)
+        return self._as_failure(result) if result.get("failed") else result
+
+    def plan_to_print(self, result: Result) -> Result:
+        return result
+
+    def show_progress(self, result: Result, percent: int) -> None:
+        if not self._task.no_log:
+            show_progress(result, percent, self._rest_of_plan)
+
+    def _as_failure(self, result: Result) -> Result:
+        from .failures import for_people, for_programs  # most runs do not fail
+
+        task = self._task
+        is_read = "internal" not in task.args and (task.register or task.failed_when or task.until)
+        has_crashed = "msg" not in result or "module_stderr" in result
+        # Ansible shows a traceback with -vvv, and needs the result as it is for that.
+        if is_read or has_crashed or Display().verbosity >= 3:
+            return for_programs(result)
+        return for_people(result)
 
     def task_source(self) -> Source:
         return Source.of_task(self._task.get_path(), self._task.action)
@@ -57,6 +85,8 @@ class PolicyAction(ExplainsOldPython):
                 f"With from_variables, {', '.join(options)} must be given as a variable, not as an option."
             )
         inputs.add_ledger_files(self.folders())
+        if inputs.settings.get("report_dir"):
+            self._rest_of_plan = "in plan.json"
         return inputs
 
     def folders(self) -> list[str]:
@@ -91,12 +121,12 @@ class PolicyAction(ExplainsOldPython):
         with packing_whole():
             result: Result = self._execute_module(module_name=name, module_args=arguments, task_vars=self.variables)
         result.pop("invocation", None)
-        notices = [inputs.located(problem) for problem in (*inputs.warnings, *_problems(result.pop("notices", ())))]
+        notices = [*inputs.warnings, *_problems(result.pop("notices", ()))]
         risks = [str(impact["message"]) for impact in result.get("impact", ())]
         if notices:
-            result["notices"] = notices
+            result["notices"] = [inputs.located(notice) for notice in notices]
         if notices or risks:
-            result["warnings"] = [*result.get("warnings", ()), *notices, *risks]
+            result["warnings"] = [*result.get("warnings", ()), *_warnings(inputs, notices, risks)]
         problems = [*inputs.problems, *_problems(result.pop("problems", ()))]
         return invalid(inputs, problems) if problems else result
 
@@ -131,6 +161,19 @@ def _problems(rows: Iterable[Mapping[str, Any]]) -> list[Problem]:
     return [Problem(tuple(row["path"]), row["message"]) for row in rows]
 
 
+def _warnings(inputs: Inputs, notices: Sequence[Problem], risks: Sequence[str] = ()) -> list[str]:
+    """Each sort is cut by itself, so that many remarks on the inventory cannot hide what happens to the cluster."""
+    sorts = {
+        "warnings about the inventory": [inputs.located(notice) for notice in notices if notice.path],
+        "warnings about the cluster": [inputs.located(notice) for notice in notices if not notice.path],
+        "warnings about jobs and users": risks,
+    }
+    shown = []
+    for sort, warnings in sorts.items():
+        shown += first_lines(list(dict.fromkeys(warnings)), _MOST_WARNINGS, sort)
+    return shown
+
+
 def _in_reading_order(line: str) -> list[Any]:
     return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"([0-9]+)", line))]
 
@@ -142,7 +185,7 @@ def offline(inputs: Inputs) -> Result:
     found = check_offline(inputs)
     if found.problems:
         return invalid(inputs, found.problems)
-    return {"changed": False, "summary": found.summary, "warnings": [inputs.located(one) for one in found.warnings]}
+    return {"changed": False, "summary": found.summary, "warnings": _warnings(inputs, found.warnings)}
 
 
 def invalid(inputs: Inputs, problems: Iterable[Problem]) -> Result:

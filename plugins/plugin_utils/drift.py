@@ -9,6 +9,7 @@ from ..module_utils._kinds.association import DELTAS
 from ..module_utils._ledger.statuses import LOST
 from ..module_utils._model.objects import USER, Key
 from ..module_utils._plan.change import CREATE, MODIFY, RELEASE, REMOVE
+from .terminal import first_lines
 from .wording import Change, field_changes, field_names
 
 _MOST_LINES = 50  # under each title
@@ -87,7 +88,5 @@ def _message(drift: _Drift) -> str:
     for title, differences in parts.items():
         if differences:
             lines.append(title)
-            lines += [f"  {line}" for line in differences[:_MOST_LINES]]
-        if len(differences) > _MOST_LINES:
-            lines.append(f"  and {len(differences) - _MOST_LINES} more")
+            lines += [f"  {line}" for line in first_lines(differences, _MOST_LINES)]
     return "\n".join(lines)

@@ -10,14 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from ..module_utils._kinds.registry import KINDS
-from ..module_utils._model.errors import counted, listed
+from ..module_utils._model.errors import counted
 from ..module_utils._model.objects import GENERATED_KINDS, Key
-from ..module_utils._plan.change import CREATE, MODIFY, RELEASE, REMOVE
 from .output import write_text
-from .wording import Change, field_changes
+from .wording import ACTIONS, Change, change_details, entry_subject
 
 FORMAT = 1
-_ACTIONS = (REMOVE, RELEASE, MODIFY, CREATE)
 _STATUS = {
     "preview": "Preview. Nothing was changed.",
     "applied": "Applied.",
@@ -29,6 +27,7 @@ _STATUS = {
 # GitHub takes 65,536 characters in a comment. These keep a report of any size under that.
 _MOST_ROWS = 25
 _MOST_ITEMS = 12
+_MOST_NAMES = 3
 _MOST_CHARACTERS = 220
 
 
@@ -79,9 +78,9 @@ def _counts(changes: Sequence[Change]) -> list[str]:
     if not changes:
         return []
     counts = Counter((change["kind"], change["action"]) for change in changes)
-    lines = [f"| | {' | '.join(_ACTIONS)} |", "|---|" + "--:|" * len(_ACTIONS)]
+    lines = [f"| | {' | '.join(ACTIONS)} |", "|---|" + "--:|" * len(ACTIONS)]
     for kind in (*KINDS, *GENERATED_KINDS):
-        cells = [str(counts[kind, action] or "") for action in _ACTIONS]
+        cells = [str(counts[kind, action] or "") for action in ACTIONS]
         if any(cells):
             lines.append(f"| {kind.replace('_', ' ')} | {' | '.join(cells)} |")
     return [*lines, ""]
@@ -94,30 +93,24 @@ def _changes(action: str, all_changes: Sequence[Change]) -> list[str]:
         return []
     groups: defaultdict[tuple[str, str], list[Change]] = defaultdict(list)
     for change in changes:
-        details = [*field_changes(change), *change["notes"]]
-        if change["hand_edits"]:
-            details.append("undoes a hand edit")
-        groups[change["kind"], "; ".join(details)].append(change)
+        groups[change["kind"], change_details(change)].append(change)
     lines = [f"### {action.capitalize()} ({len(changes)})", "", "| What | Fields |", "|---|---|"]
     rows = list(groups.items())
     for (__, fields), members in rows[:_MOST_ROWS]:
-        names = listed(map(Key.described, members), 3)
-        lines.append(f"| {_text(names, _MOST_CHARACTERS // 2)} | {_text(fields, _MOST_CHARACTERS)} |")
+        names = _text(", ".join(str(Key.described(one)) for one in members[:_MOST_NAMES]), _MOST_CHARACTERS // 2)
+        if len(members) > _MOST_NAMES:
+            names += f" and {len(members) - _MOST_NAMES} more, in plan.json"
+        lines.append(f"| {names} | {_text(fields, _MOST_CHARACTERS)} |")
     rest = sum(len(members) for __, members in rows[_MOST_ROWS:])
     if rest:
         lines.append(f"| and {rest} more | see plan.json |")
     return [*lines, ""]
 
 
-def _whom(entry: Mapping[str, Any]) -> str:
-    is_job = entry["for"].startswith("job ")
-    return f"{entry['for']} of {entry['user']} in {entry['account']}" if is_job else str(entry["for"])
-
-
 def _ledger(ledger: Mapping[str, Any]) -> list[str]:
     entries = [
-        f"{entry['id']} ({entry['status'].replace('_', ' ')}): {entry['kind']} for {_whom(entry)}, "
-        f"by {entry['method']}. {entry['reason']} ({entry['arithmetic'][-1]})"
+        f"{entry['id']} ({entry['status'].replace('_', ' ')}): {entry_subject(entry)}. "
+        f"{entry['reason']} ({entry['arithmetic'][-1]})"
         for entry in ledger["entries"]
         if entry["status"] not in ("applied", "closed")
     ]
@@ -144,7 +137,7 @@ def as_markdown(report: Mapping[str, Any]) -> str:
     lines += ["## Risks", "", *_risks(report)]
     if report["summary"] not in (None, "no changes"):
         lines += ["## Changes", ""]
-    for action in _ACTIONS:
+    for action in ACTIONS:
         lines += _changes(action, report["changes"])
     lines += _ledger(report["ledger"])
     lines += _items("Files", report["files"])

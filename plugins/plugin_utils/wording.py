@@ -1,13 +1,14 @@
-"""A change from a result, in a line for people."""
+"""A change or a ledger entry from a result, in a line for people."""
 
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from ..module_utils._plan.change import CREATE, REMOVE, one_line
+from ..module_utils._plan.change import CREATE, MODIFY, RELEASE, REMOVE, one_line
 
 Change = Mapping[str, Any]  # one of a result's `changes`
+ACTIONS = (REMOVE, RELEASE, MODIFY, CREATE)  # the riskiest first
 
 
 def field_names(change: Change) -> list[str]:
@@ -27,3 +28,19 @@ def field_changes(change: Change, only: Collection[str] | None = None) -> list[s
             old, new = before.get(name, "unset"), after.get(name, "unset")
             lines.append(f"{name}: {one_line(old)} -> {one_line(new)}")
     return lines
+
+
+def change_details(change: Change) -> str:
+    """All that there is to say of a change, but for its action and its object."""
+    details = [*field_changes(change), *change["notes"]]
+    if change["hand_edits"]:
+        details.append("undoes a hand edit")
+    return "; ".join(details)
+
+
+def entry_subject(entry: Mapping[str, Any]) -> str:
+    """Of a ledger entry, such as `refund for job 7 of alice in physics, by usage`."""
+    whom = entry["for"]
+    if whom.startswith("job "):
+        whom += f" of {entry['user']} in {entry['account']}"
+    return f"{entry['kind']} for {whom}, by {entry['method']}"

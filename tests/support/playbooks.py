@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -108,5 +109,10 @@ class Site:
 
 
 def failure(output):
-    """The message of the first task that failed."""
-    return json.JSONDecoder().raw_decode(output.split("FAILED! => ", 1)[1])[0]["msg"]
+    """The message of the first task that failed, with the lines that were wrapped joined again."""
+    result = json.JSONDecoder().raw_decode(output.split("FAILED! => ", 1)[1])[0]
+    return unwrapped("\n".join(result["printed_error"])) if "printed_error" in result else result["msg"]
+
+
+def unwrapped(text):
+    return re.sub(r"\n {4}(?=\S)", " ", text)

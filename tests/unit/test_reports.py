@@ -36,7 +36,7 @@ def test_objects_with_the_same_change_share_a_row():
     text = report(
         [Change(Key("association", "a", f"u{n}"), "modify", {"max_jobs": "1"}, {"max_jobs": "2"}) for n in range(2000)]
     )
-    assert "association u2 in a and 1997 more | max_jobs: 1 -\\> 2 |" in text
+    assert "association u2 in a and 1997 more, in plan.json | max_jobs: 1 -\\> 2 |" in text
     assert len(text.splitlines()) < 25
 
 

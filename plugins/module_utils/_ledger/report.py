@@ -7,9 +7,9 @@ from typing import Any
 
 from .._model.objects import Key
 from .plan import Item
-from .statuses import PENDING, REVERSING
+from .statuses import NEWLY_APPLIED, PENDING, REVERSED, REVERSING
 
-_ONCE_DONE = {PENDING: "newly_applied", REVERSING: "reversed"}
+_ONCE_DONE = {PENDING: NEWLY_APPLIED, REVERSING: REVERSED}
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,72 @@
+"""A result as a few lines for people: `printed_plan`."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ..module_utils._ledger.statuses import NEWLY_APPLIED, PENDING, REVERSED, REVERSING
+from ..module_utils._model.errors import USE_VERBOSE, counted, listed
+from ..module_utils._model.objects import Key
+from .terminal import abridged, first_lines, wrapped
+from .wording import ACTIONS, Change, change_details, entry_subject
+
+_MOST_LINES = 10  # for each action, and for each other part of the plan
+_MOST_NAMES = 5
+_MOST_CHARACTERS = 300
+# The lines read the same before and after the work, as those of the changes do.
+_LEDGER_VERBS = {PENDING: "apply", NEWLY_APPLIED: "apply", REVERSING: "reverse", REVERSED: "reverse"}
+
+
+def printed_plan(result: Mapping[str, Any], rest: str = USE_VERBOSE) -> list[str]:
+    """For a result that has a `plan_id`. `rest` says where to find what is left out."""
+    lines = []
+    for action in ACTIONS:
+        lines += _changes(action, result.get("changes", ()), rest)
+    if "ledger" in result:
+        lines += _ledger(result["ledger"], rest)
+    if result.get("probes") and "paused" not in result:
+        lines += _probes(result["probes"], one_by_one=bool(lines), rest=rest)
+    return wrapped([f"{result['cluster']}: {result['summary']} ({result['plan_id']})", *lines])
+
+
+def _changes(action: str, changes: Sequence[Change], rest: str) -> list[str]:
+    """Objects that get the same change share a line."""
+    groups: defaultdict[tuple[str, str], list[Key]] = defaultdict(list)
+    for change in changes:
+        if change["action"] == action:
+            groups[change["kind"], change_details(change)].append(Key.described(change))
+    lines = []
+    for (__, details), keys in groups.items():
+        line = f"{action} {listed(keys, _MOST_NAMES, rest)}"
+        lines.append(f"{line}: {abridged(details, _MOST_CHARACTERS, rest)}" if details else line)
+    return first_lines(lines, _MOST_LINES, f"lines of what to {action}", rest)
+
+
+def _ledger(ledger: Mapping[str, Any], rest: str) -> list[str]:
+    entries = [
+        f"{_LEDGER_VERBS[entry['status']]} ledger entry {entry['id']}: {entry_subject(entry)}. "
+        + abridged(entry["reason"], _MOST_CHARACTERS, rest)
+        for entry in ledger["entries"]
+        if entry["status"] in _LEDGER_VERBS
+    ]
+    usage = [f"raw usage of {Key.described(row)}: {row['before']} -> {row['after']}" for row in ledger["usage"]]
+    lines = first_lines(entries, _MOST_LINES, "ledger entries", rest)
+    lines += first_lines(usage, _MOST_LINES, "changes of raw usage", rest)
+    if ledger["restarts"]:
+        lines.append("stop and start slurmctld once, to change usage")
+    return lines
+
+
+def _probes(probes: Sequence[Mapping[str, Any]], one_by_one: bool, rest: str) -> list[str]:
+    """Those that failed are only counted, as the error describes them."""
+    verdicts = {True: "passed", False: "failed", None: "not run"}
+    counts = Counter(verdicts[probe.get("passed")] for probe in probes)
+    total = ", ".join(f"{counted(count, 'probe')} {verdict}" for verdict, count in counts.items())
+    if not one_by_one:
+        return [total]
+    passed = [
+        f"probe {probe['probe']}: {probe['outcome'].replace('_', ' ')}" for probe in probes if probe.get("passed")
+    ]
+    return [*first_lines(passed, _MOST_LINES, "probes", rest), total]

@@ -1,0 +1,40 @@
+"""Text for a terminal: lines that fit, and lists that end with where the rest is."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Iterable, Sequence
+
+from ..module_utils._model.errors import USE_VERBOSE, Lists
+
+WIDTH = 100
+CONTINUED = "    "  # starts each line that continues the one before it
+
+
+def wrapped(paragraphs: Iterable[str]) -> list[str]:
+    """Lines of at most WIDTH characters. A word is split only if it is longer than a line."""
+    wrapper = textwrap.TextWrapper(WIDTH, subsequent_indent=CONTINUED, break_on_hyphens=False)
+    return [line for paragraph in paragraphs for line in wrapper.wrap(_printable(paragraph))]
+
+
+def _printable(text: str) -> str:
+    """Control characters are spelled out, so that no text can move the cursor or change the colour."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() or char == "\t" else ascii(char)[1:-1] for char in text)
+
+
+def first_lines(lines: Sequence[str], most: int, what: str = "", rest: str = USE_VERBOSE) -> list[str]:
+    """If there are too many lines, the last one says how many are left out, and where they are."""
+    if Lists.are_whole or len(lines) <= most + 1:
+        return list(lines)
+    more = f"more {what}" if what else "more"
+    return [*lines[:most], f"... and {len(lines) - most} {more} ({rest})"]
+
+
+def abridged(text: str, most: int, rest: str = USE_VERBOSE) -> str:
+    """The start and the end of a long text. A message often ends with what to do."""
+    if Lists.are_whole or len(text) <= most + WIDTH:
+        return text
+    half = most // 2
+    return f"{text[:half]} [... {len(text) - 2 * half} more characters ({rest}) ...] {text[-half:]}"
