@@ -109,6 +109,19 @@ def test_what_is_added_by_hand_during_the_run_is_not_removed_with_its_base(clust
 
 
 @pytest.mark.one_version
+def test_what_is_added_by_hand_during_the_reconfigure_is_not_removed_either(cluster, before):
+    hook = once("reconfigure", "/usr/bin/sacctmgr -i add user carol account=gone")
+    assert "association carol in gone needs account gone" in cluster.attempt(B, **cluster.spy(hook))["msg"]
+
+
+@pytest.mark.one_version
+def test_a_read_back_serves_as_the_check_before_a_removal_that_follows_at_once(cluster, before):
+    cluster.apply({**B, "partitions": {}}, **cluster.spy())
+    calls = ["write" if "-i" in argv else "read" for argv in cluster.spied() if {"-i", "OnlyDefaults"} & set(argv)]
+    assert [len(list(row)) for call, row in itertools.groupby(calls) if call == "read"] == [1, 1, 1, 1]
+
+
+@pytest.mark.one_version
 def test_a_node_that_is_out_of_reach_catches_up(start, tmp_path):
     cluster = start(separate_conf=True)
     site, original = Site(tmp_path, cluster.inventory.read_text()), cluster.read(CONF)

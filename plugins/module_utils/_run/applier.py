@@ -56,6 +56,8 @@ class Applier:
         self._sender = Sender(cluster, result)
         self._here = ThisHost(cluster.runner, PROGRAMS)
         self._stage = ""
+        # What the last read-back found, for as long as the run has neither done nor waited for anything since.
+        self.just_read: Live | None = None
 
     @property
     def state_of_things(self) -> str:
@@ -79,6 +81,8 @@ class Applier:
                 return Stop(self._with({**left, stage: Batch(unsent, batch.expected)}), for_hosts=False)
             del left[stage]
             if stage == ADDITIONS:
+                if work.conf.needed_qos or installation:
+                    self.just_read = None
                 await_qos(self._runner, work.conf.needed_qos, self._cluster.settings.reconfigure_timeout)
                 if installation:
                     installation.install()
@@ -86,6 +90,7 @@ class Applier:
                     return Stop(self._with(left), for_hosts=True)
         self._take_steps(AFTER_REMOVALS)
         if installation:
+            self.just_read = None
             installation.remove()
         self._cluster.store.save(self._with({}).record)
         return None
@@ -98,6 +103,7 @@ class Applier:
 
     def _take_steps(self, *moments: str) -> None:
         for step in self._work.steps_at(*moments):
+            self.just_read = None
             step.carry_out(self._sender)
 
     def _send(self, batch: Batch, deadline: float) -> Sequence[Command]:
@@ -108,13 +114,15 @@ class Applier:
         staying = set()
         if self._stage in (REMOVALS, QOS_REMOVALS):
             staying = self._check_again(batch.expected).keys() - batch.expected.keys()
+        self.just_read = None
         remarks = []
         for index, command in enumerate(batch.commands):
             if time.monotonic() > deadline and self._sender.sent:
                 return batch.commands[index:]
             if remark := self._sender.run(command):
                 remarks.append(f"\n`{shortened(str(command))}` said: {shortened(remark)}")
-        state = read_accounting(self._runner, self._cluster.facts).objects
+        self.just_read = read_accounting(self._runner, self._cluster.facts)
+        state = self.just_read.objects
         faults = [*_faults(state, batch.expected), *(f"{key} is missing" for key in staying if key not in state)]
         if faults:
             said = "".join(remarks[:_MOST_REMARKS])
@@ -124,7 +132,7 @@ class Applier:
     def _check_again(self, expected: Expected) -> State:
         """Slurm deletes a QOS or an account whatever uses it, and that may have changed since the guards looked."""
         cluster = self._cluster
-        state = read_accounting(self._runner, cluster.facts).objects
+        state = (self.just_read or read_accounting(self._runner, cluster.facts)).objects
         found = list(newcomers(state, expected))
         if found:
             raise SlurmError(f"Somebody changed Slurm during this run: {listed(found)}, which was to be removed.")
@@ -144,6 +152,8 @@ class Applier:
         self._take_steps(BEFORE_EDIT)
         if conf.not_templated:
             raise SlurmError(conf.not_templated)
+        if conf.replacements or batch.commands:
+            self.just_read = None
         started = self._starts_of_slurmds()
         install_all_or_none(conf.replacements, conf.reversal)
         result.restored = Restored()

@@ -36,12 +36,17 @@ def connect(settings: Settings, write: bool = False) -> Cluster:
     return open_cluster(settings, runner)
 
 
-def live_view(cluster: Cluster, survey: Survey | None = None) -> View:
-    """Use it under the lock, and before the first change. Each part is read when it is first asked for."""
+def live_view(
+    cluster: Cluster, survey: Survey | None = None, ledger: LedgerRun | None = None, accounting: Live | None = None
+) -> View:
+    """Use it under the lock, and before the first change. Each part is read when it is first asked for.
+
+    A run gives its own `ledger`, and the `accounting` if it has just read that, so that neither is read again.
+    """
     runner, facts = cluster.runner, cluster.facts
 
     def policy() -> Live:
-        live, conf = read_accounting(runner, facts), Conf.of(view.ask(questions.CONF_FILES))
+        live, conf = accounting or read_accounting(runner, facts), Conf.of(view.ask(questions.CONF_FILES))
         return replace(live, objects={**live.objects, **conf.state()}, running=running_state(view.partitions))
 
     @cache
@@ -63,7 +68,7 @@ def live_view(cluster: Cluster, survey: Survey | None = None) -> View:
         questions.QOS_USAGE: partial(read_qos_usage, runner),
         questions.HAS_LOGIN: lambda name: unix.login(name) is not None,
         questions.GROUP_MEMBERS: lambda name: unix.group_members(name, by_primary_group()),
-        **LedgerRun(cluster).readers(),
+        **(ledger or LedgerRun(cluster)).readers(),
         **ThisHost(runner, PROGRAMS).readers(),
     }
     view = View(facts, int(time.time()), cluster.store.folder, Answers(readers), survey)

@@ -39,7 +39,7 @@ class JournalFiles:
         staged = self._usage_files.staged()
         return _settled(self._checked(staged), staged)
 
-    def settle(self) -> None:
+    def settle(self) -> Journal:
         """Journal what has become of the intents. Only then may the staged files go, which are the evidence."""
         staged = self._usage_files.staged()
         stored = self._checked(staged)
@@ -49,6 +49,7 @@ class JournalFiles:
             self.save(journal)
         with self._store.io():
             self._usage_files.discard_staged(staged)
+        return journal
 
     def save(self, journal: Journal) -> None:
         """The journal gets intents first and loses them last, so the two belong together wherever a run is killed."""

@@ -10,6 +10,7 @@ from ..._model.questions import Readers
 from ..._slurm.controller import read_config
 from ..decay import Clock
 from ..entries import LIMIT, USAGE
+from ..journal import Journal
 from ..preview import LedgerPreview
 from ..questions import DECAY_CLOCK, JOB_RUNS, JOURNAL, RENAMES
 from ..report import LedgerReport
@@ -26,6 +27,7 @@ class LedgerRun:
         self._journal_files = JournalFiles(cluster.store, cluster.facts.config["statesavelocation"])
         self._restart = Restart(cluster)
         self._report: LedgerReport | None = None
+        self._recovered: Journal | None = None
 
     @property
     def report(self) -> LedgerReport | None:
@@ -40,7 +42,7 @@ class LedgerRun:
     def readers(self) -> Readers:
         runner = self._cluster.runner
         return {
-            JOURNAL: self._journal_files.load,
+            JOURNAL: lambda: self._recovered or self._journal_files.load(),
             DECAY_CLOCK: self._read_clock,
             JOB_RUNS: partial(read_runs_of, runner),
             RENAMES: partial(read_renames, runner),
@@ -53,7 +55,7 @@ class LedgerRun:
 
     def recover(self) -> None:
         """Finish what an interrupted run has left. A real run does this before it plans."""
-        self._journal_files.settle()
+        self._recovered = self._journal_files.settle()
 
     def check(self, preview: LedgerPreview) -> None:
         """Raises SlurmError if the restart is known to fail. It changes nothing."""
