@@ -16,6 +16,7 @@ from .._inventory.export import as_variables
 from .._ledger.apply.run import LedgerRun
 from .._limits.admission import Admission
 from .._model import serial
+from .._model.cluster import Live
 from .._model.declared import Declared
 from .._model.errors import PolicyError
 from .._model.host_paths import LIBRARY, SETTINGS
@@ -76,7 +77,7 @@ class _Run:
 
     def _converge(self, declared: Declared) -> None:
         request, result = self.request, self.result
-        view = live_view(self.cluster, self._survey())
+        view = live_view(self.cluster, self._survey(), self.ledger)
         if view.survey is None:
             result.questions = questions_for_hosts(request, declared, view, Conf.of(view.ask(CONF_FILES)))
             if result.questions:
@@ -101,15 +102,15 @@ class _Run:
         self.result.changed = True
         self.result.probes = probing.not_run(declared.probes)
         load_planners()
-        self._carry_out(serial.loads(self.cluster.store.resume(self.request.resume), Work))
+        just_read = self._carry_out(serial.loads(self.cluster.store.resume(self.request.resume), Work))
         if declared.probes and not self.result.pause:
-            self._probe(declared, live_view(self.cluster).live.objects)
+            self._probe(declared, live_view(self.cluster, accounting=just_read).live.objects)
 
     def _move_usage(self, declared: Declared) -> None:
         if self.request.ledger is None:
             return
         self._recover_ledger()
-        preview = preview_usage(self.request, declared, live_view(self.cluster))
+        preview = preview_usage(self.request, declared, live_view(self.cluster, ledger=self.ledger))
         self._check(preview)
         self._review(preview)
         self.result.changed = bool(preview.plan_id.ledger)
@@ -158,7 +159,8 @@ class _Run:
         else:
             self._carry_out(plan.work)
 
-    def _carry_out(self, work: Work) -> None:
+    def _carry_out(self, work: Work) -> Live | None:
+        """Gives what the last read-back found, unless the run has done something since."""
         deadline = time.monotonic() + (self.request.slice_seconds or math.inf)
         applier = Applier(self.cluster, work, self.result)
         try:
@@ -167,6 +169,7 @@ class _Run:
         except PolicyError:
             self.result.state_of_things = applier.state_of_things
             raise
+        return applier.just_read
 
     def _pause(self, work: Work, left: Work, for_hosts: bool) -> None:
         token = self.cluster.store.pause(serial.dumps(left))
