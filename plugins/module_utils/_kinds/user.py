@@ -104,8 +104,14 @@ def _impossible_defaults(proposal: Proposal) -> Iterator[Problem]:
 # Reading
 
 
+_WCKEYS_ANYWHERE = Query(("wckey",), ("ID",))
+# For a column of defaults, slurmdbd compares each user with each other's association: 20 s for 20,000 users.
+_DEFAULT_WCKEYS = Query(("user",), ("User",), (_FIELDS["default_wckey"],))
+
+
 def _query_rows(facts: Facts) -> Query:
-    in_row = [field for field in _FIELDS.values() if field.name not in ("default_account", "wckeys")]
+    apart = ("default_account", "wckeys", "default_wckey")
+    in_row = [field for field in _FIELDS.values() if field.name not in apart]
     return Query(("user",), ("User",), supported(in_row, facts))
 
 
@@ -114,12 +120,15 @@ def _query_wckeys(facts: Facts) -> Query:
 
 
 def _queries(facts: Facts) -> list[Query]:
-    return [association.query_here(facts), _query_rows(facts), _query_wckeys(facts)]
+    return [association.query_here(facts), _query_rows(facts), _query_wckeys(facts), _WCKEYS_ANYWHERE]
 
 
 def _read(database: Database) -> Live:
     query = _query_rows(database.facts)
     users = defaultdict(dict, {row["User"]: query.values_in(row) for row in database.rows(query)})
+    if database.rows(_WCKEYS_ANYWHERE):
+        for row in database.rows(_DEFAULT_WCKEYS):
+            users[row["User"]].update(_DEFAULT_WCKEYS.values_in(row))
     for marked in sorted(association.marked_as_default(database)):
         users[marked.user].setdefault("default_account", marked.name)
     for name, wckeys in _wckeys_by_user(database).items():
