@@ -146,6 +146,8 @@ def _as_text(value: object, path: Path, source: Source) -> str:
 def _number(value: float, path: Path, source: Source) -> float:
     """The number without Ansible's subclass, unless what was typed meant something else."""
     typed = source.typed
+    if isinstance(value, int) and typed == str(value):
+        return int(value)
     if typed and ":" in typed:
         raise BadValue(f'YAML read {typed} as the number {value}. Quote it: "{typed}".')
     if typed and re.fullmatch(r"[-+]?0[0-9_]+", typed) and int(typed.replace("_", "")) != value:

@@ -21,7 +21,7 @@ from .._model.names import lower, parse_name
 from .._model.objects import ACCOUNT, ASSOCIATION, NEVER_REMOVED, PARTITION, QOS, USER, Key, Values
 from .._model.probes import REQUEST_OPTIONS, Probe
 from .._model.tres import amount
-from .._model.values import UNSET, Duration, items, joined
+from .._model.values import UNSET, Duration, ValueType, items, joined
 from .._model.vocabulary import Vocabulary
 
 # What stands under an object's name.
@@ -105,6 +105,7 @@ class _Parser:
         self._warnings: list[Problem] = []
         self._paths: dict[Key, Path] = {}
         self._field_paths: dict[tuple[Key, str], Path] = {}
+        self._canonical: dict[tuple[ValueType, str], str] = {}  # by the repr of a value, as most are given many times
 
     def declared(self) -> Declared:
         return Declared(
@@ -208,20 +209,21 @@ class _Parser:
             if spelling in _STRUCTURE:
                 continue
             field_path = (*path, spelling)
-            with self._problems_at(field_path):
+            try:
                 field = SPELLINGS[key.kind].get(spelling.lower())
                 if field is None:
                     raise BadValue("unknown key.")
                 if field.name in fields:
                     raise BadValue(f"this is the same field as {fields[field.name].path[-1]}. Remove one.")
                 fields[field.name] = _Parsed(self._parse_value(key, field, given, field_path), field_path)
+            except BadValue as error:
+                self._problems.append(Problem(field_path, str(error)))
         if not fields.keys().isdisjoint(DELTAS):
             self._fold_deltas(fields)
         return fields
 
     def _parse_value(self, key: Key, field: Field, given: object, path: Path) -> str:
-        # The planner tells a typo from a newer Slurm's word.
-        value = field.type.parse_with_unknown(given) if isinstance(field.type, Vocabulary) else field.type.parse(given)
+        value = self._canonical_form(field.type, given)
         if field.refers == USER and not self._keep_user_case:
             value = joined(items(lower(value)))
         KINDS[key.kind].checks.field(key, field.name, value)
@@ -231,6 +233,14 @@ class _Parser:
             )
             self._warnings.append(Problem(path, message))
         return value
+
+    def _canonical_form(self, value_type: ValueType, given: object) -> str:
+        if isinstance(value_type, Vocabulary):
+            return value_type.parse_with_unknown(given)  # the planner tells a typo from a newer Slurm's word
+        typed = value_type, repr(given)
+        if typed not in self._canonical:
+            self._canonical[typed] = value_type.parse(given)
+        return self._canonical[typed]
 
     def _fold_deltas(self, fields: dict[str, _Parsed]) -> None:
         """Replace qos_add and qos_remove with the `qos` that they stand for."""

@@ -79,13 +79,14 @@ def _check_offline(declared: Declared) -> Iterator[Problem]:
 
 def _check_inheritance(proposal: Proposal) -> Iterator[Problem]:
     """Associations that would be left without their default QOS, or without any."""
+    unusable = [(key, access) for key, access in all_access(proposal.objects, ROOT) if not access.is_usable]
+    if not unusable:
+        return
     before = dict(all_access(proposal.live.objects, ROOT))
     can_be_empty = QOS_LIST_CAN_BECOME_EMPTY.holds_on(proposal.facts.version)
     # The object and field that cause a fault, and the default QOS that is out of reach: whom that affects.
     faults: defaultdict[tuple[tuple[Key, str], str], list[Key]] = defaultdict(list)
-    for key, access in all_access(proposal.objects, ROOT):
-        if access.is_usable:
-            continue
+    for key, access in unusable:
         existed = key in before
         changes = _access_values(proposal.live.objects, key) != _access_values(proposal.objects, key)
         was_stranded = existed and before[key].stranded

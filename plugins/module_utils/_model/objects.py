@@ -64,6 +64,8 @@ def overlaid(values: Values, patch: Values) -> dict[str, str]:
 
 def differing(before: Values, after: Values) -> dict[str, str]:
     """The patch that turns `before` into `after`."""
+    if before == after:
+        return {}
     names = sorted({*before, *after})
     return {name: after.get(name, "") for name in names if before.get(name, "") != after.get(name, "")}
 

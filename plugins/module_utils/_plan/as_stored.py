@@ -15,6 +15,10 @@ from .._model.releases import TEXT_IS_TRIMMED
 from .._model.tree import users_by_account
 from .._model.values import Text, items, joined, trimmed
 
+_TEXT_FIELDS = {
+    kind: {name for name, field in fields.items() if isinstance(field.type, Text)} for kind, fields in FIELDS.items()
+}
+
 
 def declared_as_stored(declared: Declared, facts: Facts) -> Declared:
     if not TEXT_IS_TRIMMED.holds_on(facts.version):
@@ -40,14 +44,18 @@ def _with_each_entry(record: Record, change: Callable[[Key, Entry], Entry]) -> R
 
 
 def _trim_value(key: Key, name: str, value: str) -> str:
-    return trimmed(value) if isinstance(FIELDS[key.kind][name].type, Text) else value
+    return trimmed(value) if name in _TEXT_FIELDS[key.kind] else value
 
 
-def _trim(key: Key, values: Values) -> dict[str, str]:
+def _trim(key: Key, values: Values) -> Values:
+    if _TEXT_FIELDS[key.kind].isdisjoint(values):
+        return values
     return {name: _trim_value(key, name, value) for name, value in values.items()}
 
 
 def _trim_entry(key: Key, entry: Entry) -> Entry:
+    if entry.removed is None and _TEXT_FIELDS[key.kind].isdisjoint(entry.claims):
+        return entry
     claims = {
         name: Claim(_trim_value(key, name, claim.found), _trim_value(key, name, claim.wrote))
         for name, claim in entry.claims.items()

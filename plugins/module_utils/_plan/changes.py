@@ -21,7 +21,7 @@ _WHOLE_OBJECT = ("*",)
 def changes_of(live: Live, target: Target, ownership: Ownership, applied_exclusive: bool) -> list[Change]:
     """`applied_exclusive`: the last run had the same `exclusive`, so what it would now sweep was added by hand."""
     changes = []
-    for key in sorted({*live.objects, *target.objects}, key=in_list_order):
+    for key in {**live.objects, **target.objects}:
         entry = ownership.mine.get(key, NO_ENTRY)
         if key not in live.objects:
             hand_edits = _WHOLE_OBJECT if entry.named == PRESENT else ()
@@ -32,7 +32,7 @@ def changes_of(live: Live, target: Target, ownership: Ownership, applied_exclusi
             changes.append(Change(key, REMOVE, live.objects[key], {}, (reason,), _WHOLE_OBJECT if by_hand else ()))
         elif change := _change_of_staying(key, live, target, ownership, applied_exclusive):
             changes.append(change)
-    return changes
+    return sorted(changes, key=lambda change: in_list_order(change.key))
 
 
 def _change_of_staying(

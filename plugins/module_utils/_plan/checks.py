@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
+from functools import cache
 
 from .._kinds.kind import Proposal
 from .._kinds.registry import FIELDS, KINDS, references
@@ -67,9 +68,13 @@ def _exists(proposal: Proposal, key: Key) -> bool:
 
 
 def _unsupported(proposal: Proposal) -> Iterator[Problem]:
+    @cache
+    def messages(kind: str, name: str, value: str) -> list[str]:
+        return list(_why_unsupported(FIELDS[kind][name], value, proposal.facts))
+
     for key, values in proposal.declared.present.items():
         for name, value in values.items():
-            for message in _why_unsupported(FIELDS[key.kind][name], value, proposal.facts):
+            for message in messages(key.kind, name, value):
                 yield proposal.problem(key, name, message)
 
 

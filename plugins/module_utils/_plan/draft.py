@@ -32,7 +32,7 @@ class Draft:
     ownership: Ownership
     staying: Set[Key]
     removed: Mapping[Key, str]  # with the reason
-    # Each object, those that go too, without this owner's changes.
+    # Each object, those that go too, without this owner's changes. They are in the order of their keys.
     found: dict[Key, dict[str, str]] = dataclasses.field(default_factory=dict)
     # The fields that this owner sets.
     managed: dict[Key, Values] = dataclasses.field(default_factory=dict)
@@ -163,7 +163,8 @@ def _spare_implied_coordinators(draft: Draft) -> None:
 
 def _restore_references(draft: Draft) -> None:
     """Put an object that comes back into the lists that it was taken out of."""
-    for key in sorted(draft.staying):
+    with_references = {key for key, entry in draft.ownership.mine.items() if entry.references}
+    for key in sorted(with_references & draft.staying):
         for holder, name, member in draft.ownership.entry(key).references:
             if holder not in draft.staying or draft.ownership.holder(holder, name):
                 continue
@@ -185,7 +186,7 @@ def _narrows_empty_list(field: Field, member: str) -> bool:
 def _hand_over_defaults(draft: Draft) -> None:
     live = draft.ownership.live
     accounts_before, accounts_after = accounts_by_user(live.objects), accounts_by_user(draft.staying)
-    for key in sorted(key for key in draft.staying if key.kind == USER):
+    for key in [key for key in draft.found if key.kind == USER and key in draft.staying]:
         wckeys_before = live.objects.get(key, {}).get("wckeys", "")
         wckeys_after = draft.managed[key].get("wckeys", draft.found[key].get("wckeys", ""))
         _hand_over(draft, key, "default_account", accounts_before.get(key.name, set()), accounts_after[key.name])

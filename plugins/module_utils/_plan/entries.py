@@ -15,10 +15,10 @@ from .ownership import NO_ENTRY
 def entries_of(draft: Draft) -> Entries:
     ownership = draft.ownership
     entries = {}
-    for key in {*ownership.mine, *draft.found, *ownership.declared.absent}:
+    for key in dict.fromkeys([*draft.found, *ownership.mine, *ownership.declared.absent]):
         if ownership.records(key):
             entry = _of_staying(draft, key) if key in draft.staying else _of_gone(draft, key)
-            if entry != NO_ENTRY:
+            if entry is not NO_ENTRY and entry != NO_ENTRY:
                 entries[key] = entry
     return entries
 
@@ -28,7 +28,7 @@ def _of_staying(draft: Draft, key: Key) -> Entry:
     claims = {name: Claim(draft.found[key].get(name, ""), value) for name, value in draft.managed[key].items()}
     preferences = draft.preferences.get(key, {})
     if key not in ownership.declared.present:
-        return Entry(claims=claims, preferences=preferences)
+        return Entry(claims=claims, preferences=preferences) if claims or preferences else NO_ENTRY
     old, adopt = ownership.entry(key), ownership.remit.settings.adopt
     if key in live.objects:
         created = old.created and old.named == PRESENT

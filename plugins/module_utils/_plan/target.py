@@ -38,7 +38,7 @@ class Target:
 
 def target_of(declared: Declared, live: Live, ownership: Ownership) -> Target:
     draft = draft_of(ownership)
-    objects = {key: overlaid(draft.found[key], draft.managed[key]) for key in sorted(draft.staying)}
+    objects = {key: overlaid(found, draft.managed[key]) for key, found in draft.found.items() if key in draft.staying}
     released = {key for key in draft.staying if key not in declared.present and ownership.entry(key).named == PRESENT}
     others = ownership.named_by_other
 

@@ -11,7 +11,7 @@ from ansible.module_utils.basic import AnsibleModule
 from .._model.errors import Lists, PolicyError
 
 # A plan makes many objects and hardly any cycles, so Python's usual 700 would only cost time.
-_OBJECTS_BETWEEN_COLLECTIONS = 200_000
+_OBJECTS_BETWEEN_COLLECTIONS = 2_000_000
 
 
 def module_with(options: Mapping[str, Mapping[str, Any]], **rules: Any) -> AnsibleModule:
@@ -29,6 +29,7 @@ def finish(module: AnsibleModule, work: Callable[[], dict[str, Any]]) -> None:
     except PolicyError as error:
         result = {"failed": True, "msg": str(error)}
         result["problems"] = [vars(problem) for problem in getattr(error, "problems", ())]
+    gc.freeze()  # or Python would go through the whole plan once more as it exits
     for warning in result.pop("warnings", ()):
         module.warn(warning)
     if not module._diff:
