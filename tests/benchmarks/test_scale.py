@@ -1,15 +1,17 @@
 """Whole playbook runs at 200, 2,000 and 20,000 associations, beside what Ansible and Slurm cost by themselves."""
 
-import os
+import re
 import statistics
 import time
+from collections import defaultdict
 
 import yaml
 from support.memory import peak_megabytes
 from support.playbooks import Site
 
-SIZES = [int(size) for size in os.environ.get("SIZES", "200 2000 20000").split()]
-PER_ACCOUNT, SAMPLE = 20, 40
+SMALL, USUAL, LARGE = 200, 2000, 20000
+ROUNDS = {SMALL: 3, USUAL: 7, LARGE: 3}
+PER_ACCOUNT, SAMPLE, LIMITED = 20, 40, 500
 PING = "- {hosts: slurm_controller, gather_facts: false, become: true, tasks: [ansible.builtin.ping: ]}"
 
 
@@ -56,54 +58,71 @@ def by_slurm_alone(cluster, declared):
     return {"load": load, "one by one": each * len(declared) * (PER_ACCOUNT + 1)}
 
 
-def by_playbook(cluster, folder, declared):
-    site = Site(folder, cluster.inventory.read_text(), timeout=3600)
-    repeats = 3 if len(declared) < 1000 else 1
-    (folder / "ping.yml").write_text(PING)
+def declare(site, declared):
+    site.declare(yaml.safe_dump({"slurm_policy_cluster": "phoebe", "slurm_policy_accounts": declared}))
 
-    def declare():
-        site.declare(yaml.safe_dump({"slurm_policy_cluster": "phoebe", "slurm_policy_accounts": declared}))
 
-    def median(playbook):
-        return statistics.median(seconds(lambda: site.play(playbook)) for _ in range(repeats))
+def apply_without_change(site):
+    assert set(re.findall(r" changed=([0-9]+) ", site.play("apply"))) == {"0"}
 
-    declare()
+
+def create(cluster, site, declared):
+    """The memory is sampled here alone, since that takes time from the runs."""
+    declare(site, declared)
     output = []
     with peak_megabytes() as peak:
-        found = {"create": seconds(lambda: output.append(site.play("apply")))}
-        site.play("apply")
+        took = seconds(lambda: output.append(site.play("apply")))
+        apply_without_change(site)
     assert len(cluster.show("assoc format=User")) == len(declared) * (PER_ACCOUNT + 1) + 2
-    found.update(ping=median("ping.yml"), unchanged=median("apply"), reports=output[0].count("% done"))
-    chosen, times = [user for body in declared.values() for user in body["users"].values()][:500], []
-    for limit in range(7, 7 + repeats):
-        for user in chosen:
-            user["max_submit_jobs"] = limit
-        declare()
-        times.append(seconds(lambda: site.play("apply", "-e", "slurm_policy_report_dir=report")))
-        assert cluster.show("assoc format=MaxSubmit").count(str(limit)) == len(chosen)
+    return {"create": took, "reports": output[0].count("% done"), **peak}
+
+
+def change_a_limit(cluster, site, declared, limit):
+    chosen = [user for body in declared.values() for user in body["users"].values()][:LIMITED]
+    for user in chosen:
+        user["max_submit_jobs"] = limit
+    declare(site, declared)
+    took = seconds(lambda: site.play("apply", "-e", "slurm_policy_report_dir=report"))
+    assert cluster.show("assoc format=MaxSubmit").count(str(limit)) == LIMITED
+    return took
+
+
+def by_playbook(cluster, folder, size):
+    site, declared = Site(folder, cluster.inventory.read_text(), timeout=3600), accounts(size)
+    (folder / "ping.yml").write_text(PING)
+    found = create(cluster, site, declared)
+    # The runs take turns, so that other work on the machine weighs on all alike.
+    times = defaultdict(list)
+    for turn in range(ROUNDS[size]):
+        times["ping"].append(seconds(lambda: site.play("ping.yml")))
+        times["unchanged"].append(seconds(lambda: apply_without_change(site)))
+        if size == USUAL:
+            times["limit"].append(change_a_limit(cluster, site, declared, limit=7 + turn))
+            found["commands"] = len(site.report()["commands"])
     cluster.down()
-    return {**found, "limit": statistics.median(times), "commands": len(site.report()["commands"]), **peak}
+    return {**found, **{name: statistics.median(taken) for name, taken in times.items()}}
 
 
 def test_whole_runs(start, version, tmp_path):
     rows = {}
-    for size in SIZES:
-        rows[size] = by_slurm_alone(start(quickack=False), accounts(size))
-        rows[size].update(by_playbook(start(quickack=False), tmp_path / str(size), accounts(size)))
-        print(f"\nSlurm {version}, {size}:", ", ".join(f"{name} {value:.1f}" for name, value in rows[size].items()))
-    usual = rows[2000]
+    for size in ROUNDS:
+        rows[size] = by_playbook(start(quickack=False), tmp_path / str(size), size)
+        if size == USUAL:
+            rows[size].update(by_slurm_alone(start(quickack=False), accounts(size)))
+        print(f"\nSlurm {version}, {size}:", ", ".join(f"{name} {value:.2f}" for name, value in rows[size].items()))
+    small, usual, large = rows[SMALL], rows[USUAL], rows[LARGE]
+    growth = max(usual["unchanged"] / small["unchanged"], large["unchanged"] / usual["unchanged"])
     targets = {
-        "unchanged, in ping plays": (usual["unchanged"] / usual["ping"], 5),
-        "creating, beyond that, in loads": ((usual["create"] - usual["unchanged"]) / usual["load"], 2),
+        "unchanged at 2,000, in ping plays": (usual["unchanged"] / usual["ping"], 2.5),
+        "unchanged at 20,000, in ping plays": (large["unchanged"] / large["ping"], 2.5),
+        "creating 2,000, beyond that, in loads": ((usual["create"] - usual["unchanged"]) / usual["load"], 2),
         "a limit for 500, seconds beyond that": (usual["limit"] - usual["unchanged"], 3),
         "its commands": (usual["commands"], 5),
-        "ten times the size": (
-            max(rows[n]["unchanged"] / rows[n // 10]["unchanged"] for n in rows if n // 10 in rows),
-            12,
-        ),
+        "ten times the size": (growth, 12),
         "MB on the control node": (max(row["control node"] for row in rows.values()), 1000),
         "MB on the controller": (max(row["controller"] for row in rows.values()), 500),
     }
-    print("; ".join(f"{name}: {value:.1f} of {most}" for name, (value, most) in targets.items()))
+    for name, (value, most) in targets.items():
+        print(f"  {name}: {value:.2f} of {most}")
     assert [name for name, (value, most) in targets.items() if value > most] == []
-    assert all(row["reports"] >= 1 for size, row in rows.items() if size > 2000)
+    assert large["reports"] >= 1
