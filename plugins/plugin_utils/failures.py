@@ -30,19 +30,20 @@ def for_people(result: Mapping[str, Any]) -> dict[str, Any]:
     return {
         **kept,
         "msg": f"{_headline(result)} See printed_error.",
-        "printed_error": printed_error(result),
+        "printed_error": wrapped(error_lines(result)),
         "_ansible_verbose_always": True,  # Ansible then gives each item of a list its own line
     }
 
 
-def printed_error(result: Mapping[str, Any]) -> list[str]:
+def error_lines(result: Mapping[str, Any]) -> list[str]:
+    """The lines of the message, with long lists cut."""
     heading, *lines = [abridged(line, _MOST_CHARACTERS) for line in str(result["msg"]).split("\n")]
     if result.get("errors"):
         lines = first_lines(lines, _MOST_LINES, "errors")
     elif "drift" not in result:  # whose lists are cut one by one
         # The last line says in which state the run has left the cluster, or what to do.
         lines = [*first_lines(lines[:-1], _MOST_LINES, "lines"), *lines[-1:]]
-    return wrapped([heading, *lines])
+    return [heading, *lines]
 
 
 def _headline(result: Mapping[str, Any]) -> str:

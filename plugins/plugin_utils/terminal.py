@@ -38,3 +38,14 @@ def abridged(text: str, most: int, rest: str = USE_VERBOSE) -> str:
         return text
     half = most // 2
     return f"{text[:half]} [... {len(text) - 2 * half} more characters ({rest}) ...] {text[-half:]}"
+
+
+def paragraphs(lines: Iterable[str]) -> list[tuple[str, ...]]:
+    """Wrapped lines, with those of one paragraph together."""
+    found: list[tuple[str, ...]] = []
+    for line in lines:
+        if found and line.startswith(CONTINUED):
+            found[-1] += (line,)
+        else:
+            found.append((line,))
+    return found
