@@ -25,6 +25,7 @@ EXAMPLES = r"""
 """
 
 import atexit
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -41,6 +42,8 @@ from ..plugin_utils.task_failure import failure_lines, item_failure_lines
 from ..plugin_utils.terminal import WIDTH, paragraphs, wrapped
 
 _COLLECTION = "hpc_policy.slurm."
+_WHOLE_PLANS = (f"{_COLLECTION}policy", f"{_COLLECTION}usage_ledger")
+_COLOR = re.compile(r"\x1b\[[0-9;]*m")
 _ROOT = Path(__file__).resolve().parents[2]
 _DIFF, _WARNING, _PLAN_WARNING = "Diff", "Warning", "Warning about the plan"
 
@@ -59,8 +62,12 @@ class _Event(NamedTuple):
         return cls(given._host, given._task, given._result)  # before ansible-core 2.19
 
     @property
+    def module(self) -> str:
+        return str(self.task.resolved_action or self.task.action)
+
+    @property
     def is_ours(self) -> bool:
-        return str(self.task.resolved_action or self.task.action).startswith(_COLLECTION)
+        return self.module.startswith(_COLLECTION)
 
     @property
     def results(self) -> list[Mapping[str, Any]]:
@@ -121,7 +128,7 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
     def v2_runner_on_ok(self, result: Any) -> None:
         event = _Event.of(result)
         self._end(event)
-        self._record(event)
+        self._record(event, has_failed=False)
 
     def v2_runner_on_failed(self, result: Any, ignore_errors: bool = False) -> None:
         self._outcome.ignored += bool(ignore_errors)
@@ -163,7 +170,7 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
 
     def _fail(self, event: _Event, kind: str) -> None:
         self._end(event)
-        self._record(event)
+        self._record(event, has_failed=True)
         if event.is_ours and event.task.diff and "drift" not in event.result:
             self._add_diffs(event)  # Ansible reports none for a task that fails, but a refused plan has one
         task = _name(event.task)
@@ -172,19 +179,24 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         lines = self._failed_items.pop(event.host.name, None) or failure_lines(event.result, event.is_ours)
         self._notes.add(Note(kind, "\n".join(lines), task), event.host.name, event.host_names)
 
-    def _record(self, event: _Event) -> None:
+    def _record(self, event: _Event, has_failed: bool) -> None:
         """Print the result's plan, and count what it has changed."""
         self._has_seen_ours |= event.is_ours
         outcome = self._outcome
         changes = outcome.previewed if event.task.check_mode else outcome.made
         for result in event.results:
-            if event.is_ours:
+            # Of many tasks that manage one object each, those without a change have nothing to say.
+            if event.is_ours and (event.module in _WHOLE_PLANS or result.get("summary") != "no changes"):
                 self._print_plan(result)
             if event.is_ours and (sentence := _written(result, bool(event.task.check_mode))):
                 outcome.written.append(sentence)
             elif result.get("changed"):
                 changes.add(event.host.name, result, event.is_ours)
                 self._heartbeat.has_work = True
+                if event.is_ours and "plan_id" in result and not event.task.check_mode:
+                    outcome.is_applied = "paused" not in result
+        if has_failed and (event.module in _WHOLE_PLANS or "plan_id" in event.result):
+            outcome.is_applied = False
 
     def _print_plan(self, result: Mapping[str, Any]) -> None:
         """A run returns its plan several times. Of the same plan, only what is new is printed, such as the probes."""
@@ -231,7 +243,7 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
     def _finish(self) -> None:
         self._print_notes()
         for note, hosts in self._notes.take_late():
-            about = note.task or note.text.split("\n")[0][:WIDTH]
+            about = note.task or _COLOR.sub("", note.text).split("\n")[0].removeprefix("--- before: ")[:WIDTH]
             self._print(wrapped([f"{note.kind} on {folded(hosts)} too, as above: {about}"]))
 
     def _print(self, lines: Iterable[str], color: str | None = None) -> None:

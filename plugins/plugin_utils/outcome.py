@@ -41,6 +41,7 @@ class Outcome:
     made: Changes = field(default_factory=Changes)
     previewed: Changes = field(default_factory=Changes)
     written: list[str] = field(default_factory=list)  # a sentence for each task that writes on the control node
+    is_applied: bool = False  # the latest plan that changed Slurm was carried out to its end
     failed: set[str] = field(default_factory=set)
     unreached: set[str] = field(default_factory=set)
     ignored: int = 0
@@ -48,7 +49,7 @@ class Outcome:
     has_missed_hosts: bool = False  # the collection's plays had no host to work on
 
     def lines(self) -> list[str]:
-        lines = [self._verdict(), *self.written]
+        lines = [*self.written, self._verdict()]
         for hosts, what in (
             (self.made.files_on, "Files changed on"),
             (self.previewed.files_on - self.made.files_on, "Files would change on"),
@@ -65,10 +66,11 @@ class Outcome:
 
     def _verdict(self) -> str:
         if self.failed:
-            return f"Failed on {folded(self.failed)}."
+            failed = f"Failed on {folded(self.failed)}."
+            return f"{failed} The plan is applied on the controller." if self.is_applied else failed
         if self.has_missed_hosts:
             return "Nothing was done, as no host matched. Check the inventory and --limit."
-        if self.made.slurm:
+        if self.is_applied:
             return "The plan is applied."
         if self.is_preview and not self.made:
             return "Preview only. Nothing was changed."

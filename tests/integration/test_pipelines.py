@@ -13,8 +13,12 @@ from support.examples import blocks
 EXAMPLES = ROOT / "docs/examples/pipelines"
 
 
+def pipeline_of(system):
+    return yaml.safe_load((EXAMPLES / f"{system}.yml").read_text())
+
+
 def commands(system, job):
-    pipeline = yaml.safe_load((EXAMPLES / f"{system}.yml").read_text())
+    pipeline = pipeline_of(system)
     if system == "gitlab":
         return "\n".join([*pipeline["default"]["before_script"], *pipeline[job]["script"]])
     return "\n".join(step["run"] for step in pipeline["jobs"][job]["steps"] if "run" in step)
@@ -29,6 +33,7 @@ def test_a_change_from_the_push_to_the_nightly_check(cluster, site, tmp_path_fac
     pinned = blocks("docs/pipelines.md", "yaml")[0].replace("COMMIT", "HEAD")
     (folder / "requirements.yml").write_text(re.sub(r'https://[^"]*', f"file://{source}", pinned))
     site.env.update(GITHUB_OUTPUT="output", GITHUB_STEP_SUMMARY="summary", NUMBER="7")
+    site.env.update(pipeline_of(system)["env" if system == "github" else "variables"])
 
     def job(name, fails=False):
         return site.run(["bash", "-ec", f'gh() {{ cp "$5" "comment-$3"; }}\n{commands(system, name)}'], fails)
@@ -42,7 +47,7 @@ def test_a_change_from_the_push_to_the_nightly_check(cluster, site, tmp_path_fac
     cluster.sacctmgr("add qos q")
     assert "not the reviewed plan-" in job("apply", fails=True)
     cluster.sacctmgr("delete qos q")
-    job("apply")
+    assert job("apply").endswith("The plan is applied.\n")
     assert cluster.show("qos q format=Priority") == ["1"]
     cluster.sacctmgr("modify qos q set Priority=2")
     assert "Changed by hand" in job("drift", fails=True)

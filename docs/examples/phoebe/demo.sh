@@ -2,6 +2,7 @@
 # Applies `before`, previews and applies `after`, and reverts. `make demo` runs it on a throwaway real cluster.
 set -euo pipefail
 : "${REHEARSAL:?this would change a real cluster. Run make demo instead.}"
+export ANSIBLE_STDOUT_CALLBACK=hpc_policy.slurm.brief
 
 say() { printf '\n=== %s\n' "$*"; }
 fail() { echo "The demo failed: $*" >&2; exit 1; }
@@ -39,7 +40,7 @@ submit rejected --partition=gpu_int --gres=gpu:1
 
 say "Applying 'after' again"
 apply
-! grep 'changed=[1-9]' log || fail "the second run changed something"
+grep -qxF 'Done. Nothing was changed.' log || fail "the second run changed something"
 
 say "Reverting the commit"
 git --no-pager revert --no-edit HEAD

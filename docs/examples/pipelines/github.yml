@@ -13,7 +13,7 @@ permissions:
 
 env:
   ANSIBLE_COLLECTIONS_PATH: .collections
-  ANSIBLE_DISPLAY_SKIPPED_HOSTS: "false"
+  ANSIBLE_STDOUT_CALLBACK: hpc_policy.slurm.brief
 
 jobs:
   validate:

@@ -4,7 +4,7 @@ stages: [validate, plan, apply]
 
 variables:
   ANSIBLE_COLLECTIONS_PATH: .collections
-  ANSIBLE_DISPLAY_SKIPPED_HOSTS: "false"
+  ANSIBLE_STDOUT_CALLBACK: hpc_policy.slurm.brief
 
 default:
   image: python:3.12
@@ -30,7 +30,7 @@ plan:
   artifacts:
     when: always
     expose_as: Slurm plan
-    paths: [report/plan.md, report/plan_id]
+    paths: [report/plan.md, report/plan.json, report/plan_id]
 
 apply:
   stage: apply
