@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable
 
 from ..module_utils._model.errors import counted
@@ -21,9 +22,8 @@ class Heartbeat:
         self._began = time.monotonic()
         self._stopped = threading.Event()
         self._lock = threading.Lock()
-        self._task = ""
-        self._running: set[str] = set()
-        self._done = 0
+        self._running: dict[str, str] = {}  # each host's task, the one that began first at the front
+        self._done: Counter[str] = Counter()  # by task
 
     def start(self) -> None:
         threading.Thread(target=self._beat, daemon=True).start()
@@ -33,15 +33,14 @@ class Heartbeat:
 
     def host_starts(self, host: str, task: str) -> None:
         with self._lock:
-            if task != self._task:
-                self._task, self._done = task, 0
-            self._running.add(host)
+            if not self._running and task not in self._done:
+                self._done.clear()
+            self._running[host] = task
 
     def host_ends(self, host: str) -> None:
         with self._lock:
             if host in self._running:
-                self._running.remove(host)
-                self._done += 1
+                self._done[self._running.pop(host)] += 1
 
     def _beat(self) -> None:
         beats = 0
@@ -54,7 +53,9 @@ class Heartbeat:
         with self._lock:
             if not self._running:
                 return ""
-            done = f"{counted(self._done, 'host')} done, " if self._done else ""
-            start = f"[{time.monotonic() - self._began:.0f} s] {self._task}: {done}waiting for "
-            line = start + folded(self._running)
-            return line if len(line) <= WIDTH else start + counted(len(self._running), "host")
+            task = next(iter(self._running.values()))
+            hosts = [host for host, its_task in self._running.items() if its_task == task]
+            done = f"{counted(self._done[task], 'host')} done, " if self._done[task] else ""
+        start = f"[{time.monotonic() - self._began:.0f} s] {task}: {done}waiting for "
+        line = start + folded(hosts)
+        return line if len(line) <= WIDTH else start + counted(len(hosts), "host")
