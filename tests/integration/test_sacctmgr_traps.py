@@ -301,6 +301,14 @@ def test_a_further_wckey_does_not_become_the_default(cluster):
         assert cluster.show("user alice format=DefaultWCKey") == ["k2"]
 
 
+def test_the_slow_column_of_default_wckeys_is_read_only_once_there_are_wckeys(cluster):
+    for users, is_read in (({}, False), ({"alice": {"wckeys": ["k1", "k2"], "default_wckey": "k2"}}, True)):
+        policy = {"accounts": PHYSICS, "users": users}
+        cluster.apply(policy)
+        assert cluster.preview(policy, **cluster.spy())["changes"] == []
+        assert any("DefaultWCKey" in argv[-1] for argv in cluster.spied()) == is_read
+
+
 @pytest.mark.usually_on("24.11", "newest")
 def test_an_account_takes_no_namesake_along(cluster):
     kept = {"a": {"users": ["alice"]}, "xy1": {"users": {"alice": {"partitions": ["gpu1"]}}}}
