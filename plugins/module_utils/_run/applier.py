@@ -14,7 +14,7 @@ from .._host.controller import ControllerInstallation
 from .._host.this_host import ThisHost
 from .._model.cluster import Live
 from .._model.command import Command
-from .._model.errors import SlurmError, listed
+from .._model.errors import USE_VERBOSE, Lists, SlurmError, listed
 from .._model.objects import State, differing
 from .._model.releases import RECONFIGURE_RESTARTS
 from .._model.steps import Expected
@@ -125,7 +125,9 @@ class Applier:
         state = self.just_read.objects
         faults = [*_faults(state, batch.expected), *(f"{key} is missing" for key in staying if key not in state)]
         if faults:
-            said = "".join(remarks[:_MOST_REMARKS])
+            if len(remarks) > _MOST_REMARKS and not Lists.are_whole:
+                remarks[_MOST_REMARKS:] = [f"\n... and {len(remarks) - _MOST_REMARKS} more ({USE_VERBOSE})"]
+            said = "".join(remarks)
             raise SlurmError(f"Slurm does not hold what was planned: {listed(faults)}.{said}")
         return ()
 

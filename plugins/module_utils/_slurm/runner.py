@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from .._model.command import Command
-from .._model.errors import BadValue, SlurmError
+from .._model.errors import USE_VERBOSE, BadValue, Lists, SlurmError
 
 _USUAL_FOLDERS = ("/usr/local/bin", "/usr/bin", "/opt/slurm/bin")
 # These would filter or reformat what is read, change a probe, or send a command to another cluster.
@@ -32,10 +32,10 @@ class Output(NamedTuple):
 
 def shortened(text: str) -> str:
     """The text, or its start and its end if it is too long for a message."""
-    if len(text) <= _MOST_QUOTED:
+    if Lists.are_whole or len(text) <= _MOST_QUOTED:
         return text
     half = _MOST_QUOTED // 2
-    return f"{text[:half]} [...] {text[-half:]}"
+    return f"{text[:half]} [... {USE_VERBOSE} ...] {text[-half:]}"
 
 
 class Runner:
