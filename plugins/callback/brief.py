@@ -45,7 +45,9 @@ _COLLECTION = "hpc_policy.slurm."
 _WHOLE_PLANS = (f"{_COLLECTION}policy", f"{_COLLECTION}usage_ledger")
 _COLOR = re.compile(r"\x1b\[[0-9;]*m")
 _ROOT = Path(__file__).resolve().parents[2]
-_DIFF, _WARNING, _PLAN_WARNING = "Diff", "Warning", "Warning about the plan"
+_DIFF = "Diff"
+_WARNING = "Warning"
+_PLAN_WARNING = "Warning about the plan"
 
 
 class _Event(NamedTuple):
