@@ -1,13 +1,71 @@
 ---
-- name: Check the inventory
-  ansible.builtin.import_playbook: _groups.yml
-
-- name: Apply the Slurm policy
-  hosts:
-    - "{{ hostvars['localhost'].slurm_policy_controller_group | default('slurm_controller') }}"
-    - "{{ hostvars['localhost'].slurm_policy_nodes_group | default('slurm_nodes') }}"
+- name: Plan on the first controller
+  hosts: "{{ policy_first_play }}"
   gather_facts: false
   become: true
-  roles:
-    - hpc_policy.slurm.policy
-    - hpc_policy.slurm.ledger
+  strategy: ansible.builtin.linear
+  vars_files: [vars/plays.yml]
+  vars:
+    policy_with_ledger: true
+  tasks:
+    - name: Plan
+      ansible.builtin.import_role:
+        name: hpc_policy.slurm.policy
+        tasks_from: plan
+
+- name: Look at the hosts that may have work
+  hosts: "{{ policy_second_play }}"
+  gather_facts: false
+  become: true
+  strategy: ansible.builtin.linear
+  vars_files: [vars/plays.yml]
+  vars:
+    policy_with_ledger: true
+  tasks:
+    - name: Look at each
+      ansible.builtin.import_role:
+        name: hpc_policy.slurm.policy
+        tasks_from: look
+      tags: [always]
+
+    - name: Require the first controller
+      ansible.builtin.import_role:
+        name: hpc_policy.slurm.policy
+        tasks_from: first
+      tags: [policy, scratch_quota, protected_gpus, ledger]
+
+    - name: Find those that have work
+      ansible.builtin.import_role:
+        name: hpc_policy.slurm.policy
+        tasks_from: compare
+      run_once: true  # noqa: run-once[task]
+      tags: [always]
+
+- name: Apply the Slurm policy
+  hosts: "{{ policy_third_play }}"
+  gather_facts: false
+  become: true
+  strategy: ansible.builtin.linear
+  vars_files: [vars/plays.yml]
+  vars:
+    policy_with_ledger: true
+  tasks:
+    - name: Prepare the other hosts, apply, and finish
+      ansible.builtin.include_role:
+        name: hpc_policy.slurm.policy
+        tasks_from: change
+        apply:
+          tags: [always]
+      when: policy_goes_on | bool
+      tags: [always]
+
+    - name: Show the outcome
+      ansible.builtin.import_role:
+        name: hpc_policy.slurm.policy
+        tasks_from: show
+      tags: [always]
+
+    - name: Apply the ledger
+      ansible.builtin.import_role:
+        name: hpc_policy.slurm.ledger
+        rolespec_validate: false

@@ -1,15 +1,60 @@
 ---
-- name: Check the inventory
-  ansible.builtin.import_playbook: _groups.yml
-
-- name: Look for drift
-  hosts:
-    - "{{ hostvars['localhost'].slurm_policy_controller_group | default('slurm_controller') }}"
-    - "{{ hostvars['localhost'].slurm_policy_nodes_group | default('slurm_nodes') }}"
+- name: Compare the cluster with the inventory
+  hosts: "{{ policy_first_play }}"
   gather_facts: false
   become: true
+  strategy: ansible.builtin.linear
+  vars_files: [vars/plays.yml]
+  vars:
+    policy_is_drift: true
   tasks:
-    - name: Look for drift
+    - name: Plan
       ansible.builtin.import_role:
         name: hpc_policy.slurm.policy
-        tasks_from: drift
+        tasks_from: plan
+
+- name: Look at the hosts that may have work
+  hosts: "{{ policy_second_play }}"
+  gather_facts: false
+  become: true
+  strategy: ansible.builtin.linear
+  vars_files: [vars/plays.yml]
+  vars:
+    policy_is_drift: true
+  tasks:
+    - name: Look at each
+      ansible.builtin.import_role:
+        name: hpc_policy.slurm.policy
+        tasks_from: look
+      tags: [always]
+
+    - name: Require the first controller
+      ansible.builtin.import_role:
+        name: hpc_policy.slurm.policy
+        tasks_from: first
+      tags: [policy, scratch_quota, protected_gpus, ledger]
+
+    - name: Find those that have work
+      ansible.builtin.import_role:
+        name: hpc_policy.slurm.policy
+        tasks_from: compare
+      run_once: true  # noqa: run-once[task]
+      tags: [always]
+
+- name: Compare the other hosts
+  hosts: "{{ policy_third_play }}"
+  gather_facts: false
+  become: true
+  strategy: ansible.builtin.linear
+  vars_files: [vars/plays.yml]
+  vars:
+    policy_is_drift: true
+  tasks:
+    - name: Say how they differ
+      ansible.builtin.include_role:
+        name: hpc_policy.slurm.policy
+        tasks_from: differences
+        apply:
+          tags: [always]
+      when: policy_goes_on | bool
+      tags: [always]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from ansible.errors import AnsibleError
@@ -10,6 +11,7 @@ from ansible.errors import AnsibleError
 from ..module_utils._features.feature import POLICY
 from ..module_utils._features.registry import TAGS_WITHOUT_ROLE, VARIABLES
 from ..module_utils._features.variable import Variable
+from ..module_utils._host.plan.visit import Visit
 from ..module_utils._inventory.export import PREFIX
 from ..module_utils._inventory.options import POLICY_OPTIONS
 from ..module_utils._inventory.run_options import RunOptions
@@ -20,12 +22,15 @@ from ..plugin_utils.action import PolicyAction, Result, mode_of, offline
 from ..plugin_utils.drift import as_drift
 from ..plugin_utils.host_variables import host_groups
 from ..plugin_utils.inputs import Inputs
+from ..plugin_utils.lease import Lease
+from ..plugin_utils.play import RUN, RolePlay, lease_options
 from ..plugin_utils.reports import write_reports
 from ..plugin_utils.role_options import RoleOptions
 from ..plugin_utils.schema import LOCAL_SETTINGS, settings
 
 _OPTIONS = {*POLICY_OPTIONS, *SETTINGS}
 _SLICE_SECONDS = 15
+_RUN_LEASE = "hpc_policy.slurm.run_lease"
 
 
 class ActionModule(PolicyAction):
@@ -39,11 +44,8 @@ class ActionModule(PolicyAction):
                     self._gather_from_hosts(variable, inputs, role)
         if mode == "validate":
             return offline(inputs)
-        if role.resumes:
-            result = self._resume(inputs, self.variables[role.resumes], role)
-        else:
-            result = self._start(inputs, mode, role)
-        result = self._go_on(inputs, result, role)
+        self._play = RolePlay(self.variables, role.controllers)
+        result = self._after_the_hosts(inputs, role) if role.resumes else self._before_the_hosts(inputs, mode, role)
         if inputs.settings.get("report_dir") and "survey" not in result:
             preview = self._task.check_mode or mode == "drift"
             write_reports(inputs.settings["report_dir"], result, inputs.settings, preview)
@@ -79,12 +81,42 @@ class ActionModule(PolicyAction):
             hosts += map(str, self.variables["groups"].get(group, ()))
         return list(dict.fromkeys(hosts))
 
-    def _survey(self) -> dict[str, str]:
-        hostvars = self.variables["hostvars"]
-        results = {host: hostvars[host].get("policy_survey", {}) for host in self.variables["ansible_play_hosts"]}
-        return {str(host): str(result["survey"]) for host, result in results.items() if "survey" in result}
+    def _before_the_hosts(self, inputs: Inputs, mode: str, role: RoleOptions) -> Result:
+        earlier = self._play.visit() if role.surveyed else Visit()
+        result = self._go_on(inputs, self._start(inputs, mode, role, earlier.lease), role)
+        result.pop("not_resumed", None)
+        visit = Visit(**result["hosts"]) if "hosts" in result else earlier
+        if visit.lease and result.get("failed"):  # no other host will follow
+            Lease(visit.lease).stop_keeping()
+            self._renew(visit, 0)
+        elif visit.lease:
+            Lease(visit.lease).keep(partial(self._renew, visit))
+        return result
 
-    def _start(self, inputs: Inputs, mode: str, role: RoleOptions) -> Result:
+    def _renew(self, visit: Visit, seconds: float) -> bool | None:
+        """Whether the lease was still this run's, or None if no answer came. For no seconds, the lease ends."""
+        arguments = {**lease_options(visit), "seconds": seconds}
+        try:
+            result = self._execute_module(module_name=_RUN_LEASE, module_args=arguments, task_vars=self.variables)
+        except AnsibleError:
+            return None
+        return result.get("held")
+
+    def _after_the_hosts(self, inputs: Inputs, role: RoleOptions) -> Result:
+        earlier = self._play.registered(RUN)
+        try:
+            self._play.require_needed_hosts()
+            result = self._resume(inputs, earlier, role) if "paused" in earlier else _without_output(earlier)
+        except PolicyError as error:
+            result = {**_without_output(earlier), "failed": True, "msg": str(error), "not_resumed": True}
+        if result.pop("not_resumed", False) and "paused" in earlier:  # so slurm.conf is as it was
+            result["restored"] = {"conf": True, "script": False}
+        result = self._go_on(inputs, result, role)
+        if left_behind := self._play.left_behind():  # for the reports; the role's last step prints it
+            result["notices"] = [*result.get("notices", ()), *left_behind]
+        return result
+
+    def _start(self, inputs: Inputs, mode: str, role: RoleOptions, lease: str) -> Result:
         if inputs.has_gaps:
             return offline(inputs)
         run = RunOptions(
@@ -93,30 +125,42 @@ class ActionModule(PolicyAction):
             parts=_parts(role),
             unparsed=self.unparsed_sources(),
             methods=_ledger_methods(inputs, role),
-            survey=self._survey() if role.surveyed else None,
-            pause=role.pause,
+            survey=self._play.survey() if role.surveyed else None,
+            play=self._play_for_engine(role, visit_all=mode == "drift" or bool(inputs.settings.get("visit_all"))),
+            resume=lease,
             slice_seconds=_SLICE_SECONDS,
         )
         return self.send(inputs, _OPTIONS, run)
 
-    def _resume(self, inputs: Inputs, paused: Mapping[str, Any], role: RoleOptions) -> Result:
-        """The result covers the whole run so far, but for the diff and the warnings, which Ansible has shown."""
-        inputs.policy = {name: section for name, section in inputs.policy.items() if name == "probes"}
-        run = RunOptions(resume=paused["paused"], parts=_parts(role), slice_seconds=_SLICE_SECONDS)
-        result = self.send(inputs, _OPTIONS, run)
-        earlier = {
-            name: value for name, value in paused.items() if name not in ("paused", "diff", "warnings", "failed")
+    def _play_for_engine(self, role: RoleOptions, visit_all: bool) -> dict[str, Any]:
+        if not role.hosts:
+            return {}
+        hosts = [str(host) for host in dict.fromkeys([role.controllers[0], *role.hosts])]
+        strategy = str(self._templar.template(self._task.get_play().strategy))
+        return {
+            "hosts": hosts,
+            "backups": [str(host) for host in self._play.backups],
+            "visit_all": visit_all,
+            "out_of_step": self._play.out_of_step(strategy),
         }
+
+    def _resume(self, inputs: Inputs, paused: Mapping[str, Any], role: RoleOptions) -> Result:
+        """The result covers the whole run so far."""
+        inputs.policy = {name: section for name, section in inputs.policy.items() if name == "probes"}
+        run = RunOptions(
+            resume=paused["paused"], keeps_lease=_has_visits(paused), parts=_parts(role), slice_seconds=_SLICE_SECONDS
+        )
+        result = self.send(inputs, _OPTIONS, run)
         lists = {name: [*paused.get(name, ()), *result.get(name, ())] for name in ("commands", "notices")}
-        return {**earlier, **result, **lists}
+        return {**_without_output(paused), **result, **lists}
 
     def _go_on(self, inputs: Inputs, result: Result, role: RoleOptions) -> Result:
         """Ansible shows nothing while a module runs, so a long run pauses now and then, and is resumed."""
         progress = result.pop("progress", None)
         total = progress["effort"] if progress else 0
-        while progress and not progress["for_hosts"]:
-            percent = 100 - 100 * progress["left"] // total
-            self.show_progress(result, percent)
+        while progress and not (progress["for_hosts"] and _has_visits(result)):
+            if not progress["for_hosts"]:
+                self.show_progress(result, 100 - 100 * progress["left"] // total)
             earlier, result = result, self._resume(inputs, result, role)
             # Within one task, Ansible has shown neither of these yet.
             result["warnings"] = [*earlier.get("warnings", ()), *result.get("warnings", ())]
@@ -124,6 +168,15 @@ class ActionModule(PolicyAction):
                 result["diff"] = earlier["diff"]
             progress = result.pop("progress", None)
         return result
+
+
+def _has_visits(result: Mapping[str, Any]) -> bool:
+    return bool(result.get("hosts", {}).get("visits"))
+
+
+def _without_output(earlier: Mapping[str, Any]) -> Result:
+    """An earlier result, to go on from. Ansible has shown its diff and its warnings."""
+    return {name: value for name, value in earlier.items() if name not in ("paused", "diff", "warnings", "failed")}
 
 
 def _parts(role: RoleOptions) -> list[str]:

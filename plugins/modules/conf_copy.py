@@ -19,12 +19,16 @@ options:
     description: What M(hpc_policy.slurm.policy) returned for the other hosts.
     type: dict
     required: true
+  deadline:
+    description: After this time on the host's clock, in seconds since 1970, nothing is done and C(late) is returned.
+    type: float
 """
 
 EXAMPLES = r"""
 - name: Follow the controller
   hpc_policy.slurm.conf_copy:
-    source: "{{ hostvars['ctl'].policy_run.hosts.conf }}"
+    source:
+      model: "{{ hostvars['ctl'].policy_run.hosts.conf }}"
 """
 
 RETURN = r"""

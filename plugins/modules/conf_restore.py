@@ -19,12 +19,15 @@ options:
   script:
     description: What M(hpc_policy.slurm.host_files) returned as C(old_script) on this host.
     type: str
+  deadline:
+    description: After this time on the host's clock, in seconds since 1970, nothing is done and C(late) is returned.
+    type: float
 """
 
 EXAMPLES = r"""
 - name: Put the old slurm.conf back
   hpc_policy.slurm.conf_restore:
-    conf: "{{ policy_copy.old_conf }}"
+    conf: "{{ policy_prepared.old_conf }}"
 """
 
 RETURN = r"""

@@ -31,6 +31,12 @@ options:
     description: Whether this host is a backup controller.
     type: bool
     default: false
+  conf:
+    description: With this, V(install) goes on to do what M(hpc_policy.slurm.conf_copy) does, and returns that too.
+    type: str
+  deadline:
+    description: After this time on the host's clock, in seconds since 1970, nothing is done and C(late) is returned.
+    type: float
 """
 
 EXAMPLES = r"""

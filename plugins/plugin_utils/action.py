@@ -21,8 +21,10 @@ from .garbage import collect_rarely
 from .host_python import ExplainsOldPython
 from .inputs import Inputs
 from .payload import packing_whole
+from .play import require_one_cluster
 from .printed_plan import printed_plan
 from .progress import show_progress
+from .schema import LOCAL_SETTINGS
 from .source import Source
 from .terminal import first_lines
 from .yaml_values import LEFT_OUT
@@ -105,6 +107,9 @@ class PolicyAction(ExplainsOldPython):
         inputs.require(
             "cluster", "Give the ClusterName. If the inventory does, Ansible has not loaded it for this host."
         )
+        if inputs.prefix:
+            group = inputs.settings.get("controller_group") or LOCAL_SETTINGS["controller_group"][0]
+            require_one_cluster(self.variables, str(group))
 
     def _render(self, template: Any) -> Any:
         try:

@@ -12,11 +12,12 @@ from ..module_utils._model.errors import PolicyError
 @dataclass(frozen=True)
 class RoleOptions:
     parts: Sequence[str] | None = None  # by their tags; None in a task of the site's own
-    pause: bool = False  # there are other hosts to wait for
+    controllers: Sequence[str] = ()
+    hosts: Sequence[str] = ()  # all that the role may visit
     with_usage: bool = False  # the ledger role follows, so its changes to usage are planned and guarded too
-    surveyed: bool = False  # each host has registered its answers as policy_survey
+    surveyed: bool = False  # the hosts have been looked at, and have answered the features' questions
     preview: bool = False
-    resumes: str = ""  # the variable with the result of the run that has paused
+    resumes: bool = False  # the other hosts have been prepared
     follows: str = ""  # the variable with the policy's result, for the ledger
 
     @classmethod

@@ -36,6 +36,10 @@ LOCAL_SETTINGS = {
     "propose_file": ("proposed-refunds.yml", LEDGER_OPTIONS["propose_file"]["description"]),
     "controller_group": ("slurm_controller", "The group of controllers. Its first host talks to Slurm."),
     "nodes_group": ("slurm_nodes", "The group of the other hosts that may have a copy of slurm.conf."),
+    "visit_all": (
+        False,
+        "Also look at the nodes that had no slurm.conf of their own and no hooks when they were last seen.",
+    ),
 }
 
 
@@ -116,7 +120,7 @@ def settings() -> dict[str, Schema]:
     defaults = Settings()
     found = {name: _setting(setting_schema(name), setting_doc(name), getattr(defaults, name)) for name in SETTINGS}
     for name, (default, doc) in LOCAL_SETTINGS.items():
-        found[name] = _setting(_TEXT, doc, default)
+        found[name] = _setting({"type": "boolean"} if isinstance(default, bool) else _TEXT, doc, default)
     return found
 
 

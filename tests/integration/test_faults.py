@@ -130,6 +130,8 @@ def test_a_node_that_is_out_of_reach_catches_up(start, tmp_path):
     output, report = site.apply(fails=True)
     (tmp_path / "away").rename(cluster.folder / "gpu1.stat")
     assert ("[gpu1]: UNREACHABLE" in output, report["status"]) == (True, "applied")
+    line = "Not reached, or failed: gpu1. These may lack the changes to slurm.conf, until the next run reaches them."
+    assert (" ".join(output.split()).count(line), report["warnings"].count(line)) == (1, 1)
     assert [cluster.read(CONF, host) == original for host in ("ctl", "gpu1", "gpu2")] == [False, True, False]
     assert site.apply()[1]["commands"] == []
     assert cluster.read(CONF, "gpu1") == cluster.read(CONF)

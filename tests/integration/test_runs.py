@@ -122,15 +122,18 @@ def test_a_lock_keeps_two_runs_apart(cluster):
     assert (first.result()["changed"], second.result()["changed"]) == (True, False)
 
 
+WITH_A_NODE = {"play": {"hosts": ["ctl", "gpu1"]}}
+
+
 @pytest.mark.one_version
 def test_a_paused_run_keeps_others_out_until_it_resumes_or_is_given_up(cluster):
     cluster.run("rm /run/slurm/slurmctld.pid")  # as on a host that only has Slurm's commands
-    token = cluster.apply(A, request={"pause": True})["paused"]
+    token = cluster.apply(A, request=WITH_A_NODE)["paused"]
     assert (cluster.show("qos old format=Name"), "DenyQos" in cluster.read(CONF)) == (["old"], False)
     assert "Another run has held" in cluster.attempt(B, lock_timeout=0)["msg"]
     assert cluster.apply({}, request={"resume": token})["commands"] == ["scontrol reconfigure"]
 
-    token = cluster.apply(B, request={"pause": True})["paused"]
+    token = cluster.apply(B, request=WITH_A_NODE)["paused"]
     cluster.write(f"{STATE}/paused.json", json.dumps({**json.loads(cluster.read(f"{STATE}/paused.json")), "until": 0}))
     cluster.converge(A)
     assert "Another run took over" in cluster.attempt({}, request={"resume": token})["msg"]

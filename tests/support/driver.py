@@ -15,7 +15,7 @@ from module_utils._inventory.parse import parse
 from module_utils._model.packing import unpacked
 from module_utils._model.settings import Settings
 from module_utils._preview.policy import plan_policy
-from module_utils._preview.request import Request
+from module_utils._preview.request import Play, Request
 from module_utils._run.engine import converge
 from module_utils._run.info import describe
 from module_utils._run.reading import connect, live_view
@@ -64,7 +64,8 @@ def saved_view(settings, plans, survey):
 
 
 def request_of(settings, given):
-    return Request(settings, lambda keep_case: parse(given["policy"], keep_case), **given["request"])
+    request = {**given["request"], "play": Play(**given["request"].get("play", {}))}
+    return Request(settings, lambda keep_case: parse(given["policy"], keep_case), **request)
 
 
 def answer(connection):

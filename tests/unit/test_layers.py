@@ -37,6 +37,7 @@ LAYERS = (
     "_features/installer.py",
     "_features/*/install/*",
     "_features/installers.py",
+    "_features/surveyors.py",
     "_run/*",
 )
 PURE = set(LAYERS[: LAYERS.index("_slurm/*")]) - {"_programs/*"}
@@ -132,21 +133,21 @@ def test_each_feature_has_a_folder_and_its_tests_have_one_of_the_same_name():
         assert [name for name in FEATURE_FOLDERS if not list(ROOT.glob(f"tests/{kind}/{name}/test_*.py"))] == []
 
 
-def test_only_the_two_lists_import_a_feature_and_no_feature_imports_another():
+def test_only_the_lists_import_a_feature_and_no_feature_imports_another():
     users = {
         name_of(path)
         for path in FILES
         for other in own_imports(path)
         if feature_of(other) not in (None, feature_of(path))
     }
-    assert users == {"_features/registry.py", "_features/installers.py"}
+    assert users == {"_features/registry.py", "_features/installers.py", "_features/surveyors.py"}
     lists = {CODE / name for name in users}
     assert [name_of(path) for path in FILES if feature_of(path) and lists & set(own_imports(path))] == []
 
 
 def test_the_engine_names_no_feature():
     """Not in a comment or a message either. A feature's module has its action plugin, which only bears its name."""
-    lists_and_modules = ("registry.py", "installers.py", "scratch_quota.py")
+    lists_and_modules = ("registry.py", "installers.py", "surveyors.py", "scratch_quota.py")
     engine = [path for path in FILES if not feature_of(path)] + CONTROL_NODE
     found = [
         (path.name, line.strip())

@@ -9,23 +9,11 @@ from typing import Any
 from .._host.installation import Installation
 from .._host.library import FeaturePrograms
 from .._host.this_host import ThisHost
-from .._model.releases import Version
-from .._slurm.conf.parsed import Conf
-
-
-@dataclass(frozen=True)
-class PlayHost:
-    """The host of a play that a module runs on."""
-
-    name: str  # in the inventory
-    here: ThisHost
-    conf: Conf | None  # None if it has no slurm.conf
-    version: Version | None = None  # of the controller's Slurm; a survey does not know it
+from .node_host import NodeHost
 
 
 @dataclass(frozen=True)
 class Installer:
     feature: str  # its name
     programs: FeaturePrograms
-    answer: Callable[[Any, PlayHost], object] | None = None  # to the feature's question. It changes nothing.
-    node_installation: Callable[[Any, PlayHost], Installation] | None = None  # for its `node_files`
+    node_installation: Callable[[Any, NodeHost, ThisHost], Installation] | None = None  # for its `node_files`

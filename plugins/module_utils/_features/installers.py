@@ -18,4 +18,11 @@ def installers() -> Mapping[str, Installer]:
     return {installer.feature: installer for installer in (PROTECTED_GPUS, SCRATCH)}
 
 
+def load_orders() -> None:
+    """Before reading what the features want on a host, since its classes must be known. It needs no planner."""
+    from .node_limits import submit_rules  # noqa: F401
+
+    installers()
+
+
 PROGRAMS = Library(lambda: [installer.programs for installer in installers().values()])

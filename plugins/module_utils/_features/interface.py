@@ -19,6 +19,7 @@ from .._plan.guards import Refusal
 from .._slurm.conf.hook_lines import is_hooked, site_values
 from .._slurm.conf.hooks import is_loaded
 from .._slurm.conf.parsed import Conf
+from .node_host import NodePlanner
 from .steps import FeatureStep
 
 Own = TypeVar("Own")  # a feature's parsed settings
@@ -96,6 +97,7 @@ def _no_question(__: object, ___: Context) -> None:
 class Planner(Generic[Own]):
     # It gets None while the feature is off, and then plans the removal of whatever is left of it.
     plan: Callable[[Own | None, Context], Contribution]
-    # What its Installer is to find out on each host before it can plan, if anything. It must be serializable.
+    # What its surveyor is to find out on each host before it can plan, if anything. It must be serializable.
     question: Callable[[Own | None, Context], object] = _no_question
     settings_file: str = ""  # on the controller. It shows that the feature is installed.
+    nodes: NodePlanner | None = None  # if it has `node_files`

@@ -13,7 +13,7 @@ from types import ModuleType
 
 from .._model import host_paths, notation, releases
 from .._model.errors import PolicyError
-from .._model.host import Host, Programs
+from .._model.host import File, Host, Programs
 from .._model.host_paths import LIBRARY, PACKAGE, SETTINGS, STATE, dumps
 from .._programs import dispatch, host, queries, table
 from .._programs.host import Trouble, load
@@ -81,6 +81,11 @@ class Library:
             shipped=short_digest("".join(wanted.values())),
             differ=any(read(path) != text for path, text in self.sources.items()),
         )
+
+    def expected(self) -> dict[str, File | None]:
+        """What a host has once the programs are installed. None for the files of other releases."""
+        wanted = {PROGRAM_LIST: _program_list(self.sources), **self.sources}
+        return {**dict.fromkeys(sorted(self._listed())), **{path: as_file(text) for path, text in wanted.items()}}
 
     def install(self) -> bool:
         """A file is on the list from before it is written until it is gone, so a killed run loses track of none."""

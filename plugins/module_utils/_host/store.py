@@ -1,4 +1,4 @@
-"""The state directory on the controller: the lock, the record and the snapshots."""
+"""The state directory on the controller: the lock and its lease, the record and the snapshots."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ import fcntl
 import json
 import os
 import re
-import secrets
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -18,11 +17,11 @@ from .._model.names import looks_like_template
 from .._model.record import FORMAT, Record
 from .._slurm import files
 from .._slurm.waiting import attempts
+from .plan.visit import LEASE_SECONDS
 
 SNAPSHOT_FORMAT = 1
 _PAUSE_FORMAT = 2  # only the run that wrote it reads more than `until`, which format 1 has too
-# How long a paused run keeps others out, should it never come back.
-_PAUSE_SECONDS = 60
+_RENEWAL_SECONDS = 10  # to wait for the lock, which a run that is kept out takes for a moment now and then
 
 _Stored = TypeVar("_Stored")
 
@@ -72,7 +71,10 @@ class Store:
 
     @contextmanager
     def locked(self, timeout: int, write: bool, token: str = "") -> Iterator[tuple[int, ...]]:
-        """Keep out other runs, or with `write` off only those that write. Gives the lock's descriptor, if any."""
+        """Keep out other runs, or with `write` off only those that write. Gives the lock's descriptor, if any.
+
+        Between two of its calls a run cannot hold the lock, so it has a lease instead. `token` is that of its own.
+        """
         path = os.path.join(self.folder, "lock")
         if write:
             self.require_writable()
@@ -87,6 +89,8 @@ class Store:
             yield ()
             return
         try:
+            if token:
+                timeout = max(timeout, _RENEWAL_SECONDS)
             if not any(self._acquire(descriptor, write, token) for __ in attempts(timeout)):
                 raise StoreError(
                     f"Another run has held {path} for {timeout} s. Run again, or raise {self.prefix}lock_timeout."
@@ -102,27 +106,31 @@ class Store:
             except BlockingIOError:
                 return False
             paused = None if token else self.read(self._paused, _PAUSE_FORMAT)
-            if paused and 0 < paused["until"] - time.time() <= _PAUSE_SECONDS:
+            if paused and 0 < paused["until"] - time.time() <= paused.get("seconds", LEASE_SECONDS):
                 fcntl.flock(descriptor, fcntl.LOCK_UN)
                 return False
             if paused and write:
                 os.unlink(self._paused)
             return True
 
-    def pause(self, remainder: str) -> str:
-        """Save what is left to do, and keep other runs out until `resume` is called with the token."""
-        token = secrets.token_hex(8)
-        until = time.time() + _PAUSE_SECONDS
-        self.write(self._paused, {"format": _PAUSE_FORMAT, "token": token, "until": until, "remainder": remainder})
-        return token
+    def pause(self, remainder: str, token: str, seconds: float = LEASE_SECONDS) -> None:
+        """Save what is left to do, and take the lease: other runs stay out for so long, unless it is renewed."""
+        lease = {"token": token, "until": time.time() + seconds, "seconds": seconds}
+        self.write(self._paused, {"format": _PAUSE_FORMAT, **lease, "remainder": remainder})
+
+    def remainder(self, token: str) -> str | None:
+        """None if the lease is no longer this run's. One that has run out stays so until another run begins."""
+        paused = self.read(self._paused, _PAUSE_FORMAT)
+        return str(paused["remainder"]) if paused and paused["token"] == token else None
 
     def resume(self, token: str) -> str:
-        paused = self.read(self._paused, _PAUSE_FORMAT)
-        if not paused or paused["token"] != token:
+        """Give up the lease, and take what was left to do."""
+        remainder = self.remainder(token)
+        if remainder is None:
             raise StoreError("Another run took over while this one waited for Ansible. Run again.")
         with self.io():
             os.unlink(self._paused)
-        return str(paused["remainder"])
+        return remainder
 
     def read(self, path: str, newest: int) -> dict[str, Any] | None:
         """A versioned file, or None if it does not exist."""

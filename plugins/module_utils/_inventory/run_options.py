@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 from .._features.registry import TAGS_WITHOUT_ROLE
 
@@ -18,6 +19,7 @@ class RunOptions:
     unparsed: Sequence[str] = ()
     methods: Sequence[str] = ()  # with none, the ledger is left out
     survey: Mapping[str, str] | None = None
-    pause: bool = False
+    play: Mapping[str, Any] = field(default_factory=dict)
+    keeps_lease: bool = False
     slice_seconds: float | None = None
     resume: str = ""

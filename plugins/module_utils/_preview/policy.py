@@ -143,7 +143,7 @@ class _Parts:
         for name, stage in zip((ADDITIONS, LATE, REMOVALS, QOS_REMOVALS), self.plan.order.stages):
             batches[name] = Batch(commands.of(stage.steps), stage.expected)
         # After a survey, this host may be a node too, and get files as one.
-        has_other_hosts = self.request.pause or self.view.survey is not None
+        has_other_hosts = len(self.request.play.hosts) > 1 or self.view.survey is not None
         return Work(
             batches=batches,
             conf=self._conf_work(),

@@ -3,13 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from .._features.registry import TAGS_WITHOUT_ROLE
 from .._ledger.entries import METHODS
 from .._model.declared import Declared
 from .._model.settings import Settings
+
+
+@dataclass(frozen=True)
+class Play:
+    """The hosts that the role can reach, by their names in the inventory. A task of the site's own has none."""
+
+    hosts: Sequence[str] = ()  # the first controller comes first
+    backups: Sequence[str] = ()
+    visit_all: bool = False  # also those that were bare when they were last seen
+    out_of_step: str = ""  # the keyword of the play with which hosts do not wait for each other
 
 
 @dataclass(frozen=True)
@@ -25,7 +35,8 @@ class Request:
     methods: Sequence[str] = METHODS  # of the ledger's entries that are planned
     usage_only: bool = False  # apply the ledger's changes to usage, and not the policy. Otherwise, the reverse.
     survey: Mapping[str, str] | None = None  # each host's packed answers. A run that needs them asks, and ends.
-    pause: bool = False  # return before the edit of slurm.conf, so that other hosts can follow
+    play: Play = field(default_factory=Play)
+    keeps_lease: bool = False  # when this call ends, even by an error, since other hosts have work left
     slice_seconds: float | None = None  # pause after this long, and at once for a large plan, to report progress
     resume: str = ""  # the token of the paused run
 

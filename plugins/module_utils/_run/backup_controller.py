@@ -7,8 +7,8 @@ from typing import Any
 from .._inventory.setting_options import BACKUP_SETTINGS, setting_options
 from .._model.errors import SlurmError
 from .._model.settings import Settings
+from .._slurm.conf_reading import local_settings
 from .._slurm.daemon import Daemon
-from .._slurm.local_conf import local_settings
 from .._slurm.runner import Runner
 from .ansible_io import finish, module_with
 

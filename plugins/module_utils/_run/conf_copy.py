@@ -1,59 +1,20 @@
-"""The module conf_copy. It runs on every node, so it imports little."""
+"""The module conf_copy: another host edits its own slurm.conf as the controller does."""
 
 from __future__ import annotations
 
-import contextlib
-import os
-import signal
-from typing import Any
+from functools import partial
 
+from .._host.own_conf import follow_conf
 from .._inventory.setting_options import HOST_SETTINGS, setting_options
-from .._model.packing import packed, unpacked
 from .._model.settings import Settings
-from .._slurm.conf.copies import ConfModel
-from .._slurm.conf.edit import moves_hook
-from .._slurm.conf_files import install_all_or_none, try_edit
-from .._slurm.local_conf import load_conf, local_settings
-from .._slurm.processes import slurmds
-from .._slurm.runner import Runner
 from .ansible_io import finish, module_with
+from .deadline import DEADLINE_OPTION, unless_late
 
 
 def conf_copy_main() -> None:
-    module = module_with({"source": {"type": "dict", "required": True}, **setting_options(HOST_SETTINGS)})
-    model = unpacked(module.params["source"]["model"], ConfModel)
-    finish(module, lambda: _copy(model, Settings.of(module.params), module.check_mode))
-
-
-def _copy(model: ConfModel, settings: Settings, check_mode: bool) -> dict[str, Any]:
-    # A configless node has no file, and a host that shares the controller's has no copy.
-    conf = load_conf(model.path, model.cluster, model.version) if os.path.exists(model.path) else None
-    if conf is None or conf.source.identity == model.identity:
-        return {"changed": False, "msg": "This host has no copy of its own."}
-    edit = model.edit_of(conf)
-    # If the controller had its reconfigure in an earlier run, this host's slurmd has to be told.
-    reloads = not model.reconfigures and any(moves_hook(conf, key, on) for key, on in edit.hooks.items())
-    if edit.changed:
-        try_edit(edit, Runner(settings.bin_dir, settings.command_timeout))
-    writes = bool(edit.changed) and not check_mode
-    if writes:
-        install_all_or_none(edit.replacements, edit.reversal)
-    if writes and reloads:
-        _signal_slurmds(model.path, settings)
-    differs = f"This host's {model.path} differs from the controller's in more than the managed keys."
-    return {
-        "changed": bool(edit.changed),
-        "files": list(edit.changed),
-        "diff": list(edit.diff()),
-        "reloads": reloads,
-        "old_conf": packed(edit.reversal) if writes else "",
-        "warnings": [differs] if edit.digest != model.digest else [],
-    }
-
-
-def _signal_slurmds(path: str, settings: Settings) -> None:
-    for pid in slurmds(local_settings(settings.bin_dir)):
-        with contextlib.suppress(OSError):
-            # Another node's slurmd on this machine gets its own signal, and a second one can kill it.
-            if os.path.samefile(f"/proc/{pid}/root{path}", path):
-                os.kill(pid, signal.SIGHUP)
+    module = module_with(
+        {"source": {"type": "dict", "required": True}, **DEADLINE_OPTION, **setting_options(HOST_SETTINGS)}
+    )
+    given = module.params
+    copy = partial(follow_conf, given["source"]["model"], Settings.of(given), module.check_mode)
+    finish(module, lambda: unless_late(given["deadline"], copy))

@@ -11,11 +11,12 @@ from .._host.submit_script import restore_script
 from .._model.packing import unpacked
 from .._slurm.conf_files import install
 from .ansible_io import finish, module_with
+from .deadline import DEADLINE_OPTION, unless_late
 
 
 def conf_restore_main() -> None:
-    module = module_with({"conf": {"type": "str"}, "script": {"type": "str"}})
-    finish(module, lambda: _restore(module.params, module.check_mode))
+    module = module_with({"conf": {"type": "str"}, "script": {"type": "str"}, **DEADLINE_OPTION})
+    finish(module, lambda: unless_late(module.params["deadline"], lambda: _restore(module.params, module.check_mode)))
 
 
 def _restore(options: Mapping[str, str], check_mode: bool) -> dict[str, Any]:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import os
+import secrets
 import time
 from dataclasses import dataclass, replace
 from typing import Any
@@ -18,7 +20,7 @@ from .._limits.admission import Admission
 from .._model import serial
 from .._model.cluster import Live
 from .._model.declared import Declared
-from .._model.errors import PolicyError
+from .._model.errors import PolicyError, StoreError
 from .._model.host_paths import LIBRARY, SETTINGS
 from .._model.objects import State
 from .._model.packing import unpacked
@@ -35,6 +37,7 @@ from . import probing
 from .applier import Applier
 from .reading import connect, live_view
 from .result import Pause, Result
+from .visits import Visits
 
 _LARGE_EFFORT = 100  # a plan that takes more is announced before its first command
 
@@ -46,9 +49,10 @@ def converge(request: Request) -> dict[str, Any]:
         cluster = connect(request.settings, write=not request.check_mode)
         cluster.store.require_writable()
         result.cluster = cluster.facts.cluster
-        _Run(request, cluster, LedgerRun(cluster), result).go()
+        _Run(request, cluster, LedgerRun(cluster), result, request.resume or secrets.token_hex(8)).go()
     except PolicyError as error:
         result.error = error
+        result.not_resumed = bool(request.resume) and not result.changed
     return result.to_json()
 
 
@@ -58,6 +62,7 @@ class _Run:
     cluster: Cluster
     ledger: LedgerRun
     result: Result
+    token: str  # of the lease
 
     def go(self) -> None:
         request = self.request
@@ -65,22 +70,33 @@ class _Run:
         if POLICY not in request.parts:
             declared = replace(declared, probes=(), groups={})
         with self.cluster.locked(write=not request.check_mode, token=request.resume):
+            remainder = self.cluster.store.resume(request.resume) if request.resume else ""
             try:
                 if request.usage_only:
                     self._move_usage(declared)
-                elif request.resume:
-                    self._resume(declared)
+                elif remainder:
+                    self._resume(declared, remainder)
                 else:
                     self._converge(declared)
+            except PolicyError:
+                if request.keeps_lease:
+                    with contextlib.suppress(StoreError):  # the first error says more
+                        self.cluster.store.pause("", self.token)
+                raise
             finally:
                 self.result.ledger = self.ledger.report
+            visit = self.result.visit
+            if not self.result.pause and (request.keeps_lease or (visit and visit.lease)):
+                self.cluster.store.pause("", self.token)
 
     def _converge(self, declared: Declared) -> None:
         request, result = self.request, self.result
         view = live_view(self.cluster, self._survey(), self.ledger)
+        visits = Visits(request, self.cluster, self.token)
         if view.survey is None:
             result.questions = questions_for_hosts(request, declared, view, Conf.of(view.ask(CONF_FILES)))
             if result.questions:
+                result.visit = visits.for_survey(result.questions)
                 return
         result.probes = probing.not_run(declared.probes)
         self._recover_ledger()
@@ -89,7 +105,7 @@ class _Run:
         if plan.work.reconfigures:
             try_edit(plan.edit, self.cluster.runner)
         result.commands, result.files = plan.work.commands(), list(plan.edit.changed)
-        result.other_hosts = plan.other_hosts
+        result.visit = visits.for_plan(plan.other_hosts, plan.work.waits_for_hosts)
         self._review(plan.preview)
         if request.check_mode:
             result.changed = plan.writes
@@ -98,11 +114,11 @@ class _Run:
         if not result.pause:
             self._probe(declared, plan.objects)
 
-    def _resume(self, declared: Declared) -> None:
+    def _resume(self, declared: Declared, remainder: str) -> None:
         self.result.changed = True
         self.result.probes = probing.not_run(declared.probes)
         load_planners()
-        just_read = self._carry_out(serial.loads(self.cluster.store.resume(self.request.resume), Work))
+        just_read = self._carry_out(serial.loads(remainder, Work))
         if declared.probes and not self.result.pause:
             self._probe(declared, live_view(self.cluster, accounting=just_read).live.objects)
 
@@ -172,8 +188,8 @@ class _Run:
         return applier.just_read
 
     def _pause(self, work: Work, left: Work, for_hosts: bool) -> None:
-        token = self.cluster.store.pause(serial.dumps(left))
-        self.result.pause = Pause(token, work.effort, left.effort, for_hosts)
+        self.cluster.store.pause(serial.dumps(left), self.token)
+        self.result.pause = Pause(self.token, work.effort, left.effort, for_hosts)
 
     def _probe(self, declared: Declared, objects: State) -> None:
         if declared.probes:

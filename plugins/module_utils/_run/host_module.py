@@ -11,6 +11,7 @@ from .._inventory.setting_options import HOST_SETTINGS, Options, setting_options
 from .._model.settings import Settings
 from .._slurm.runner import Runner
 from .ansible_io import finish, module_with
+from .deadline import DEADLINE_OPTION, unless_late
 from .hosts import STAGES, follow
 
 # Gets the module's options, this host, and whether it is check mode. Gives the module's result.
@@ -32,5 +33,7 @@ def host_files_main() -> None:
         "source": _TEXT,
         "host": _TEXT,
         "backup": {"type": "bool", "default": False},
+        "conf": {"type": "str"},
+        **DEADLINE_OPTION,
     }
-    host_module_main(options, follow)
+    host_module_main(options, lambda given, *more: unless_late(given["deadline"], lambda: follow(given, *more)))

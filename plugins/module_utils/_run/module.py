@@ -22,7 +22,7 @@ from .._ledger.apply.proposals import propose
 from .._ledger.proposals import parse_proposal_options
 from .._model.declared import Declared
 from .._model.settings import SETTINGS, Settings
-from .._preview.request import Request
+from .._preview.request import Play, Request
 from .ansible_io import finish, module_with
 from .engine import converge
 from .info import describe
@@ -44,7 +44,8 @@ def _request(module: Any, usage_only: bool) -> Request:
         methods=run.methods,
         usage_only=usage_only,
         survey=run.survey,
-        pause=run.pause,
+        play=Play(**run.play),
+        keeps_lease=run.keeps_lease,
         slice_seconds=run.slice_seconds,
         resume=run.resume,
     )

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from .._host.plan.visit import Visit
 from .._ledger.report import LedgerReport
 from .._model.command import Command
 from .._model.errors import InvalidPolicy, PolicyError, Problem
 from .._model.packing import packed
-from .._preview.other_hosts import OtherHosts
 from .._preview.preview import Preview
 from .probing import ProbeResult
 
@@ -39,11 +39,12 @@ class Result:
     ledger: LedgerReport | None = None
     commands: Sequence[Command] | None = None  # those that were sent, or in check mode would be
     files: Sequence[str] | None = None  # of slurm.conf and its includes, those that change
-    other_hosts: OtherHosts | None = None
+    visit: Visit | None = None
     snapshot: str | None = None
     probes: Sequence[ProbeResult] | None = None
     pause: Pause | None = None
     restored: Restored = field(default_factory=Restored)
+    not_resumed: bool = False  # it failed before it took up the work of the paused run
     error: PolicyError | None = None
     state_of_things: str = ""  # after an error: how far the run had come
 
@@ -55,7 +56,8 @@ class Result:
             "commands": None if self.commands is None else [str(command) for command in self.commands],
             "files": self.files,
             # No other host may follow a run that failed.
-            "hosts": _for_role(self.other_hosts) if self.other_hosts and not self.error else None,
+            "hosts": vars(self.visit) if self.visit and not self.error else None,
+            "not_resumed": self.not_resumed or None,
             "snapshot": self.snapshot,
             "probes": None if self.probes is None else [probe.to_json() for probe in self.probes],
             "restored": self.restored._asdict() if self.restored.conf else None,
@@ -98,13 +100,3 @@ class Result:
         if isinstance(self.error, InvalidPolicy):
             told["problems"] = [vars(problem) for problem in self.error.problems]
         return told
-
-
-def _for_role(hosts: OtherHosts) -> dict[str, Any]:
-    """The role's tasks go by what is empty, and pass the packed values on to the modules."""
-    return {
-        "conf": {"model": packed(hosts.conf)} if hosts.conf else {},
-        "files": packed(hosts.order) if hosts.order else "",
-        "to_nodes": bool(hosts.order and hosts.order.node_files),
-        "needs": list(hosts.needed),
-    }

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from .._model.cluster import ConfFiles
 from .._model.errors import SlurmError
 from .._model.releases import INCLUDES_LIE_BESIDE_SLURM_CONF, Version
-from .conf.syntax import lines, with_line_end
+from .conf.syntax import lines, settings_in, with_line_end
 
 _INCLUDE = re.compile(r"include\s+(\S+)\s*", re.I)
 
@@ -56,3 +56,38 @@ def _included(name: str, including: str, conf: str, version: Version | None) -> 
         # Slurm does not start if an included file is missing, so a file that is not there is not the one.
         return beside_conf if os.path.exists(beside_conf) else beside_including
     return beside_conf if INCLUDES_LIE_BESIDE_SLURM_CONF.holds_on(version) else beside_including
+
+
+def local_conf_files(bin_dir: str | None) -> ConfFiles | None:
+    """This host's slurm.conf, for when slurmctld cannot be asked."""
+    bin_dirs = filter(None, (bin_dir, "/usr/local/bin", "/opt/slurm/bin"))
+    places = [
+        os.environ.get("SLURM_CONF", ""),
+        "/etc/slurm/slurm.conf",
+        "/etc/slurm-llnl/slurm.conf",
+        *(os.path.join(folder, "../etc/slurm.conf") for folder in bin_dirs),
+        "/run/slurm/conf/slurm.conf",  # a configless slurmd's
+    ]
+    try:
+        path = next(filter(os.path.isfile, places))
+        cluster = settings_in(read_text(path)).get("clustername", "")
+        return read_conf_files(path, cluster.lower())
+    except (StopIteration, SlurmError):
+        return None
+
+
+def local_settings(bin_dir: str | None) -> dict[str, str]:
+    """Empty if this host has no slurm.conf to read."""
+    files = local_conf_files(bin_dir)
+    return settings_of_files(files) if files else {}
+
+
+def settings_of_files(files: ConfFiles, path: str = "") -> dict[str, str]:
+    """The last value of each key, in Slurm's order of reading."""
+    path = path or files.real_path
+    settings = {}
+    for position, line in enumerate(lines(with_line_end(files.texts[path]))):
+        settings.update(line.settings())
+        for other in files.includes.get((path, position), ()):
+            settings.update(settings_of_files(files, other))
+    return settings

@@ -1,13 +1,11 @@
-"""Finding and parsing this host's own slurm.conf."""
+"""Parsing this host's own slurm.conf."""
 
 from __future__ import annotations
 
-import os
-
 from .._model.errors import SlurmError
 from .._model.releases import Version
-from .conf.parsed import Conf, settings_in
-from .conf_reading import read_conf_files, read_text
+from .conf.parsed import Conf
+from .conf_reading import local_conf_files, read_conf_files
 
 
 def load_conf(path: str, cluster: str, version: Version | None = None) -> Conf:
@@ -16,23 +14,8 @@ def load_conf(path: str, cluster: str, version: Version | None = None) -> Conf:
 
 def local_conf(bin_dir: str | None) -> Conf | None:
     """This host's slurm.conf, for when slurmctld cannot be asked."""
-    bin_dirs = filter(None, (bin_dir, "/usr/local/bin", "/opt/slurm/bin"))
-    places = [
-        os.environ.get("SLURM_CONF", ""),
-        "/etc/slurm/slurm.conf",
-        "/etc/slurm-llnl/slurm.conf",
-        *(os.path.join(folder, "../etc/slurm.conf") for folder in bin_dirs),
-        "/run/slurm/conf/slurm.conf",  # a configless slurmd's
-    ]
+    files = local_conf_files(bin_dir)
     try:
-        path = next(filter(os.path.isfile, places))
-        cluster = settings_in(read_text(path)).get("clustername", "")
-        return load_conf(path, cluster.lower())
-    except (StopIteration, SlurmError):
+        return Conf.of(files) if files else None
+    except SlurmError:
         return None
-
-
-def local_settings(bin_dir: str | None) -> dict[str, str]:
-    """Empty if this host has no slurm.conf to read."""
-    conf = local_conf(bin_dir)
-    return conf.settings() if conf else {}

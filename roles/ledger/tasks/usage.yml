@@ -39,3 +39,9 @@
       hpc_policy.slurm.backup_controller:
         state: started
       when: ledger_stopped is changed or ledger_stopped is failed
+
+- name: Show the ledger
+  ansible.builtin.debug:
+    msg: "{{ ledger_result.printed_plan }}"
+  # A preview of the policy has shown the same.
+  when: ledger_is_first | bool and not (ansible_check_mode and policy_result.ledger is defined)

@@ -51,6 +51,8 @@ argument_specs:
       - 'C(slurm_policy_report_dir): A folder on the control node for plan.json and plan.md.'
       - 'C(slurm_policy_export_dir): The folder on the control node into which the export playbook writes.'
       - 'C(slurm_policy_nodes_group): The group of the other hosts that may have a copy of slurm.conf.'
+      - 'C(slurm_policy_visit_all): Also look at the nodes that had no slurm.conf of their own and no
+        hooks when they were last seen.'
     options:
       slurm_policy_controller_group:
         description: The group of controllers. Its first host talks to Slurm.

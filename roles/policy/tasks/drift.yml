@@ -1,23 +1,15 @@
 ---
-- name: Check the hosts
-  ansible.builtin.import_tasks: hosts.yml
-
-- name: Compare the cluster with the inventory
-  ansible.builtin.import_tasks: start.yml
+# The whole comparison in one play. The playbook `drift` takes the same steps in three.
+- name: Look for drift
   vars:
-    policy_mode: drift
-    policy_with_usage: true
+    policy_is_drift: true
+  block:
+    - name: Compare the cluster with the inventory
+      ansible.builtin.import_tasks: plan.yml
 
-- name: Compare the other hosts
-  ansible.builtin.include_tasks:
-    file: follow.yml
-    apply:
-      check_mode: true
-  when: policy_hosts | length > 0
+    - name: Tell every host whether the run visits others
+      ansible.builtin.import_tasks: share.yml
 
-- name: Fail on a host whose files differ  # noqa: no-handler
-  ansible.builtin.fail:
-    msg: >-
-      {{ (policy_files.files | default([]) + policy_copy.files | default([])) | join(', ') }} on this host differ from
-      the controller's, or from the inventory.
-  when: policy_files | default({}) is changed or policy_copy | default({}) is changed
+    - name: Compare the other hosts
+      ansible.builtin.include_tasks: drift_of_others.yml
+      when: policy_goes_on | bool

@@ -1,28 +1,23 @@
 ---
-- name: Stop without a backup controller
-  ansible.builtin.import_tasks: require.yml
-  vars:
-    policy_needed: []
+- name: Restart the backup controllers whose hooks have changed
+  hpc_policy.slurm.backup_controller:
+    state: restarted
+    stop_command: "{{ slurm_policy_stop_command | default(omit, true) }}"
+    start_command: "{{ slurm_policy_start_command | default(omit, true) }}"
+    restart_timeout: "{{ slurm_policy_restart_timeout | default(omit) }}"
+    bin_dir: "{{ slurm_policy_bin_dir | default(omit, true) }}"
+  when:
+    - policy_prepared.restarts | default(false)
+    - policy_has_first | bool and hostvars[policy_controllers[0]].policy_resumed is succeeded
 
-- name: Edit slurm.conf, reconfigure, and carry out the removals
-  hpc_policy.slurm.policy:
-    from_variables: true
-    internal:
-      resumes: policy_run
-      parts: "{{ policy_parts }}"
-  register: policy_resumed
-  when: policy_run.paused is defined
+- name: Remove what slurm.conf no longer names, or put the old files back
+  hpc_policy.slurm.other_hosts:
+    step: finish
+    controllers: "{{ policy_controllers }}"
+    bin_dir: "{{ slurm_policy_bin_dir | default(omit, true) }}"
 
-- name: Keep the result
-  ansible.builtin.set_fact:
-    policy_result: "{{ policy_resumed if policy_run.paused is defined else policy_run }}"
-
-- name: Show the summary
-  ansible.builtin.debug:
-    msg:
-      plan_id: "{{ policy_result.plan_id }}"
-      summary: "{{ policy_result.summary }}"
-      probes: "{{ policy_probes | map(attribute='probe') | zip(policy_outcomes) | map('join', ': ') | list }}"
-  vars:
-    policy_probes: "{{ policy_result.probes }}"
-    policy_outcomes: "{{ policy_probes | map(attribute='outcome') | list }}"
+- name: Let other runs in, and name the hosts that were not reached
+  hpc_policy.slurm.other_hosts:
+    step: end
+    controllers: "{{ policy_controllers }}"
+  when: policy_is_first | bool

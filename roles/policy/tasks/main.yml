@@ -1,26 +1,20 @@
 ---
-# One plan covers all parts, so its tasks cannot carry their tags: to skip one would be to skip them all.
-- name: See whether a tag of the site's selects this role
-  ansible.builtin.set_fact:
-    policy_site_tagged: true
-  when: "'all' not in ansible_run_tags"
+# The whole run in one play. The playbook `apply` takes the same steps in three, so that idle nodes enter none.
+- name: Plan, and apply what needs no other host
+  ansible.builtin.import_tasks: plan.yml
 
-- name: Show the parts that the tags select  # noqa: run-once[task]
-  ansible.builtin.debug:
-    var: policy_parts
-  when: "'all' not in ansible_run_tags"
-  run_once: true
-  tags: [policy, scratch_quota, protected_gpus]
-
-- name: Check the hosts
-  ansible.builtin.import_tasks: hosts.yml
-  when: policy_is_selected | bool or 'ledger' in ansible_run_tags
+- name: Tell every host whether the run visits others
+  ansible.builtin.import_tasks: share.yml
   tags: [always]
 
-- name: Converge the policy
+- name: Go on with the other hosts
   ansible.builtin.include_tasks:
-    file: converge.yml
+    file: with_others.yml
     apply:
       tags: [always]
-  when: policy_is_selected | bool
+  when: policy_goes_on | bool
+  tags: [always]
+
+- name: Show the outcome
+  ansible.builtin.import_tasks: show.yml
   tags: [always]

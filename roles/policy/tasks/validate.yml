@@ -1,6 +1,6 @@
 ---
 - name: Check the hosts
-  ansible.builtin.import_tasks: hosts.yml
+  ansible.builtin.import_tasks: first.yml
 
 - name: Validate the inventory
   hpc_policy.slurm.policy:

@@ -3,7 +3,7 @@
 import pytest
 
 from plugins.module_utils._features.scratch.install import containers
-from plugins.module_utils._slurm.local_conf import local_conf
+from plugins.module_utils._slurm.conf_reading import local_conf_files
 
 HOOK = "/usr/local/lib/slurm-policy/TaskProlog"
 PYXIS = "required /usr/local/lib/slurm/spank_pyxis.so runtime_path=/run/pyxis\n"
@@ -19,7 +19,7 @@ def node(tmp_path, monkeypatch):
         for name, text in {"slurm.conf": "", **files}.items():
             (tmp_path / name).parent.mkdir(exist_ok=True)
             (tmp_path / name).write_text(text.replace("HERE", str(tmp_path)))
-        return local_conf(None)
+        return local_conf_files(None)
 
     return with_files
 

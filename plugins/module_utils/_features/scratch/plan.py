@@ -13,9 +13,11 @@ from ..._model.host_paths import dumps
 from ..._model.view import PLACED_JOBS
 from ..._slurm.conf.hooks import NODE_HOOKS
 from ..interface import Consequences, Context, Contribution, Planner
+from ..node_host import NodePlanner
 from .messages import DRAINING, OFF, ON, NodeOrder
+from .node_plan import node_settings_files, ordered_files
 from .preflight import Findings, Reach, preflight
-from .programs.paths import SCRATCH_SETTINGS
+from .programs.paths import NODE_SETTINGS, SCRATCH_SETTINGS
 from .settings import Group
 
 _MAIL = "MailProg"
@@ -94,4 +96,5 @@ def _still_draining(jobs: Sequence[str]) -> Problem:
     return Problem((), message)
 
 
-PLANNER = Planner(plan, question, settings_file=SCRATCH_SETTINGS)
+_NODES = NodePlanner(lambda order, of: ordered_files(order, of).files, [NODE_SETTINGS], node_settings_files)
+PLANNER = Planner(plan, question, SCRATCH_SETTINGS, _NODES)

@@ -13,9 +13,9 @@ from ..._model.errors import SlurmError, listed
 from ..._model.names import lower
 from ..._model.objects import ASSOCIATION, QOS, ROOT, Key
 from ..._model.settings import Settings
+from ..._slurm.conf_reading import local_settings
 from ..._slurm.controller import read_tres
 from ..._slurm.daemon import Daemon, controllers_up
-from ..._slurm.local_conf import local_settings
 from ..._slurm.queue import read_jobs, read_shares
 from ..._slurm.runner import Runner, reading
 from ..._slurm.table import show

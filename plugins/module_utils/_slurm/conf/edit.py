@@ -60,7 +60,7 @@ class ConfEdit:
         """The whole configuration afterwards, as one text."""
         return self.conf.flattened(self.changed)
 
-    @property
+    @cached_property
     def digest(self) -> str:
         """Of what Slurm would parse, so without comments and spacing."""
         words = [line.content.split() for line in lines(self.result)]

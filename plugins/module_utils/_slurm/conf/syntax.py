@@ -80,3 +80,7 @@ def word_for(value: str) -> str:
 
 def with_line_end(text: str) -> str:
     return text + "\n" if text and not text.endswith("\n") else text
+
+
+def settings_in(text: str) -> dict[str, str]:
+    return {key: value for line in lines(text) for key, value in line.settings().items()}

@@ -14,6 +14,7 @@ from ...._slurm.conf.parsed import Conf
 from ...._slurm.controller import client_version
 from ...._slurm.local_conf import local_conf
 from ...variable import module_options
+from ..node_plan import node_files
 from ..programs.mail_text import usual_text
 from ..programs.paths import ANY_NODE
 from ..settings import OPTIONS, NodeSettings, node_settings, problems_of
@@ -40,7 +41,7 @@ def by_hand(options: Mapping[str, Any], here: ThisHost, check_mode: bool) -> dic
         raise PolicyError(f"{conf.path} names these hooks, so the node would drain. Switch scratch quotas off first.")
     version = client_version(here.runner)
     site_hooks = {key: site_values(conf, key, version, here.look()) for key in NODE_HOOKS}
-    installation = NodeInstallation.of({ANY_NODE: settings}, site_hooks, here)
+    installation = NodeInstallation(*node_files({ANY_NODE: settings}, site_hooks, here.look()), here)
     installation.require_no_jobs()
     changes = list(installation.changes())
     if not check_mode:
@@ -55,7 +56,7 @@ def _checked(given: Mapping[str, Any], here: ThisHost, conf: Conf | None) -> tup
     if problems:
         raise InvalidPolicy(problems)
     settings = node_settings(given, usual_text(given["gres"]))
-    found = report(settings, here.runner, conf)
+    found = report(settings, here.runner, conf.source if conf else None)
     if found.problems:
         raise InvalidPolicy([Problem(("path",), message) for message in found.problems])
     return settings, [f"On this host, {message}" for message in (*found.conflicts, *found.warnings)]

@@ -5,46 +5,18 @@ from __future__ import annotations
 import glob
 import os
 import re
-import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from ...._host.disk import read
-from ...._model.host_paths import PACKAGE
+from ...._model.cluster import ConfFiles
 from ...._slurm.conf.hooks import launcher
-from ...._slurm.conf.parsed import Conf
 from ...._slurm.conf.syntax import lines
-from ..programs.directories import JOBS
-from ..programs.paths import NODE_SETTINGS
+from ...._slurm.conf_reading import settings_of_files
+from ..programs.paths import JOBS
 
 _TASK_PROLOG = launcher("TaskProlog")
 _ENROOT_FOLDERS = ("/etc/enroot", "/usr/local/etc/enroot")  # of its packages, and of a build from source
 _USUAL_PRIVATE = ["/tmp", "/dev/shm"]
-
-# pyxis enters the container before Slurm runs the TaskProlog. Neither our programs nor their Python are there, so the
-# shell looks for the job's directory among the container's mounts. That of a requeued job can have a suffix.
-_IN_A_CONTAINER = """\
-if [ ! -d {settings} ] || [ ! -d {package} ]; then  # in a container
-    own=
-    case $TMPDIR in */{jobs}/*) [ -d "$TMPDIR" ] || own=/tmp ;; esac
-    [ ! -r /proc/self/mounts ] || while read -r _ point _; do
-        case $point in */{jobs})
-            for path in "$point/$SLURM_JOB_ID" "$point/$SLURM_JOB_ID".*; do [ ! -d "$path" ] || own=$path; done
-        esac
-    done </proc/self/mounts
-    [ -z "$own" ] || export TMPDIR="$own"
-    {site}
-    status=$?
-    [ -z "$own" ] || printf '\\nexport TMPDIR=%s\\n' "$own"
-    exit $status
-fi
-"""
-
-
-def portable_task_prolog(text: str, site: Sequence[str]) -> str:
-    """The TaskProlog's launcher, made to work in a container too. Slurm takes one TaskProlog of the site's at most."""
-    interpreter, note, rest = text.split("\n", 2)
-    branch = _IN_A_CONTAINER.format(settings=NODE_SETTINGS, package=PACKAGE, jobs=JOBS, site=shlex.join(site) or ":")
-    return f"{interpreter}\n{note}\n{branch}{rest}"
 
 
 def _rows(path: str) -> list[list[str]]:
@@ -83,9 +55,9 @@ def _containers_have_task_prolog() -> bool:
     return any(_covers(target, _TASK_PROLOG) for target in targets)
 
 
-def conflicts(conf: Conf) -> Iterator[str]:
+def conflicts(conf: ConfFiles) -> Iterator[str]:
     """What would make jobs fail once slurm.conf names our hooks."""
-    plugstack = conf.settings().get("plugstackconfig", "plugstack.conf")
+    plugstack = settings_of_files(conf).get("plugstackconfig", "plugstack.conf")
     if _loads_pyxis(os.path.join(os.path.dirname(conf.path), plugstack)) and not _containers_have_task_prolog():
         yield (
             f"pyxis runs the TaskProlog inside each container, and tasks fail there without {_TASK_PROLOG}. Put this "
@@ -108,9 +80,9 @@ def _private_in_yaml(text: str) -> list[str]:
 _NAMESPACE_FILES = {"tmpfs": ("job_container.conf", _private_in_conf), "linux": ("namespace.yaml", _private_in_yaml)}
 
 
-def warnings(conf: Conf, path: str) -> Iterator[str]:
+def warnings(conf: ConfFiles, path: str) -> Iterator[str]:
     """Whether a namespace plugin hides the jobs' directories. Its lines for other nodes count too."""
-    settings = conf.settings()
+    settings = settings_of_files(conf)
     plugin = (settings.get("namespacetype") or settings.get("jobcontainertype", "")).rpartition("/")[2]
     if plugin not in _NAMESPACE_FILES:
         return

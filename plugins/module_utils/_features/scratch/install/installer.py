@@ -1,38 +1,22 @@
-"""The programs of scratch quotas, and the nodes' part in a run."""
+"""The programs of scratch quotas, and how the nodes get them."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from ...._host.library import FeaturePrograms
 from ...._host.plan.marks import is_ours
+from ...._host.this_host import ThisHost
 from ...._model.host import Host
-from ...._slurm.conf.hook_lines import site_values
-from ...._slurm.conf.hooks import NODE_HOOKS
-from ...installer import Installer, PlayHost
-from ..messages import OFF, ON, HostReport, NodeOrder
+from ...installer import Installer
+from ...node_host import NodeHost
+from ..messages import NodeOrder
+from ..node_plan import node_settings_files, ordered_files
 from ..programs import directories, janitor, mail, mail_text, mailbox, node, paths, task, tree, xfs
-from ..settings import VARIABLE, Group, settings_of
-from .node_files import NodeInstallation, idle_settings, installed_nodes, node_settings_files
-from .survey import report
+from ..settings import VARIABLE
+from .node_files import NodeInstallation
 
 
-def _answer(groups: Sequence[Group], play: PlayHost) -> HostReport:
-    return report(settings_of(play.name, groups), play.here.runner, play.conf)
-
-
-def _node_installation(order: NodeOrder, play: PlayHost) -> NodeInstallation:
-    host = play.here.look()
-    if order.nodes is None:
-        nodes: Sequence[str] = sorted(installed_nodes(host) - {paths.ANY_NODE})
-    else:
-        nodes = order.nodes.get(play.name, [])
-    own = settings_of(play.name, order.groups) if order.state == ON else None
-    settings = {name: None if order.state == OFF else own or idle_settings(host, name) for name in nodes}
-    site_hooks = order.site_hooks
-    if play.conf and play.version:
-        site_hooks = {key: site_values(play.conf, key, play.version, host) for key in NODE_HOOKS}
-    return NodeInstallation.of(settings, site_hooks, play.here)
+def _node_installation(order: NodeOrder, of: NodeHost, here: ThisHost) -> NodeInstallation:
+    return NodeInstallation(*ordered_files(order, of), here)
 
 
 def _settings_files(host: Host) -> list[str]:
@@ -59,4 +43,4 @@ _PROGRAMS = FeaturePrograms(
     working_files=directories.working_files,
     working_folders=_working_folders,
 )
-INSTALLER = Installer(VARIABLE.name, _PROGRAMS, _answer, _node_installation)
+INSTALLER = Installer(VARIABLE.name, _PROGRAMS, _node_installation)

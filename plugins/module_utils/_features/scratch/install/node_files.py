@@ -1,57 +1,24 @@
-"""The files of scratch quotas on a host with nodes."""
+"""Installing and removing the files of scratch quotas on a host with nodes."""
 
 from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from ...._host.plan.file_set import FileSet
-from ...._host.plan.launchers import hook_launcher
-from ...._host.plan.marks import is_ours, settings_in
 from ...._host.this_host import ThisHost
 from ...._model.errors import PolicyError, listed
-from ...._model.host import Host
 from ...._model.host_paths import dumps
 from ...._plan.change import Change
 from ...._programs.host import Trouble
-from ...._slurm.conf.hooks import NODE_HOOKS, launcher
+from ..node_plan import NO_LAUNCHERS, idle_settings, installed_nodes, installed_settings, settings_path
 from ..programs import janitor, mailbox
-from ..programs.directories import JOBS, in_use, locked, noted_directories, noted_nodes
-from ..programs.paths import ANY_NODE, NODE_SETTINGS
-from ..settings import NodeSettings
-from . import containers
+from ..programs.directories import in_use, locked, noted_directories, noted_nodes
+from ..programs.paths import ANY_NODE, JOBS
 
 _SWEEP_SECONDS = 60
-_TELLING_KEY = "path"  # a node's file can have any name; ours are empty, or have the path of the scratch disk
-_NO_LAUNCHERS = dict.fromkeys(map(launcher, NODE_HOOKS))
-
-
-def _settings_path(node: str) -> str:
-    return f"{NODE_SETTINGS}/{node}.json"
-
-
-def _installed_settings(host: Host, node: str) -> NodeSettings | None:
-    return settings_in(host, _settings_path(node), _TELLING_KEY)
-
-
-def node_settings_files(host: Host) -> list[str]:
-    paths = [f"{NODE_SETTINGS}/{name}" for name in host.folder(NODE_SETTINGS) or () if name.endswith(".json")]
-    return [path for path in paths if is_ours(host, path, _TELLING_KEY)]
-
-
-def installed_nodes(host: Host) -> set[str]:
-    """The nodes that have settings on this host."""
-    return {os.path.basename(path).removesuffix(".json") for path in node_settings_files(host)}
-
-
-def idle_settings(host: Host, node: str) -> NodeSettings:
-    """Those of a node that gives new jobs no directory. They keep the path, for the clean-up."""
-    own = _installed_settings(host, node)
-    if own is None:
-        own = _installed_settings(host, ANY_NODE)
-    return {"path": own["path"]} if own else {}
 
 
 @dataclass(frozen=True)
@@ -59,22 +26,6 @@ class NodeInstallation:
     files: FileSet
     going: Sequence[str]  # the nodes whose settings go
     here: ThisHost
-
-    @classmethod
-    def of(
-        cls, settings: Mapping[str, NodeSettings | None], site_hooks: Mapping[str, Sequence[str]], here: ThisHost
-    ) -> NodeInstallation:
-        """`settings` has each node of this host, with None if they go."""
-        host = here.look()
-        going = [node for node, own in settings.items() if own is None]
-        wanted = {_settings_path(node): None if own is None else dumps(own) for node, own in settings.items()}
-        if len(going) < len(settings):
-            texts = {key: hook_launcher(key, site_hooks[key], host.interpreter) for key in NODE_HOOKS}
-            texts["TaskProlog"] = containers.portable_task_prolog(texts["TaskProlog"], site_hooks["TaskProlog"])
-            wanted.update({launcher(key): text for key, text in texts.items()})
-        elif installed_nodes(host) <= settings.keys():
-            wanted.update(_NO_LAUNCHERS)
-        return cls(FileSet(wanted, telling_key=_TELLING_KEY), going, here)
 
     def changes(self) -> Iterator[Change]:
         return self.files.changes(self.here.look())
@@ -87,8 +38,8 @@ class NodeInstallation:
         self.here.install(self.files)
         host = self.here.look()
         for node in self.going:
-            if "gres" in (_installed_settings(host, node) or {}):
-                self.here.install(FileSet({_settings_path(node): dumps(idle_settings(host, node))}))
+            if "gres" in (installed_settings(host, node) or {}):
+                self.here.install(FileSet({settings_path(node): dumps(idle_settings(host, node))}))
 
     def require_no_jobs(self) -> None:
         """It changes nothing, so a preview gives the same refusal."""
@@ -112,7 +63,7 @@ class NodeInstallation:
                 os.rmdir(f"{idle_settings(self.here.look(), node)['path']}/{JOBS}")
         self.here.remove(self.files)
         if self.going and not installed_nodes(self.here.look()):
-            self.here.remove(FileSet(_NO_LAUNCHERS))
+            self.here.remove(FileSet(NO_LAUNCHERS))
 
     def _nodes_to_clear(self) -> list[str]:
         """Notes lie under a node's real name, also where its settings are those for any node."""

@@ -5,19 +5,26 @@ from __future__ import annotations
 import os
 import shutil
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+from ...._model.cluster import ConfFiles
 from ...._model.host_paths import SYSTEM_PATH
-from ...._slurm.conf.parsed import Conf
+from ...._slurm.conf_reading import local_conf_files
 from ...._slurm.runner import Runner
 from ..messages import HostReport
 from ..programs import xfs
 from ..programs.directories import in_use
-from ..settings import NodeSettings
+from ..settings import Group, NodeSettings, settings_of
 from . import containers
 
 
-def report(settings: NodeSettings | None, runner: Runner, conf: Conf | None) -> HostReport:
+def answer(groups: Sequence[Group], host: str, bin_dir: str | None) -> HostReport:
+    return report(
+        settings_of(host, groups), Runner(bin_dir, timeout=0), local_conf_files(bin_dir)
+    )  # it runs no command
+
+
+def report(settings: NodeSettings | None, runner: Runner, conf: ConfFiles | None) -> HostReport:
     name, path = os.uname().nodename, (settings or {}).get("path", "")
     space = os.statvfs(path) if os.path.isdir(path) else None
     return HostReport(

@@ -14,7 +14,6 @@ from ...._programs.host import NewerFormat, Trouble, load, lock, log, make_folde
 from .paths import ANY_NODE, NODE_SETTINGS
 
 FOLDER = f"{STATE}/scratch"  # has the locks, and a folder of notes for each node
-JOBS = "slurm-jobs"  # in the scratch path; root owns it, so no user can swap a job's directory for something else
 KB_IN_GB = 1024**2
 # The name of a note: that of the job's directory, then its project. Other files in these folders are not ours.
 _NOTE_NAME = re.compile(r"[0-9]+(\.[0-9]+)?\.[0-9]+\.json")

@@ -10,7 +10,8 @@ import time
 from ...._programs.host import Trouble, log, try_lock
 from ...._programs.queries import table
 from . import tree, xfs
-from .directories import FOLDER, JOBS, KB_IN_GB, JobDirectory, boot_id, in_use, locked, noted_directories, settings_of
+from .directories import FOLDER, KB_IN_GB, JobDirectory, boot_id, in_use, locked, noted_directories, settings_of
+from .paths import JOBS
 
 _ASK_SECONDS = 3600  # between questions to slurmctld about jobs whose epilog may never have run
 _USUAL_SAMPLE_SECONDS = 10

@@ -13,7 +13,8 @@ from ...._programs.dispatch import Call
 from ...._programs.host import Trouble, log, make_folder
 from ...._programs.queries import Allocation, read_allocation
 from . import janitor, mailbox, xfs
-from .directories import JOBS, KB_IN_GB, JobDirectory, boot_id, in_use, locked, noted_directories, settings_of
+from .directories import KB_IN_GB, JobDirectory, boot_id, in_use, locked, noted_directories, settings_of
+from .paths import JOBS
 
 _PATIENCE_SECONDS = 30  # for slurmctld, which may be restarting
 _CLEAN_SECONDS = 3  # the janitor does the rest

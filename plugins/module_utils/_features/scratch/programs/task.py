@@ -6,7 +6,8 @@ import re
 
 from ...._programs.dispatch import Call
 from ...._programs.host import say
-from .directories import JOBS, in_use
+from .directories import in_use
+from .paths import JOBS
 
 
 def task_prolog(call: Call) -> None:
