@@ -47,10 +47,11 @@ except ImportError:  # the first release
 else:
     from module_utils._features.scratch.install.by_hand import by_hand
     from module_utils._host.this_host import ThisHost
+    from module_utils._run.host_look import look
     from module_utils._run.hosts import follow
     from module_utils._slurm.runner import Runner
     module = follow if "stage" in options else by_hand
-    work = lambda: module(options, ThisHost(Runner(None, 600), PROGRAMS), check_mode)
+    work = lambda: look(options) if "order" in options else module(options, ThisHost(Runner(None, 600), PROGRAMS), check_mode)
 try:
     print(json.dumps(work()))
 except PolicyError as error:
@@ -85,7 +86,7 @@ def leave_out_xfs(site):
 
 @dataclass(frozen=True)
 class Modules:
-    """Runs host_files or scratch_quota on a host, without Ansible."""
+    """Runs host_look, host_files or scratch_quota on a host, without Ansible."""
 
     cluster: object
     check: bool = False
