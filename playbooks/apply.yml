@@ -1,4 +1,9 @@
 ---
+# Until one play has run, Ansible has no hostvars, from which the next plays take the names of the groups.
+- name: Read the inventory
+  hosts: "{{ 'all' if ansible_limit is defined else 'localhost' }}"
+  gather_facts: false
+
 - name: Plan on the first controller
   hosts: "{{ policy_first_play }}"
   gather_facts: false

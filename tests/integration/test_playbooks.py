@@ -23,7 +23,7 @@ def test_the_phoebe_example(cluster, site):
     output, preview = site.apply("--check", "--diff")
     assert cluster.policy() == before
     assert "-qos: [gpu_max2]\n-default_qos: gpu_max2\n+qos: [gpu1_max3]\n+default_qos: gpu1_max3\n" in output
-    assert ("before: QOS gpu_max2" in output, output.count(": not_run")) == (False, 5)
+    assert ("before: QOS gpu_max2" in output, "5 probes not run" in output) == (False, True)
     _, applied = site.apply("-e", f"slurm_policy_plan_id={preview['plan_id']}", "--tags", "policy")
     assert (applied["commands"], [probe["passed"] for probe in applied["probes"]]) == (preview["commands"], [True] * 5)
     for report in (preview, applied):
@@ -137,9 +137,11 @@ def test_drift_tells_hand_edits_from_what_is_not_yet_applied(cluster, site):
 @pytest.mark.one_version
 def test_groups_can_have_other_names(cluster, site):
     (site.folder / "inventory/hosts").write_text(cluster.inventory.read_text().replace("slurm_", "hpc_"))
-    site.declare("{slurm_policy_cluster: phoebe, slurm_policy_qos: {q: }, slurm_policy_nodes_group: hpc_nodes}")
+    site.declare_policy({"qos": {"q": {}}, "partitions": {"gpu": {"deny_qos": ["q"]}}, "nodes_group": "hpc_nodes"})
     assert "slurm_controller has no host" in site.play("apply", fails=True)
-    assert "gpu2" in site.play("apply", "-e", "slurm_policy_controller_group=hpc_controller")
+    site.declare("slurm_policy_controller_group: hpc_controller", "groups.yml")
+    output = site.play("apply", "--limit", "ctl,gpu2")
+    assert ("ok: [gpu2]" in output, "gpu1]" in output) == (True, False)
     assert cluster.show("qos q format=Name") == ["q"]
 
 

@@ -47,11 +47,12 @@ except ImportError:  # the first release
 else:
     from module_utils._features.scratch.install.by_hand import by_hand
     from module_utils._host.this_host import ThisHost
-    from module_utils._run.host_look import look
+    from module_utils._run.look import look
     from module_utils._run.hosts import follow
     from module_utils._slurm.runner import Runner
     module = follow if "stage" in options else by_hand
-    work = lambda: look(options) if "order" in options else module(options, ThisHost(Runner(None, 600), PROGRAMS), check_mode)
+    here = ThisHost(Runner(None, 600), PROGRAMS)
+    work = lambda: look(options) if "order" in options else module(options, here, check_mode)
 try:
     print(json.dumps(work()))
 except PolicyError as error:

@@ -38,7 +38,7 @@ slurm_policy_ledger:
     output, preview = site.apply("--check", "--diff")
     assert (preview["summary"], cluster.pid()) == ("2 to create, 2 to modify, 3 ledger entries to apply", pid)
     assert "+raw usage: 100" in output
-    assert [f'"{name}": "to_apply"' in output for name in ("INC-1", "new", "grant")] == [True] * 3
+    assert [output.count(f"apply ledger entry {name}:") for name in ("INC-1", "new", "grant")] == [1] * 3
     assert "+billing 16 (its CPUs)" in output
     assert f"INC-1 (to apply): refund for job {job} of alice in physics" in (site.folder / "report/plan.md").read_text()
 
@@ -50,8 +50,9 @@ slurm_policy_ledger:
     assert cluster.own("GrpTRESMins", "physics") == "cpu=1000,gres/gpu=6050"
 
     pid = cluster.pid()
-    output, _ = site.apply()
-    assert ("changed=1" in output, '"INC-1": "applied"' in output) == (False, True)
+    output, again = site.apply()
+    assert ("changed=1" in output, "phoebe: no changes" in output) == (False, True)
+    assert [entry["status"] for entry in again["ledger"]["entries"]] == ["applied"] * 3
     site.declare(PHYSICS)
     assert "ledger entry INC-1 is to reverse" in failure(site.play("drift", fails=True))
     site.apply("--tags", "policy", "-e", "slurm_policy_allow_restart=false")

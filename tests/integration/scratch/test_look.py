@@ -45,7 +45,9 @@ def verdicts(cluster, settings):
 @pytest.mark.one_version
 def test_every_hand_edit_is_seen_and_a_node_that_missed_the_removal_has_work(start):
     cluster = start_with_hooks(start)
-    cluster.run(OWN_FILES.partition("\n")[2] + "; mkdir /etc/slurm-policy; mount -t tmpfs own /etc/slurm-policy", host="gpu2")
+    cluster.run(
+        OWN_FILES.partition("\n")[2] + "; mkdir /etc/slurm-policy; mount -t tmpfs own /etc/slurm-policy", host="gpu2"
+    )
     settings = node_settings()
     assert verdicts(cluster, settings) == (True, True)
     play(cluster, settings)
