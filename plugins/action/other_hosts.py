@@ -6,7 +6,10 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from ..module_utils._model.errors import PolicyError, listed
+from ansible.utils.display import Display
+
+from ..module_utils._model.errors import Lists, PolicyError, listed
+from ..plugin_utils.failures import for_people
 from ..plugin_utils.garbage import collect_rarely
 from ..plugin_utils.host_python import ExplainsOldPython
 from ..plugin_utils.lease import Lease, LeaseLost
@@ -26,6 +29,7 @@ class ActionModule(ExplainsOldPython):
     def run(self, tmp: Any = None, task_vars: dict[str, Any] | None = None) -> Result:
         collect_rarely()
         super().run(tmp, task_vars)
+        Lists.are_whole = Display().verbosity > 0
         self._variables, options = task_vars or {}, self._task.args
         self._host = self._variables["inventory_hostname"]
         self._play = RolePlay(self._variables, options["controllers"])
@@ -39,11 +43,13 @@ class ActionModule(ExplainsOldPython):
             "end": self._end,
         }
         try:
-            return dict(steps[options["step"]]())
+            result = dict(steps[options["step"]]())
         except PolicyError as error:
-            return {"failed": True, "changed": False, "msg": str(error)}
+            result = {"failed": True, "changed": False, "msg": str(error)}
         finally:
             self._remove_tmp_path(self._connection._shell.tmpdir)
+        has_crashed = "msg" not in result or "module_stderr" in result
+        return for_people(result) if result.get("failed") and not has_crashed else result
 
     def _look(self) -> Result:
         if self._host not in self._visit.visits:

@@ -125,9 +125,9 @@ def play(cluster, settings, check=False, **more):
             {"policy": {"scratch_groups": groups}, "settings": {"cluster": "phoebe", **more}, "request": request}
         )
 
-    def follow(stage, source):
+    def follow(stage, source, **more):
         results = {
-            node: modules.run(node, {"stage": stage, "source": source, "host": node, "backup": False})
+            node: modules.run(node, {"stage": stage, "source": source, "host": node, "backup": False, **more})
             for node in reached
         }
         assert not [result for result in results.values() if result.get("failed")]
@@ -137,7 +137,7 @@ def play(cluster, settings, check=False, **more):
     result = engine(survey={node: found["survey"] for node, found in surveys.items()})
     if result["failed"] or check:
         return result
-    installed = follow("install", result["hosts"]["files"])
+    installed = follow("install", result["hosts"]["files"], conf=result["hosts"]["conf"])
     if "paused" in result:
         resumed = engine(resume=result["paused"])
         assert not resumed["failed"], resumed["msg"]

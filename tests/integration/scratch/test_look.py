@@ -2,6 +2,7 @@
 
 import pytest
 from slurm_sandbox.config import OWN_FILES
+from support.cluster import CONF
 from support.scratch_hooks import Modules, node_settings, play, start_with_hooks
 
 from plugins.module_utils._features.scratch.programs.mail_text import usual_text
@@ -45,9 +46,7 @@ def verdicts(cluster, settings):
 @pytest.mark.one_version
 def test_every_hand_edit_is_seen_and_a_node_that_missed_the_removal_has_work(start):
     cluster = start_with_hooks(start)
-    cluster.run(
-        OWN_FILES.partition("\n")[2] + "; mkdir /etc/slurm-policy; mount -t tmpfs own /etc/slurm-policy", host="gpu2"
-    )
+    cluster.run(OWN_FILES, host="gpu2")
     settings = node_settings()
     assert verdicts(cluster, settings) == (True, True)
     play(cluster, settings)
@@ -61,6 +60,7 @@ def test_every_hand_edit_is_seen_and_a_node_that_missed_the_removal_has_work(sta
     assert verdicts(cluster, node_settings(sample_seconds=5)) == (True, True)
 
     play(cluster, None, reached=["gpu1"])
+    cluster.write(CONF, cluster.read(CONF), "gpu2")
     assert verdicts(cluster, None) == (True, True)
     cluster.run(f"rm -r {LIBRARY} {SETTINGS}", host="gpu2")
     assert verdicts(cluster, None) == (False, False)
