@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import cached_property
 from typing import Any
 
 from ansible.utils.display import Display
 
-from ..module_utils._model.errors import Lists, PolicyError, listed
+from ..module_utils._host.plan.visit import Visit
+from ..module_utils._model.errors import Lists, PolicyError
 from ..plugin_utils.failures import for_people
+from ..plugin_utils.folding import folded
 from ..plugin_utils.garbage import collect_rarely
 from ..plugin_utils.host_python import ExplainsOldPython
 from ..plugin_utils.lease import Lease, LeaseLost
@@ -33,23 +36,29 @@ class ActionModule(ExplainsOldPython):
         self._variables, options = task_vars or {}, self._task.args
         self._host = self._variables["inventory_hostname"]
         self._play = RolePlay(self._variables, options["controllers"])
-        self._visit = self._play.visit()
         self._settings = {"bin_dir": options["bin_dir"]} if options.get("bin_dir") else {}
-        steps = {
+        steps: dict[str, Callable[[], Result | None]] = {
+            "require_first": lambda: self._play.require_first(options["group"]),
+            "require_backups": self._play.require_backups_alive,
             "look": self._look,
             "compare": self._compare,
             "prepare": self._prepare,
             "finish": self._finish,
             "end": self._end,
+            "require_no_drift": self._play.require_no_drift,
         }
         try:
-            result = dict(steps[options["step"]]())
+            result = {"changed": False, **(steps[options["step"]]() or {})}
         except PolicyError as error:
             result = {"failed": True, "changed": False, "msg": str(error)}
         finally:
             self._remove_tmp_path(self._connection._shell.tmpdir)
         has_crashed = "msg" not in result or "module_stderr" in result
         return for_people(result) if result.get("failed") and not has_crashed else result
+
+    @cached_property
+    def _visit(self) -> Visit:
+        return self._play.visit()
 
     def _look(self) -> Result:
         if self._host not in self._visit.visits:
@@ -70,7 +79,7 @@ class ActionModule(ExplainsOldPython):
         has_all_backups = set(lost).isdisjoint(self._play.backups)
         result = {"changed": False, "looked_at": list(looks), "bare": work.bare, "lost": lost}
         if work.unlike:
-            hosts = listed(work.unlike)
+            hosts = folded(work.unlike)
             result["warnings"] = [f"slurm.conf on {hosts} differs from the controller's in more than the managed keys."]
         # Without a backup controller the run is going to stop, and would only have to undo the others' work.
         return {**result, "hosts": work.hosts if has_all_backups or self._task.check_mode else []}

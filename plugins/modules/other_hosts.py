@@ -17,15 +17,18 @@ options:
   step:
     description:
       - V(look), V(prepare) and V(finish) are taken on each host.
-      - V(compare) and V(end) are taken on the first controller.
+      - The others are taken once. Those that start with C(require) only check, and fail with a message.
     type: str
     required: true
-    choices: [look, compare, prepare, finish, end]
+    choices: [require_first, require_backups, look, compare, prepare, finish, end, require_no_drift]
   controllers:
     description: The hosts in the group of controllers.
     type: list
     elements: str
     required: true
+  group:
+    description: The name of that group, for O(step=require_first).
+    type: str
   bin_dir:
     description: The folder with scontrol, if it is not on the PATH.
     type: str

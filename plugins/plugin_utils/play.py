@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from ..module_utils._host.plan.visit import Visit
 from ..module_utils._model.errors import PolicyError, listed
+from .folding import folded
 
 # The names under which the role's tasks register their results. The first three are on the first controller.
 RUN, WORK, RESUMED = "policy_run", "policy_work", "policy_resumed"
@@ -58,17 +59,46 @@ class RolePlay:
         unprepared = [host for host in work["hosts"] if "files" not in self.registered(PREPARED, host)]
         return [str(host) for host in (*work["lost"], *unprepared)]
 
-    def require_needed_hosts(self) -> None:
-        """Before the first controller edits its slurm.conf."""
-        lost = self.lost()
-        if backups := [host for host in lost if host in self.backups]:
+    def require_first(self, group: str) -> None:
+        if not self.controllers:
+            raise PolicyError(
+                f"The group {group} has no host. Check that the inventory has loaded, or name another group in "
+                "slurm_policy_controller_group."
+            )
+        if self.controllers[0] not in self.variables["ansible_play_hosts"]:
+            raise PolicyError(
+                f"The first host of the group {group} talks to Slurm, and this play does not have it. Unless it has "
+                "failed above, check the inventory and --limit."
+            )
+
+    def require_backups_alive(self) -> None:
+        self._require_backups(set(self.among_play(self.backups)).difference(self.variables["ansible_play_hosts"]))
+
+    def _require_backups(self, lost: Collection[str]) -> None:
+        if backups := [host for host in self.backups if host in lost]:
             raise PolicyError(
                 f"{listed(backups)} failed, and would take over with an old slurm.conf. Repair that and run again, or "
                 "leave it out with --limit."
             )
+
+    def require_no_drift(self) -> None:
+        """After a preview of the step `prepare`."""
+        hosts_by_files: dict[str, list[str]] = {}
+        for host in self.registered(WORK)["hosts"]:
+            if files := self.registered(PREPARED, host).get("files"):
+                hosts_by_files.setdefault(", ".join(files), []).append(host)
+        if hosts_by_files:
+            lines = [f"  {folded(hosts)}: {files}" for files, hosts in hosts_by_files.items()]
+            heading = "These hosts' files differ from the controller's, or from the inventory:"
+            raise PolicyError("\n".join([heading, *lines, "To mend that, apply with -e slurm_policy_visit_all=true."]))
+
+    def require_needed_hosts(self) -> None:
+        """Before the first controller edits its slurm.conf."""
+        lost = self.lost()
+        self._require_backups(lost)
         if needed := sorted(set(lost).intersection(self.visit().needs)):
             raise PolicyError(
-                f"{listed(needed)} failed, and would drain without the hooks that slurm.conf is to name. Repair that "
+                f"{folded(needed)} failed, and would drain without the hooks that slurm.conf is to name. Repair that "
                 "and run again, or name it in slurm_policy_skip_nodes and --limit."
             )
 
@@ -79,7 +109,7 @@ class RolePlay:
             return []
         parts = {"the changes to slurm.conf": visit.conf, "the changes to the hooks' files": visit.to_nodes}
         lack = " and ".join(name for name, is_due in parts.items() if is_due) or "a controller's files"
-        return [f"Not reached, or failed: {listed(lost)}. These may lack {lack}, until the next run reaches them."]
+        return [f"Not reached, or failed: {folded(lost)}. These may lack {lack}, until the next run reaches them."]
 
 
 def lease_options(visit: Visit) -> dict[str, str]:

@@ -87,7 +87,7 @@ def test_the_playbooks_are_right_under_any_strategy(own_copies):
     site.play("apply")
     assert have_the_rule(cluster) == [True] * 3
     cluster.write(CONF, original, "gpu2")
-    assert re.findall(r"fatal: \[(\w+)\]", site.play("drift", fails=True)) == ["gpu2"]
+    assert failure(site.play("drift", fails=True)).splitlines()[1:-1] == [f"  gpu2: {CONF}"]
     assert "this play does not have it" in failure(site.play("apply", "--limit", "gpu2", fails=True))
 
 
@@ -113,7 +113,7 @@ def test_a_play_of_the_sites_own_is_right_or_refused(own_copies):
     play("order: reverse_sorted")
     assert have_the_rule(cluster) == [True] * 3
     cluster.write(CONF, original, "gpu2")
-    assert re.findall(r"fatal: \[(\w+)\]", site.play("drift.yml", fails=True)) == ["gpu2"]
+    assert failure(site.play("drift.yml", fails=True)).splitlines()[1:-1] == [f"  gpu2: {CONF}"]
 
 
 def test_the_copies_are_equal_after_a_refusal(own_copies):

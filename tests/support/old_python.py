@@ -16,6 +16,7 @@ _ARGUMENTS = {
 
 def messages_by_module(site):
     names = sorted(path.stem for path in ROOT.glob("plugins/modules/*.py"))
+    names.remove("other_hosts")  # an action alone, which calls some of the others
     tasks = [{f"hpc_policy.slurm.{name}": _ARGUMENTS.get(name, {}), "register": name} for name in names]
     results = site.tasks("".join(f"- {json.dumps(task)}\n" for task in tasks))
     return {name: results[name].get("msg", "") for name in names}

@@ -7,9 +7,8 @@
   when: policy_is_backup | bool and policy_needs_backups | bool
 
 - name: Require every backup controller  # noqa: run-once[task]
-  ansible.builtin.fail:
-    msg: >-
-      {{ policy_lost_controllers | join(', ') }} failed, and would take over with an old slurm.conf. Repair that and
-      run again, or leave it out with --limit.
-  when: policy_lost_controllers | length > 0 and policy_needs_backups | bool
+  hpc_policy.slurm.other_hosts:
+    step: require_backups
+    controllers: "{{ policy_controllers }}"
+  when: policy_needs_backups | bool
   run_once: true

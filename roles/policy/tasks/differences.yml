@@ -9,9 +9,8 @@
     controllers: "{{ policy_controllers }}"
   when: policy_is_first | bool
 
-- name: Fail on a host whose files differ  # noqa: no-handler
-  ansible.builtin.fail:
-    msg: >-
-      {{ policy_prepared.files | join(', ') }} on this host differ from the controller's, or from the inventory.
-      To mend that, apply with -e slurm_policy_visit_all=true.
-  when: policy_prepared is changed
+- name: Fail if a host's files differ
+  hpc_policy.slurm.other_hosts:
+    step: require_no_drift
+    controllers: "{{ policy_controllers }}"
+  when: policy_is_first | bool

@@ -4,8 +4,6 @@ policy_controllers: "{{ groups[policy_controller_group] | default([]) }}"
 policy_is_first: "{{ [inventory_hostname] == policy_controllers[:1] }}"
 policy_is_backup: "{{ inventory_hostname in policy_controllers[1:] }}"
 policy_has_first: "{{ policy_controllers | length > 0 and policy_controllers[0] in ansible_play_hosts }}"
-# Those that this play began with, and that have since failed or become unreachable.
-policy_lost_controllers: "{{ policy_controllers | intersect(ansible_play_hosts_all) | difference(ansible_play_hosts) }}"
 policy_mode: "{{ 'drift' if policy_is_drift is defined else 'apply' }}"
 policy_needs_backups: "{{ policy_mode == 'apply' and policy_is_selected | bool }}"
 # The collection's playbooks plan in a play without the nodes, so they name them.
