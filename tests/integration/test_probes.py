@@ -29,6 +29,16 @@ def test_each_outcome(start):
 
 
 @pytest.mark.one_version
+def test_the_probes_of_a_resumed_run_go_by_its_last_read_back(cluster):
+    probe = {"user": "alice", "qos": "lax", "gres": "gpu:2", "expect": "never_starts"}
+    policy, request = {**POLICY, "partitions": {}, "probes": [probe]}, {"slice_seconds": 0.001}
+    result = cluster.apply(policy, request=request)
+    while "paused" in result:
+        result = cluster.apply(policy, request={**request, "resume": result["paused"]}, **cluster.spy())
+    assert (result["probes"][0]["passed"], sum("OnlyDefaults" in argv for argv in cluster.spied())) == (True, 1)
+
+
+@pytest.mark.one_version
 def test_a_wrong_outcome_fails_the_run_and_quotes_slurm(cluster):
     cluster.apply(POLICY)
     probes = [
