@@ -56,7 +56,8 @@ actionlint:
 	PATH="$$PATH:.build/actionlint/bin" actionlint docs/examples/pipelines/github.yml
 
 bench: roots
-	$(PYTEST) -s tests/benchmarks
+	$(SANDBOX) build --slurm newest
+	VERSIONS='22.05 24.11 newest' $(PYTEST) -s tests/benchmarks
 
 demo: .venv/ready
 	$(WITH_VENV) tests/sandbox/rehearse $(SLURM) "$(CURDIR)/docs/examples/phoebe/demo.sh"

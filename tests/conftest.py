@@ -7,6 +7,7 @@ from support.playbooks import Site
 
 USUAL = "24.11"
 CHOSEN = os.environ.get("VERSIONS", "").split() or STABLE
+_LAST_WORDS = "tail -n 30 /var/log/slurm/slurm*d.log; ps -L -o pid,stat,wchan:24,comm -p $(pgrep -d, ^slurm)"
 
 
 def pytest_generate_tests(metafunc):
@@ -37,9 +38,9 @@ def pytest_collection_modifyitems(config, items):
 
 
 @pytest.fixture
-def start(version):
-    """Starts fresh clusters, and removes them after the test."""
-    started = []
+def start(version, request):
+    """Starts fresh clusters, and removes them after the test. A test that fails gets their logs."""
+    started, failures = [], request.session.testsfailed
 
     def start_one(**options):
         started.append(Cluster(f"test-{os.getpid()}-{len(started)}"))
@@ -47,6 +48,8 @@ def start(version):
 
     yield start_one
     for cluster in started:
+        if request.session.testsfailed > failures and cluster.running():
+            print(cluster.run(_LAST_WORDS, check=False).stdout)
         cluster.down()
 
 

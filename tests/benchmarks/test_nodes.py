@@ -49,6 +49,7 @@ def test_nodes_whose_files_are_right(start, tmp_path, files):
         leave_out_xfs(many)
     few.play("apply")
     two = statistics.median(seconds(few) for _ in range(3))
+    many.play("apply", "--limit", "ctl,gpu1,gpu2")  # the controller's settings for scratch quotas name every host
     ping, whole = seconds(many, "ping.yml"), seconds(many)
     ratio = (whole - two) / ping
     print(
