@@ -57,7 +57,7 @@ actionlint:
 
 bench: roots
 	$(SANDBOX) build --slurm newest
-	VERSIONS='22.05 24.11 newest' $(PYTEST) -s tests/benchmarks
+	VERSIONS="$${VERSIONS:-24.11 newest}" $(PYTEST) -s tests/benchmarks
 
 demo: .venv/ready
 	$(WITH_VENV) tests/sandbox/rehearse $(SLURM) "$(CURDIR)/docs/examples/phoebe/demo.sh"

@@ -90,6 +90,7 @@ class ActionModule(PolicyAction):
             Lease(visit.lease).stop_keeping()
             self._renew(visit, 0)
         elif visit.lease:
+            self._remove_tmp_path(self._connection._shell.tmpdir)  # or the keeper would go on using that folder
             Lease(visit.lease).keep(partial(self._renew, visit))
         return result
 
@@ -98,6 +99,7 @@ class ActionModule(PolicyAction):
         arguments = {**lease_options(visit), "seconds": seconds}
         try:
             result = self._execute_module(module_name=_RUN_LEASE, module_args=arguments, task_vars=self.variables)
+            self._remove_tmp_path(self._connection._shell.tmpdir)
         except AnsibleError:
             return None
         return result.get("held")

@@ -54,6 +54,8 @@ def test_a_node_gets_one_call_to_look_and_one_more_if_it_must_change(own_copies)
     assert "slurm.conf on gpu2 differs from the controller's in more than" in site.play("apply")
     assert (calls.taken(), have_the_rule(cluster)) == ([2, 1], [True] * 3)
 
+    cluster.run(["rm", CONF], host="gpu1")  # as while the node is being set up
+    site.play("apply")
     cluster.write(CONF, other := original.replace("ClusterName=phoebe", "ClusterName=rhea"), "gpu1")
     assert "is of the cluster rhea, not of phoebe" in failure(site.play("apply", fails=True))
     assert cluster.read(CONF, "gpu1") == other

@@ -31,7 +31,7 @@ def held_at(call, cluster, site):
     """The first run, which waits for gpu1."""
     calls = Calls(cluster, site)
     calls.hold("gpu1", call)
-    run = in_background(site, "-e", "denied=first")
+    run = in_background(site, "-e", "denied=first ansible_pipelining=false")  # as Ansible is by default
     calls.await_held()
     return run, calls
 

@@ -41,7 +41,8 @@ def host_work(visit: Visit, looks: Mapping[str, str], backups: Collection[str]) 
             continue
         if has_work:
             work.hosts.append(name)
-        elif edit is None:
+        # Outside a configless cluster, a host without slurm.conf is still being set up.
+        elif edit is None and (look.conf or visit.configless):
             work.bare.append(name)
         if edit and judge.is_unlike(edit):
             work.unlike.append(name)

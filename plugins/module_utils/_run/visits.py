@@ -75,6 +75,7 @@ class Visits:
             visits=list(hosts),
             look=packed(order),
             programs=programs,
+            configless="enable_configless" in facts.words("SlurmctldParameters"),
             cluster=facts.cluster,
             state_dir=self.cluster.store.folder,
             lease="" if self.request.check_mode else self.token,

@@ -12,4 +12,4 @@
 
     - name: Compare the other hosts
       ansible.builtin.include_tasks: drift_of_others.yml
-      when: policy_goes_on | bool
+      when: policy_visits_others | bool

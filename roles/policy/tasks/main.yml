@@ -12,7 +12,7 @@
     file: with_others.yml
     apply:
       tags: [always]
-  when: policy_goes_on | bool
+  when: policy_visits_others | bool
   tags: [always]
 
 - name: Show the outcome

@@ -18,6 +18,7 @@ class Visit:
     to_nodes: bool = False  # that order is not for the backup controllers alone
     needs: Sequence[str] = ()  # the hosts that must have their files before slurm.conf changes
     topic: str = ""  # under which bare hosts are remembered. Empty if this run cannot tell which are.
+    configless: bool = False  # slurmctld serves its files to the nodes
     cluster: str = ""
     state_dir: str = ""
     lease: str = ""  # its token. A preview has none.
