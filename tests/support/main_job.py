@@ -45,7 +45,9 @@ def main_job(cluster, site):
         "the lab",
     ]
     assert round(cluster.usage()["lab"], -1) == 500
-    assert re.findall(r"changed=(\d+)", site.play("apply")) == ["0"] * 4
+    assert set(re.findall(r"changed=(\d+)", site.play("apply"))) == {"0"}  # a host with nothing to do has no line
+    recap = dict(re.findall(r"^(\S+) +: ok=\d+ +changed=(\d+)", site.play("drift"), re.M))
+    assert recap == {"ctl": "0", "gpu1": "0", "gpu2": "0"}
 
     job = cluster.submit("alice", "-G2")
     cluster.await_job(job, f"RUNNING {TOP}", "%T %Q")
