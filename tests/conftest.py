@@ -7,6 +7,7 @@ from support.playbooks import Site
 
 USUAL = "24.11"
 CHOSEN = os.environ.get("VERSIONS", "").split() or STABLE
+LONGEST = ("test_scratch.py", "test_checks.py", "test_upgrade.py", "test_backup_controller.py")
 _LAST_WORDS = "tail -n 30 /var/log/slurm/slurm*d.log; ps -L -o pid,stat,wchan:24,comm -p $(pgrep -d, ^slurm)"
 
 
@@ -27,14 +28,14 @@ def pytest_generate_tests(metafunc):
 
 
 def pytest_collection_modifyitems(config, items):
-    """Keep the tests of the chosen versions. The longest starts first, so that no other waits for it at the end."""
+    """Keep the tests of the chosen versions. The longest start first, so that none runs alone at the end."""
 
     def is_chosen(item):
         version = item.callspec.params.get("version") if hasattr(item, "callspec") else None
         return version is None or version in CHOSEN
 
     config.hook.pytest_deselected(items=[item for item in items if not is_chosen(item)])
-    items[:] = sorted(filter(is_chosen, items), key=lambda item: item.path.name != "test_scratch.py")
+    items[:] = sorted(filter(is_chosen, items), key=lambda item: item.path.name not in LONGEST)
 
 
 @pytest.fixture
