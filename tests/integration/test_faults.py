@@ -137,6 +137,7 @@ def test_a_node_that_is_out_of_reach_catches_up(start, tmp_path):
     assert cluster.read(CONF, "gpu1") == cluster.read(CONF)
 
 
+@pytest.mark.usually_on("24.11", "newest")
 @pytest.mark.parametrize("switch", ["on", "off"])
 def test_a_run_with_features_is_killed_at_any_write(start, version, switch):
     cluster = start(settings=PREEMPTION)
@@ -151,7 +152,7 @@ def test_a_run_with_features_is_killed_at_any_write(start, version, switch):
     states = {FORWARDS: state()}
     cluster.apply(first)
     states[BACKWARDS] = state()
-    first_step = 1 + STRIDE // 2 if version == "22.05" else 1  # so that the versions are killed at different writes
+    first_step = 1 if version == "24.11" else 1 + STRIDE // 2  # so that the versions are killed at different writes
     for step, way in kills(itertools.count(first_step, STRIDE)):
         if not cluster.is_killed(step, second):
             assert step > 15

@@ -43,6 +43,7 @@ def test_the_phoebe_example(cluster, site):
     assert cluster.policy() == before
 
 
+@pytest.mark.one_version
 def test_all_errors_at_once_with_file_and_line(cluster, site):
     site.declare(
         """

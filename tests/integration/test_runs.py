@@ -53,6 +53,7 @@ def test_the_listed_commands_do_the_same_in_a_shell(start):
     assert theirs.policy() == ours.policy()
 
 
+@pytest.mark.usually_on("24.11", "newest")
 def test_the_number_of_commands_does_not_grow_with_the_cluster(cluster):
     def policy(count, jobs):
         users = [

@@ -207,7 +207,7 @@ class Sandbox:
 
     def _configure(self, cluster: str, settings: Sequence[str], gres: str) -> None:
         self.run("rm -f /etc/hosts; cat >/etc/hosts", stdin=config.HOSTS)
-        self.run(config.PREPARE)
+        self.run(f"[ -d /var/lib/sandbox-db ] || {{\n{config.FURNISH}}}\n{config.PREPARE}")
         # A line that defines the same node or partition keeps its place, since partitions follow their nodes.
         own = {subject(line): line for line in reversed(settings)}
         lines = [own.get(subject(line), line) for line in config.SLURM_CONF.format(cluster=cluster).splitlines()]

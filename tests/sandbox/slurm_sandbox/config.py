@@ -142,20 +142,26 @@ exec chroot root sleep infinity
 OWN_FILES = """cp -a /etc /run/etc; mount --bind /run/etc /etc
 for folder in /usr/local /var/lib; do mount -t tmpfs -o mode=755 own $folder; done"""
 
-PREPARE = f"""\
+# What every sandbox has alike. A cached root has it already, which saves a third of the time to start.
+FURNISH = f"""\
 set -e
 for user in slurm munge mysql; do id "$user" >/dev/null 2>&1 || useradd --system "$user"; done
 uid=20001
 for user in {" ".join(USERS)}; do id "$user" >/dev/null 2>&1 || useradd -m -u $uid "$user"; uid=$((uid + 1)); done
-rm -rf /etc/slurm /var/lib/sandbox-db
+install -d -o mysql /var/lib/sandbox-db
+mariadb-install-db --no-defaults --user=mysql --datadir=/var/lib/sandbox-db --skip-test-db --force \\
+    --innodb-log-file-size=32M --loose-innodb-buffer-pool-size-max=256M
+"""
+
+PREPARE = """\
+set -e
+rm -rf /etc/slurm
 mkdir -p /etc/slurm /var/spool/slurmd
 install -d -o slurm /var/spool/slurmctld /var/log/slurm /run/slurm
 install -d -o munge /run/munge /var/lib/munge /var/log/munge
 install -d -o munge -m 700 /etc/munge
-install -d -o mysql /run/mysqld /var/lib/sandbox-db
+install -d -o mysql /run/mysqld
 head -c 128 /dev/urandom | install -o munge -m 400 /dev/stdin /etc/munge/munge.key
-mariadb-install-db --no-defaults --user=mysql --datadir=/var/lib/sandbox-db --skip-test-db \\
-    --innodb-log-file-size=32M --loose-innodb-buffer-pool-size-max=256M
 """
 
 # Daemon: the user that it runs as, and its command. All stay in the foreground, as they do under systemd.

@@ -6,11 +6,13 @@ import fcntl
 import hashlib
 import os
 import re
+import shlex
 import shutil
 import sys
 import time
 from pathlib import Path
 
+from .config import FURNISH
 from .host import PATH, SandboxError, check, require
 
 NEWEST = "newest"
@@ -33,7 +35,7 @@ def cached_root(version: str) -> Path:
     cache = Path(os.environ.get("SLURM_SANDBOX_CACHE", "/var/cache/slurm-sandbox"))
     cache.mkdir(mode=0o700, parents=True, exist_ok=True)
     month = time.strftime("-%Y-%m") if version == NEWEST else ""
-    root = cache / f"{SUITES[version]}{month}-{hashlib.sha256(PACKAGES.encode()).hexdigest()[:8]}"
+    root = cache / f"{SUITES[version]}{month}-{hashlib.sha256((PACKAGES + FURNISH).encode()).hexdigest()[:8]}"
     with open(f"{root}.lock", "w", encoding="utf-8") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not root.exists():
@@ -68,6 +70,7 @@ def _build(suite: str, root: Path) -> None:
         [
             *("unshare", "--mount", "mmdebstrap", "--mode=root", "--variant=apt", f"--include={PACKAGES}"),
             f"--keyring={KEYRING}",
+            f'--customize-hook=chroot "$1" sh -c {shlex.quote(FURNISH)}',
             *(f"--aptopt={option}" for option in options),
             *(suite, str(partial), *_mirror()),
         ]
