@@ -296,9 +296,17 @@ def test_small_jobs_do_not_pass_an_entitled_job_without_end(lab):
     lab.run("bob", "-G1")
     lab.await_scheduler()
     assert (cluster.job(later), lab.reserved()) == ("PENDING", [node])
+
+    # The job starts after the balancer has read the queue, and before it reads the nodes. That is no lack of room.
+    until_it_runs = f"until squeue -hj {large} -t R | grep -q .; do sleep 0.1; done"
+    late = f'#!/bin/sh\nscontrol show reservation | grep -q Nodes= || {until_it_runs}\nexec /tmp/sinfo "$@"\n'
+    cluster.write("/usr/bin/late", late)
+    cluster.run("cp /usr/bin/sinfo /tmp; chmod 755 /usr/bin/late; mv /usr/bin/late /usr/bin/sinfo")
     cluster.run(["scancel", *{"gpu1": [first, passer], "gpu2": [second]}[node]])
     cluster.await_job(large, f"RUNNING {node}", "%T %N")
     assert (lab.requeued(), lab.reserved()) == ([], [])
+    lab.stop_balancer()
+    assert cluster.read("/var/log/slurm/slurmctld.log").count("Created reservation") == 1
 
 
 @pytest.mark.one_version

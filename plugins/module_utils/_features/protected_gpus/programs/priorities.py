@@ -52,6 +52,10 @@ def overtaken(ranked: Collection[str], qos: str) -> list[Update]:
     ]
 
 
+def started_jobs() -> set[str]:
+    return {job_id(row) for row in table("squeue", ["JobID", "JobArrayID"], _STARTED)}
+
+
 def prolog(call: Call) -> None:
     settings, job = load(GPU_SETTINGS), call.env["SLURM_JOB_ID"]
     if not settings:

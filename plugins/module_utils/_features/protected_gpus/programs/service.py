@@ -30,7 +30,7 @@ from .model import (
     Update,
 )
 from .paths import GPU_SETTINGS
-from .priorities import overtaken, send, set_begin
+from .priorities import overtaken, send, set_begin, started_jobs
 from .reservation import NAME, keep, read_reservations
 from .snapshot import Reader
 from .status import status
@@ -139,7 +139,7 @@ class Balancer:
                 remember(settings["lock"], learnt)
             _postpone(postpone, until)
         finally:
-            keep(decision.kept, reservations, snapshot.now, settings["interval"])
+            keep(_nodes_to_keep(decision, reservations.kept), reservations, snapshot.now, settings["interval"])
 
     def _say_new_remarks(self, remarks: Sequence[str]) -> None:
         for remark in remarks:
@@ -169,6 +169,15 @@ class Balancer:
                     f"warning: victim {victim} has not left for job {job} after {now - since:.0f} s. Job {job} gets no "
                     f"victim for {_SET_ASIDE_SECONDS} s; `scontrol show job {job}` may tell why it does not start."
                 )
+
+
+def _nodes_to_keep(decision: Decision, kept_already: frozenset[str]) -> frozenset[str]:
+    """A job that starts between the reads of the queue and of the nodes seems to lack the room that it has taken."""
+    new = decision.kept - kept_already
+    if not new:
+        return decision.kept
+    needless = {node for job in started_jobs() & decision.waits.keys() for node in decision.waits[job].nodes}
+    return decision.kept - (new & needless)
 
 
 def _wake_scheduler(decision: Decision) -> None:
