@@ -35,7 +35,8 @@ def pytest_collection_modifyitems(config, items):
         return version is None or version in CHOSEN
 
     config.hook.pytest_deselected(items=[item for item in items if not is_chosen(item)])
-    items[:] = sorted(filter(is_chosen, items), key=lambda item: item.path.name not in LONGEST)
+    places = {name: place for place, name in enumerate(LONGEST)}
+    items[:] = sorted(filter(is_chosen, items), key=lambda item: places.get(item.path.name, len(places)))
 
 
 @pytest.fixture
