@@ -89,7 +89,7 @@ def notes_a_peak_and_tells_runs_apart(guest):
     job = submit(guest, "-w gpu2 --gres=local:1", f'[ -n "$SLURM_RESTART_COUNT" ] || {{ {FILL}; sleep 600; }}; {SIZE}')
     await_on(guest, "gpu2", f"grep -q 'peak.: 10' /var/lib/slurm-policy/scratch/gpu2/{job}.*json")
     guest.run(f"rm /scratch/slurm-jobs/{job}/file", host="gpu2")
-    guest.run(["scontrol", "requeue", job])
+    guest.run(["scontrol", "requeuehold", job])  # or it starts again after two minutes, whatever the test is at
     assert "on gpu2: it held 1.01 GB, with a limit of 1 GB" in mail(guest, job, "Requeued")
     return job
 
@@ -141,7 +141,7 @@ def test_from_a_request_to_a_line_in_the_mail(guest, tmp_path):
     guest.wait("its old directory to go", f"! squeue -h -j {requeued} -t COMPLETING | grep -q .")
     guest.wait("gpu1's janitor to end", "! pgrep -f 'slurm_policy.dispatc[h]'")
     cleans_up_what_users_and_crashes_leave(guest)
-    guest.run(f"scontrol update JobId={requeued} StartTime=now")
+    guest.run(f"scontrol release {requeued}; scontrol update JobId={requeued} StartTime=now")
     assert mail(guest, requeued).count(" quota on gpu2:") == 1
     assert guest.read(f"/tmp/out.{requeued}") == "gpu2 yes 1G\n"
     await_clean(guest)
