@@ -1,4 +1,5 @@
-PYTHON ?= python3
+# Debian's Python is built with optimisations that pyenv's lacks, which saves a tenth of the tests' time.
+PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
 SLURM ?= 24.11
 JOBS ?= 4
 BIN := .venv/bin

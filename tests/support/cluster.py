@@ -63,10 +63,16 @@ def as_variables(policy):
 
 
 class Cluster(Sandbox):
+    keeps_bytecode = True
+
     def start_up(self, version, **options):
         self.version = release_of(cached_root(version)).rpartition(".")[0]  # for the newest too, such as 26.05
         self._engine_lock = threading.Lock()
-        return self.up(version, **options)
+        self.up(version, **options)
+        if self.keeps_bytecode:
+            replace = "cd /usr/lib/python3.* && rm sitecustomize.py && cat >sitecustomize.py"
+            self.run(replace, stdin=(ROOT / "tests/support/zip_bytecode.py").read_text())
+        return self
 
     def wait(self, what, test, timeout=90):
         try:
