@@ -1,4 +1,4 @@
-"""Importing from the zip file in which Ansible sends a module. plugin_utils/payload.py has the zip file call this."""
+"""Importing from the zip file in which Ansible sends a module."""
 
 from __future__ import annotations
 
