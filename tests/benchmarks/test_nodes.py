@@ -50,10 +50,12 @@ def test_nodes_whose_files_are_right(start, tmp_path, files):
     few.play("apply")
     two = statistics.median(seconds(few) for _ in range(3))
     many.play("apply", "--limit", "ctl,gpu1,gpu2")  # the controller's settings for scratch quotas name every host
-    ping, whole = seconds(many, "ping.yml"), seconds(many)
+    # A machine's speed drifts over minutes, so one ping play runs before and one after.
+    before, whole, after = seconds(many, "ping.yml"), seconds(many), seconds(many, "ping.yml")
+    ping = (before + after) / 2
     ratio = (whole - two) / ping
     print(
         f"\nSlurm {cluster.version}, {files}: 2 nodes {two:.1f} s, 200 nodes {whole:.1f} s, "
-        f"a ping play {ping:.1f} s: {ratio:.2f} of 1.3"
+        f"ping plays {before:.1f} and {after:.1f} s: {ratio:.2f} of 1.3"
     )
     assert ratio <= 1.3
