@@ -1,4 +1,4 @@
-# Debian's Python is built with optimisations that pyenv's lacks, which saves a tenth of the tests' time.
+# Debian's Python is built with optimisations that pyenv's lacks, and runs playbooks faster.
 PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
 SLURM ?= 24.11
 JOBS ?= 4
