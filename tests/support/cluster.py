@@ -274,6 +274,14 @@ class Cluster(Sandbox):
     def await_job(self, number, expected, columns="%T"):
         wait_for(f"job {number} to be {expected}", lambda: self.job(number, columns) == expected)
 
+    def start_again(self, number):
+        """Cut short the two minutes for which a requeued job waits.
+
+        slurmd refuses a job that starts within the second in which its last run was ended, so it cannot start "now".
+        """
+        self.await_job(number, "PENDING")
+        self.run(["scontrol", "update", f"JobId={number}", "StartTime=now+2"])
+
     def queue(self, columns="%i %T", options=""):
         return self.run(["squeue", "-hr", "-o", columns, *options.split()]).stdout.splitlines()
 

@@ -117,8 +117,7 @@ def test_tasks_components_and_requeued_runs(cluster):
     for job in (array, mixed):
         cluster.await_accounting(job)
     cluster.run(["scontrol", "requeue", again])
-    cluster.await_job(again, "PENDING")
-    cluster.run(["scontrol", "update", f"job={again}", "StartTime=now"])
+    cluster.start_again(again)
     cluster.await_accounting(again)
     running, never = cluster.submit("root"), cluster.submit("root", "--hold")
     cluster.await_job(running, "RUNNING")

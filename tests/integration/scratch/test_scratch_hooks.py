@@ -68,8 +68,7 @@ def test_the_right_sizes_nodes_and_tasks(start):
     cluster.wait("its file", f"grep -q full /tmp/out.{whole}")
     cluster.run(["scontrol", "requeue", whole])
     assert reported(cluster, whole, "Requeued") == [(whole, "gpu2", "3")]
-    cluster.await_job(whole, "PENDING")
-    cluster.run(f"scontrol update JobId={whole} StartTime=now")
+    cluster.start_again(whole)
     assert reported(cluster, whole) == [(whole, "gpu2", "3")]
 
     await_idle(cluster)
