@@ -15,13 +15,21 @@ from support.examples import blocks
 
 COMMAND = ROOT / "tests/sandbox/slurm-sandbox"
 
+# Makes $1/root of the cached root $2, without what a cached one has ready, and runs the other arguments.
+BARE_ROOT = """mount -t tmpfs bare "$1"; cd "$1"; mkdir upper work root
+mount -t overlay -o "lowerdir=$2,upperdir=upper,workdir=work" bare root
+rm -r root/var/lib/sandbox-db root/home/alice; chroot root userdel alice
+shift 2; exec "$@"
+"""
+
 
 @pytest.mark.usually_on("24.11", "newest")
-def test_a_root_of_ones_own(version):
+def test_a_root_of_ones_own(version, tmp_path):
     release = release_of(cached_root(version))
     name = ["--name", f"command-{version}"]
     try:
-        subprocess.run([COMMAND, "up", *name, "--root", cached_root(version)], check=True)
+        bare = ["unshare", "--mount", "sh", "-ec", BARE_ROOT, "bare", tmp_path, cached_root(version)]
+        subprocess.run([*bare, COMMAND, "up", *name, "--root", tmp_path / "root"], check=True)
         nodes = subprocess.check_output(
             [COMMAND, "exec", *name, "--user", "alice", "sinfo", "-hNp", "gpu", "-o%N %G %t %v"], text=True
         )
