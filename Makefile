@@ -7,7 +7,7 @@ PYTEST := $(BIN)/pytest -q
 SANDBOX := tests/sandbox/slurm-sandbox
 WITH_VENV := PATH="$(CURDIR)/$(BIN):$$PATH"
 
-.PHONY: test test-newest lint unit ecosystem integration test-long test-churn views test-law test-versions molecule actionlint bench demo rehearsal docs build clean roots
+.PHONY: test test-newest lint unit ecosystem integration test-long test-churn views test-law test-verdicts test-versions molecule actionlint bench demo rehearsal docs build clean roots
 
 test: lint roots
 	$(PYTEST) -n $(JOBS) --dist worksteal
@@ -42,6 +42,11 @@ views: roots
 
 test-law: roots
 	SEEDS=10 ROUNDS=25 $(PYTEST) -n $(JOBS) tests/integration/test_law.py -k test_a_b_a
+
+test-verdicts: roots
+	$(SANDBOX) build --slurm newest
+	VERSIONS='22.05 24.11 newest' VERDICT_SEEDS=5 VERDICT_ROUNDS=$${VERDICT_ROUNDS:-10} \
+		$(PYTEST) -n $(JOBS) -rP tests/integration/test_verdicts.py
 
 test-versions: roots
 	$(PYTEST) -s tests/versions

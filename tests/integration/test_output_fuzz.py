@@ -51,7 +51,7 @@ def test_damaged_output(cluster):
         "facts": controller.read_facts,
         "accounting": lambda runner: accounting.read_accounting(runner, facts),
         "partitions": lambda runner: running_state(controller.read_partitions(runner)),
-        "usage": lambda runner: (queue.read_shares(runner), queue.read_qos_usage(runner)),
+        "usage": lambda runner: (queue.read_shares(runner), queue.read_qos_usage(runner), queue.read_spent(runner)),
         "jobs": queue.read_jobs,
         "placed": queue.read_placed,
         "nodes": nodes.read_nodes,

@@ -13,6 +13,7 @@ from slurm_sandbox import Sandbox, SandboxError
 from slurm_sandbox.host import wait_for
 from slurm_sandbox.roots import cached_root, release_of
 
+from plugins.module_utils._model.view import POLICY, View
 from plugins.plugin_utils.inputs import Inputs
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -163,6 +164,11 @@ class Cluster(Sandbox):
 
     def info(self, **settings):
         return self.engine({"policy": None, "settings": settings})
+
+    def view(self, *questions):
+        """A saved view with the policy, and with the answers to these."""
+        given = {"questions": [question.name for question in (POLICY, *questions)], "settings": {}}
+        return View.loaded(self.engine(given)["view"])
 
     # Watching and disturbing it
 

@@ -13,6 +13,7 @@ import sys
 from module_utils._features.registry import load_planners
 from module_utils._inventory.parse import parse
 from module_utils._model.packing import unpacked
+from module_utils._model.questions import Question
 from module_utils._model.settings import Settings
 from module_utils._preview.policy import plan_policy
 from module_utils._preview.request import Play, Request
@@ -63,6 +64,13 @@ def saved_view(settings, plans, survey):
     return {"view": view.saved()}
 
 
+def answered(settings, questions):
+    view = live_view(connect(settings))
+    for name in questions:
+        view.ask(Question(name))
+    return {"view": view.saved()}
+
+
 def request_of(settings, given):
     request = {**given["request"], "play": Play(**given["request"].get("play", {}))}
     return Request(settings, lambda keep_case: parse(given["policy"], keep_case), **request)
@@ -79,6 +87,8 @@ def answer(connection):
         die_at(*given["die_at"])
     if "plans" in given:
         result = saved_view(settings, given["plans"], given["survey"])
+    elif "questions" in given:
+        result = answered(settings, given["questions"])
     elif given["policy"] is None:
         result = describe(settings)
     else:

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from .._model.cluster import Facts, Job, Live
+from .._model.cluster import Job
 from .._model.errors import counted, listed
 from .._model.objects import ASSOCIATION, Key
-from .._model.tres import amounts
-from .._model.values import seconds
-from .._plan.target import Target
-from .admission import Admission
+from .admission import is_usable, obstacle
+from .effective import Effective, Limit, Place
+from .usage import Queue, Spent, Usage
 
 STRANDED, OLD_QOS, MAY_BE_KILLED, LOCKED_OUT, USAGE_LOST = (
     "stranded_jobs",
@@ -37,18 +36,14 @@ class Impact:
         return {"kind": self.kind, "message": self.message, "jobs": list(self.jobs), "users": list(self.users)}
 
 
-def impact_of(live: Live, target: Target, facts: Facts, jobs: Sequence[Job], usage: Mapping[Key, int]) -> list[Impact]:
-    """`usage` has the raw usage of the objects that are removed."""
-    before, after = Admission({**live.objects, **live.running}, facts), Admission(target.objects, facts)
-    by_id = {number: key for key, number in live.ids.items()}
+def impact_of(before: Effective, after: Effective, queue: Queue, spent: Callable[[], Spent]) -> list[Impact]:
     # Jobs whose association goes are a matter for the guards.
-    queue = [(job, by_id[job.association]) for job in jobs if by_id.get(job.association) in target.objects]
+    queue = [(job, association) for job, association in queue if association in after.state]
     return [
-        *_stranded(queue, before, after),
+        *_stranded(queue, before, after, spent),
         *_on_old_qos(queue, before, after),
-        *_may_be_killed(queue, before, after, facts),
+        *_may_be_killed(queue, before, after),
         *_locked_out(before, after),
-        *_usage_lost(usage),
     ]
 
 
@@ -62,17 +57,21 @@ def _named(jobs: Sequence[Job], state: str) -> str:
     return f"{count} ({names})"
 
 
-def _stranded(queue: list[tuple[Job, Key]], before: Admission, after: Admission) -> Iterator[Impact]:
-    groups: defaultdict[str, list[Job]] = defaultdict(list)
+def _stranded(queue: Queue, before: Effective, after: Effective, spent: Callable[[], Spent]) -> Iterator[Impact]:
+    """On an empty cluster, but with what past jobs have taken of the budgets."""
+    old, new = Usage(before, spent=spent), Usage(after, spent=spent)
+    groups: defaultdict[tuple[str, bool], list[Job]] = defaultdict(list)
     for job, association in queue:
-        reason = after.obstacle(job, association) if job.pending else ""
-        if reason and not before.obstacle(job, association):
-            groups[reason].append(job)
-    for reason, jobs in sorted(groups.items()):
-        yield _about(STRANDED, jobs, f"{_named(jobs, 'pending')} would never start: {reason}.")
+        verdict = obstacle(after, job, association, new) if job.pending else None
+        if verdict and not obstacle(before, job, association, old):
+            for_ever = obstacle(after, job, association)
+            groups[str(for_ever or verdict), bool(for_ever)].append(job)
+    for (reason, is_for_ever), jobs in sorted(groups.items()):
+        fate = "never start" if is_for_ever else "wait until usage decays or is reset"
+        yield _about(STRANDED, jobs, f"{_named(jobs, 'pending')} would {fate}: {reason}.")
 
 
-def _on_old_qos(queue: list[tuple[Job, Key]], before: Admission, after: Admission) -> Iterator[Impact]:
+def _on_old_qos(queue: Queue, before: Effective, after: Effective) -> Iterator[Impact]:
     groups: defaultdict[tuple[str, str], list[Job]] = defaultdict(list)
     for job, association in queue:
         if job.pending or not job.qos:
@@ -81,8 +80,9 @@ def _on_old_qos(queue: list[tuple[Job, Key]], before: Admission, after: Admissio
         specific = association._replace(partition=partition.lower())
         successor = specific if specific in after.access else association
         default = after.access[successor].default
-        closed = after.closed(successor, partition, qos) and not before.closed(association, partition, qos)
-        was_default = qos == (before.access[association].default or "normal")
+        was_open = not before.closed(Place(association, partition, qos))
+        closed = was_open and after.closed(Place(successor, partition, qos))
+        was_default = qos == before.default_qos(association)
         if closed or (was_default and default not in ("", qos)):
             groups[qos, "" if default == qos else default].append(job)
     for (qos, default), jobs in sorted(groups.items()):
@@ -93,59 +93,57 @@ def _on_old_qos(queue: list[tuple[Job, Key]], before: Admission, after: Admissio
         yield _about(OLD_QOS, jobs, message)
 
 
-def _may_be_killed(queue: list[tuple[Job, Key]], before: Admission, after: Admission, facts: Facts) -> Iterator[Impact]:
-    enforced = facts.words("AccountingStorageEnforce")
-    if "limits" not in enforced or "safe" in enforced:
+def _may_be_killed(queue: Queue, before: Effective, after: Effective) -> Iterator[Impact]:
+    if "safe" in after.enforced:
         return
     groups: defaultdict[tuple[Key, str], list[Job]] = defaultdict(list)
     for job, association in queue:
         if job.pending or not job.qos:
             continue
-        for key in [*after.qos_in_force(job.partitions[0], job.qos[0]), *after.chain(association)]:
-            for name in _KILLING:
-                if _tighter(before.state.get(key, {}).get(name, ""), after.state.get(key, {}).get(name, ""), job):
-                    groups[key, name].append(job)
-    for (key, name), jobs in sorted(groups.items()):
+        place = Place(association, job.partitions[0], job.qos[0])
+        new = [limit for limit in after.limits(place) if _can_end(limit, job)]
+        old = [limit for limit in before.limits(place) if _can_end(limit, job)] if new else []
+        for key in {(limit.holder, limit.field) for limit in new if not any(_covers(one, limit) for one in old)}:
+            groups[key].append(job)
+    for (holder, name), jobs in sorted(groups.items()):
         message = (
-            f"Slurm ends {_named(jobs, 'running')} once the lower {name} of {key} is reached, which may be at once."
+            f"Slurm ends {_named(jobs, 'running')} once the lower {name} of {holder} is reached, which may be at once."
         )
         yield _about(MAY_BE_KILLED, jobs, message)
 
 
-def _tighter(old: str, new: str, job: Job) -> bool:
-    """Whether a time, or the limit on a TRES that the job has, is new or has become lower."""
-    if not new:
-        return False
-    if "=" not in new:
-        return not old or seconds(new) < seconds(old)
-    old_limits = amounts(old)
-    for tres, limit in amounts(new).items():
-        if job.tres.get(tres) and (tres not in old_limits or limit < old_limits[tres]):
-            return True
-    return False
+def _can_end(limit: Limit, job: Job) -> bool:
+    return limit.field in _KILLING and (not limit.tres or bool(job.tres.get(limit.tres)))
 
 
-def _associations_by_user(admission: Admission) -> defaultdict[str, list[Key]]:
+def _covers(old: Limit, new: Limit) -> bool:
+    """Whether the old limit counted the same, and was no higher."""
+    counts_alike = (old.rule, old.tres) == (new.rule, new.tres) and (old.holder == new.holder or not new.rule.is_budget)
+    return counts_alike and old.amount <= new.amount
+
+
+def _associations_by_user(policy: Effective) -> defaultdict[str, list[Key]]:
     found: defaultdict[str, list[Key]] = defaultdict(list)
-    for key in admission.state:
+    for key in policy.state:
         if key.kind == ASSOCIATION and key.user != "root":
             found[key.user].append(key)
     return found
 
 
-def _locked_out(before: Admission, after: Admission) -> Iterator[Impact]:
+def _locked_out(before: Effective, after: Effective) -> Iterator[Impact]:
     kept = _associations_by_user(after)
     users = sorted(
         user
         for user, keys in _associations_by_user(before).items()
-        if not any(map(after.is_usable, kept[user])) and any(map(before.is_usable, keys))
+        if not any(is_usable(after, key) for key in kept[user]) and any(is_usable(before, key) for key in keys)
     )
     if users:
         message = f"{counted(len(users), 'user')} would lose their last way to run a job: {listed(users)}."
         yield Impact(LOCKED_OUT, message, users=users)
 
 
-def _usage_lost(usage: Mapping[Key, int]) -> Iterator[Impact]:
+def usage_lost(usage: Mapping[Key, int]) -> Iterator[Impact]:
+    """`usage` has the raw usage of the objects that are removed."""
     used = sorted((key for key in usage if usage[key]), key=lambda key: (-usage[key], key))
     if used:
         names = listed(f"{key} ({usage[key]})" for key in used)

@@ -12,7 +12,7 @@ from .._model.objects import ACCOUNT, ASSOCIATION, PARTITION, QOS, Key, State, V
 from .._model.releases import NEWER_THAN_KNOWN, NEWEST_KNOWN, release
 from .._model.tres import amounts
 from .._model.values import items
-from .admission import admits
+from .effective import admits
 
 _SIZE_LIMITS = (
     "max_tres_per_job",

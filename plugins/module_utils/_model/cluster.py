@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from .notation import hosts
 from .objects import Key, State
 from .releases import OLDEST, Version
 from .serial import serializable
@@ -78,6 +79,15 @@ class Job:
     minutes: int | None = None  # its time limit
     tres: Mapping[str, int] = field(default_factory=dict)
     end: str = ""  # when a running job reaches its time limit
+    minutes_left: int | None = None
+    tasks: int = 1  # more for the pending part of an array
+    nodes: str = ""  # those that it has, or requires, as Slurm lists them
+    reason: str = ""  # Slurm's, for a pending job
+    has_ended: bool = False  # it is only cleaning up, and counts towards no limit
+
+    @property
+    def node_names(self) -> list[str]:
+        return hosts(self.nodes)
 
 
 @serializable

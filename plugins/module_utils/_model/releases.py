@@ -61,6 +61,15 @@ HOOKS_CAN_REPEAT = Difference((24, 5))
 # slurmctld does not start if AllowQos or DenyQos names a QOS that does not exist.
 MISSING_QOS_IN_A_LIST_IS_FATAL = Difference((25, 11))
 
+# Limits
+
+# A partition's AllowAccounts and DenyAccounts cover the accounts below those that they name.
+PARTITIONS_ADMIT_SUBACCOUNTS = Difference((23, 2))
+# Before, Slurm stores a QOS's MaxTRESRunMinsPU and MaxTRESRunMinsPA, and ignores them.
+RUN_MINUTES_LIMITS_OF_QOS_ARE_ENFORCED = Difference((24, 5))
+# Before, if the first of a job's two QOS has GrpTRES or MaxTRESPU for a TRES, submission skips both of the second's.
+SUBMISSION_CHECKS_BOTH_QOS_APART = Difference((25, 11))
+
 # Jobs
 
 JOBS_CAN_NAME_SEVERAL_QOS = Difference((24, 11))

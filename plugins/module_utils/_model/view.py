@@ -32,6 +32,8 @@ RESERVATIONS: Question[Mapping[str, ReservedPartitions]] = Question("reservation
 # The raw usage and the TRES seconds of each association, and of each account with all that is below it.
 SHARES: Question[Mapping[Key, Mapping[str, float]]] = Question("shares")
 QOS_USAGE: Question[Mapping[Key, int]] = Question("raw usage of QOS")
+# The minutes that budgets have counted: of each TRES, and of WALL. It has the QOS, accounts and associations with any.
+SPENT: Question[Mapping[Key, Mapping[str, int]]] = Question("spent minutes")
 HAS_LOGIN: Question[bool] = Question("login")  # of a user's name
 GROUP_MEMBERS: Question[Sequence[str] | None] = Question("group")  # of a Unix group's name; None if it is unknown
 

@@ -5,25 +5,30 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import replace
 
-from .._limits.impact import Impact, impact_of
+from .._limits.effective import Effective
+from .._limits.impact import Impact, impact_of, usage_lost
+from .._limits.usage import with_associations
 from .._model.cluster import RAW, Job
 from .._model.generated import is_generated_qos, shared_name
 from .._model.objects import ACCOUNT, ASSOCIATION, QOS, Key
 from .._model.settings import Settings
-from .._model.view import JOBS, QOS_USAGE, SHARES, View
+from .._model.view import CONF_FILES, JOBS, QOS_USAGE, SHARES, SPENT, View
 from .._plan.guards import Refusal, job_refusals
 from .._plan.plan import Plan
 from .._slurm.conf.parsed import Conf
 
 
-def effects_on_jobs(plan: Plan, view: View, conf: Conf, settings: Settings) -> tuple[list[Impact], list[Refusal]]:
+def effects_on_jobs(
+    plan: Plan, before: Effective, after: Effective, view: View, settings: Settings
+) -> tuple[list[Impact], list[Refusal]]:
     if not plan.changes:
         return [], []
+    conf = Conf.of(view.ask(CONF_FILES))
     jobs = [_as_submitted(job, conf) for job in view.ask(JOBS)]
     removed = plan.target.removed
     usage = _raw_usage({key for key in removed if not is_generated_qos(key.name)}, view)
-    impact = impact_of(view.live, plan.target, view.facts, jobs, usage)
-    return impact, list(job_refusals(removed, view.live, jobs, settings, view.facts.version))
+    impact = impact_of(before, after, with_associations(jobs, view.live), lambda: view.ask(SPENT))
+    return [*impact, *usage_lost(usage)], list(job_refusals(removed, view.live, jobs, settings, view.facts.version))
 
 
 def _as_submitted(job: Job, conf: Conf) -> Job:

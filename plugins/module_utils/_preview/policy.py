@@ -9,6 +9,7 @@ from .._features.feature import POLICY
 from .._features.interface import Outcome
 from .._host.plan.submit_script import OldScript
 from .._ledger.preview import open_ledger
+from .._limits.effective import Effective, as_running
 from .._limits.lint import lint
 from .._model.declared import Declared
 from .._model.errors import Problem
@@ -78,7 +79,8 @@ def plan_policy(request: Request, declared: Declared, view: View) -> PolicyPlan:
     parts = _Parts(request, view, plan, features, consequences, change)
     changes = parts.changes()
     plan_id = PlanId(digest(view.facts.cluster, changes, parts.goal()), ledger.digest if ledger else "")
-    impact, refusals = effects_on_jobs(plan, view, conf, settings)
+    before, after = as_running(view), Effective(objects, view.facts, view.partitions)
+    impact, refusals = effects_on_jobs(plan, before, after, view, settings)
     removals = [one.key for one in plan.changes if one.is_removal]
     preview = Preview(
         plan_id=plan_id,

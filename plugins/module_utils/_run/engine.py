@@ -16,7 +16,7 @@ from .._host.cluster import Cluster
 from .._host.plan.controller import COMMANDS, UNITS
 from .._inventory.export import as_variables
 from .._ledger.apply.run import LedgerRun
-from .._limits.admission import Admission
+from .._limits.effective import Effective
 from .._model import serial
 from .._model.cluster import Live
 from .._model.declared import Declared
@@ -193,6 +193,6 @@ class _Run:
 
     def _probe(self, declared: Declared, objects: State) -> None:
         if declared.probes:
-            admission = Admission(objects, self.cluster.facts)
-            self.result.probes = probing.run_probes(self.cluster, declared.probes, admission, self.result.changed)
+            policy = Effective(objects, self.cluster.facts)
+            self.result.probes = probing.run_probes(self.cluster, declared.probes, policy, self.result.changed)
             probing.require_passed(self.result.probes)

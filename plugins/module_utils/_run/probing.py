@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from .._host.cluster import Cluster
-from .._limits.admission import Admission
+from .._limits.admission import probe_obstacle
+from .._limits.effective import Effective
 from .._model.errors import PolicyError, counted
 from .._model.generated import shared_name
 from .._model.probes import ACCEPTED, NEVER_STARTS, REJECTED, Probe
@@ -38,13 +39,13 @@ def not_run(probes: Sequence[Probe]) -> list[ProbeResult]:
 
 
 def run_probes(
-    cluster: Cluster, probes: Sequence[Probe], admission: Admission, just_changed: bool
+    cluster: Cluster, probes: Sequence[Probe], policy: Effective, just_changed: bool
 ) -> list[ProbeResult]:
     deadline = time.monotonic() + (_SETTLE_SECONDS if just_changed else 0)
     results = []
     for probe in probes:
         for __ in attempts(deadline - time.monotonic(), _POLL_SECONDS):
-            result = _run(cluster, probe, admission)
+            result = _run(cluster, probe, policy)
             if result.passed:
                 break
         results.append(result)
@@ -62,13 +63,13 @@ def require_passed(results: Sequence[ProbeResult]) -> None:
         raise PolicyError("\n".join([heading, *wrong]))
 
 
-def _run(cluster: Cluster, probe: Probe, admission: Admission) -> ProbeResult:
+def _run(cluster: Cluster, probe: Probe, policy: Effective) -> ProbeResult:
     partition, answer = submit(cluster.runner, probe)
     outcome = REJECTED
     if partition:
         # Slurm's trial run accepts a job that would wait for ever, and does not say so.
-        known = partition if partition in admission.partitions else shared_name(partition)
-        obstacle = admission.probe_obstacle(probe, known)
+        known = partition if partition in policy.partitions else shared_name(partition)
+        obstacle = probe_obstacle(policy, probe, known)
         outcome = NEVER_STARTS if obstacle else ACCEPTED
         if obstacle:
             answer += f" (but it would never start: {obstacle})"

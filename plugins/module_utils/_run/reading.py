@@ -25,7 +25,7 @@ from .._slurm.conf_reading import read_conf_files
 from .._slurm.controller import read_partitions
 from .._slurm.history import read_jobs_with_several_qos
 from .._slurm.nodes import read_dynamic_nodes, read_nodes
-from .._slurm.queue import read_jobs, read_placed, read_qos_usage, read_shares
+from .._slurm.queue import read_jobs, read_placed, read_qos_usage, read_shares, read_spent
 from .._slurm.reservations import read_reserved_partitions
 from .._slurm.runner import Runner
 
@@ -66,6 +66,7 @@ def live_view(
         questions.RESERVATIONS: partial(read_reserved_partitions, runner),
         questions.SHARES: partial(read_shares, runner),
         questions.QOS_USAGE: partial(read_qos_usage, runner),
+        questions.SPENT: partial(read_spent, runner),
         questions.HAS_LOGIN: lambda name: unix.login(name) is not None,
         questions.GROUP_MEMBERS: lambda name: unix.group_members(name, by_primary_group()),
         **(ledger or LedgerRun(cluster)).readers(),

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 
-from .._model.cluster import RAW, Job, Placed
+from .._model.cluster import RAW, WALL, Job, Placed
 from .._model.command import Command
-from .._model.errors import SlurmError
-from .._model.notation import NOTHING, hosts
+from .._model.names import lower
+from .._model.notation import NOTHING, hosts, task_numbers
 from .._model.objects import ACCOUNT, ASSOCIATION, QOS, Key
 from .._model.releases import SQUEUE_HAS_EXCLUSIVE_COLUMN
 from .._model.tres import amounts
@@ -16,41 +17,54 @@ from .._programs.table import Table
 from .controller import client_version
 from .runner import EPOCH, Runner, reading
 
-# None of these is text that a user chooses.
-_COLUMNS = "JobArrayID:|,AssocID:|,UserName:|,Account:|,Partition:|,QOS:|,State:|,TimeLimit:|,EndTime:|,tres-alloc:|"
+_COLUMNS = (
+    *("JobArrayID", "AssocID", "UserName", "Account", "Partition", "QOS", "State", "Reason", "tres-alloc"),
+    *("TimeLimit", "TimeLeft", "EndTime", "ReqNodes", "NodeList"),
+)
+_WHOLE_ARRAYS = {"SLURM_BITSTR_LEN": "0"}  # or squeue cuts a long list of tasks off
 _PLACED_COLUMNS = (
     *("JobID", "JobArrayID", "UserName", "Account", "Partition", "State", "tres-alloc", "ReqNodes", "NodeList"),
     *("SubmitTime", "RestartCnt", "EndTime", "Dependency", "admin_comment"),
 )
 # In a federation, the state of the record that a cluster keeps of a job that a sibling runs. --local lists those too.
 _ON_A_SIBLING = "REVOKED"
+_SPENT = re.compile(
+    r"^(?:QOS=(.*?)\([0-9]+\) |ClusterName=\S+ Account=(.*?) UserName=(?:(.*?)\([0-9]+\))? Partition=(\S*) )"
+    r".*?GrpWall=\w+\(([0-9]+).*?GrpTRESMins=(\S*)",
+    re.M,
+)
 
 
 @reading("squeue")
 def read_jobs(runner: Runner) -> list[Job]:
-    jobs = []
-    for line in runner.read("squeue", "--local", "--all", "--noheader", "--Format", _COLUMNS).splitlines():
-        cells = [cell.strip() for cell in line.split("|")[:-1]]
-        if len(cells) != _COLUMNS.count("|"):
-            raise SlurmError(f"This line of squeue's output cannot be read: {line[:300]}")
-        number, association, user, account, partitions, qos, state, limit, end, tres = cells
-        if state == _ON_A_SIBLING:
-            continue
-        has_limit = limit[:1].isdigit()
-        job = Job(
-            id=number,
-            association=association,
-            user=user,
-            account=account,
-            partitions=tuple(items(partitions)),
-            qos=() if qos == "(null)" else tuple(items(qos)),
-            pending=state == "PENDING",
-            minutes=(seconds(limit) + 59) // 60 if has_limit else None,
-            tres=amounts(tres) if "=" in tres else {},
-            end=end if has_limit and end[:1].isdigit() else "",
-        )
-        jobs.append(job)
-    return jobs
+    table = Table(_COLUMNS)
+    output = runner.run(Command(["squeue", "--local", *table.options]), _WHOLE_ARRAYS)
+    return [_job(row) for row in table.rows(output.stdout) if row["State"] != _ON_A_SIBLING]
+
+
+def _job(row: Mapping[str, str]) -> Job:
+    is_pending, minutes = row["State"] == "PENDING", _minutes(row["TimeLimit"])
+    return Job(
+        id=row["JobArrayID"],
+        association=row["AssocID"],
+        user=row["UserName"],
+        account=row["Account"],
+        partitions=tuple(items(row["Partition"])),
+        qos=() if row["QOS"] == "(null)" else tuple(items(row["QOS"])),
+        pending=is_pending,
+        minutes=minutes,
+        tres=amounts(row["tres-alloc"]) if "=" in row["tres-alloc"] else {},
+        end=row["EndTime"] if minutes is not None and row["EndTime"][:1].isdigit() else "",
+        minutes_left=None if is_pending else _minutes(row["TimeLeft"]),
+        tasks=len(task_numbers(row["JobArrayID"])) or 1,
+        nodes=row["ReqNodes" if is_pending else "NodeList"],
+        reason=row["Reason"] if is_pending else "",
+        has_ended=row["State"] == "COMPLETING",
+    )
+
+
+def _minutes(time: str) -> int | None:
+    return (seconds(time) + 59) // 60 if time[:1].isdigit() else None
 
 
 @reading("squeue")
@@ -99,3 +113,15 @@ def read_shares(runner: Runner) -> dict[Key, dict[str, float]]:
 def read_qos_usage(runner: Runner) -> dict[Key, int]:
     text = runner.read("scontrol", "--oneliner", "show", "assoc_mgr", "flags=qos")
     return {Key(QOS, name): int(raw) for name, raw in re.findall(r"^QOS=(.*?)\(\d+\) UsageRaw=(\d+)", text, re.M)}
+
+
+@reading("scontrol show assoc_mgr")
+def read_spent(runner: Runner) -> dict[Key, dict[str, int]]:
+    spent = {}
+    text = runner.read("scontrol", "--oneliner", "show", "assoc_mgr", "flags=assoc,qos")
+    for qos, account, user, partition, wall, tres in _SPENT.findall(text):
+        counted = {WALL: wall, **dict(re.findall(r"([^,=]+)=\w+\(([0-9]+)\)", tres))}
+        if used := {lower(name): int(minutes) for name, minutes in counted.items() if minutes != "0"}:
+            of_user = Key(ASSOCIATION, account, user, lower(partition))
+            spent[Key(QOS, qos) if qos else of_user if user else Key(ACCOUNT, account)] = used
+    return spent

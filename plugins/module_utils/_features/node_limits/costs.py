@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from ..._kinds.registry import FIELDS
-from ..._limits.admission import Admission
+from ..._limits.effective import Effective, Place
 from ..._limits.impact import STRANDED, Impact
 from ..._model.cluster import Facts, Placed
 from ..._model.errors import Path, Problem, counted, listed
@@ -97,7 +97,7 @@ def _node_qos(limit: Mapping[str, int], shared_qos: Sequence[Values]) -> dict[st
 class Costs:
     def __init__(self, state: State, facts: Facts, members: Members, routing: Routing) -> None:
         self._state, self._members, self._routing = state, members, routing
-        self._admission = Admission(state, facts)
+        self._policy = Effective(state, facts)
 
     def of_policy(self, entry: NodeLimit) -> Iterator[Cost]:
         """The costs that follow from the policy, whatever is in the queue."""
@@ -150,10 +150,10 @@ class Costs:
     def _users_of(self, qos: str, partitions: Collection[str]) -> list[str]:
         """Those who may use a QOS in any of these partitions."""
         users = set()
-        for key, access in self._admission.access.items():
+        for key, access in self._policy.access.items():
             if key.kind != ASSOCIATION or key.partition or key.user == "root" or qos not in access.allowed:
                 continue
-            if any(not self._admission.closed(key, partition, qos) for partition in partitions):
+            if any(not self._policy.closed(Place(key, partition, qos)) for partition in partitions):
                 users.add(key.user)
         return sorted(users)
 

@@ -1,0 +1,222 @@
+"""What is in force for an association, a partition and a QOS: who may use them, and under which limits.
+
+It follows Slurm's acct_policy.c. Impact, warnings, probes and `explain` all ask this, and have no such rules themselves.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from functools import cache, cached_property
+from typing import NamedTuple
+
+from .._model.cluster import Facts, Shown, visible
+from .._model.names import lower
+from .._model.objects import ACCOUNT, ASSOCIATION, PARTITION, QOS, ROOT, USER, Key, State, Values
+from .._model.releases import PARTITIONS_ADMIT_SUBACCOUNTS
+from .._model.tree import Access, all_access, ancestors
+from .._model.tres import amounts, with_unit
+from .._model.values import clock, items, seconds
+from .._model.view import View
+from .rules import ALL, OF_ASSOCIATION, OF_QOS, SCALED, TIME, TRES, TRES_PER_NODE, Rule
+
+OWN_LEVEL = 2  # of an association. Its two QOS come before it, and the accounts above it afterwards.
+
+
+class Limit(NamedTuple):
+    """One amount that one object sets."""
+
+    rule: Rule
+    tres: str  # empty for a number of jobs, or for minutes
+    amount: int
+    holder: Key
+    level: int = 0  # whose turn it is when Slurm looks at it; an inherited limit is on the association's own level
+    factor: float = 1.0  # a QOS's LimitFactor, by which `amount` has been multiplied
+    is_relative: bool = False  # `amount` is a percentage
+    hides: tuple[Limit, ...] = ()  # the values that would count if this one were not set
+
+    @property
+    def field(self) -> str:
+        return self.rule.name if self.holder.kind == QOS else self.rule.of_association
+
+    def shown(self, amount: int) -> str:
+        """An amount of what it counts, as an inventory has it."""
+        return clock(60 * amount) if self.rule.measure == TIME else with_unit(self.tres, amount)
+
+    @property
+    def value(self) -> str:
+        number = f"{self.amount}%" if self.is_relative else self.shown(self.amount)
+        return f"{self.tres}={number}" if self.tres else number
+
+    def __str__(self) -> str:
+        scaled = f" with a limit_factor of {self.factor:g}" if self.factor != 1 else ""
+        return f"{self.field} of {self.holder} is {self.value}{scaled}"
+
+
+class Place(NamedTuple):
+    """How a job is submitted. `association` may be an account too, and then stands for a user who sets nothing."""
+
+    association: Key
+    partition: str
+    qos: str
+
+
+def admits(partition: Values, qos: str) -> bool:
+    """`partition` has the values that slurmctld shows."""
+    is_allowed = "allow_qos" not in partition or qos in items(partition["allow_qos"])
+    return is_allowed and qos not in items(partition.get("deny_qos", ""))
+
+
+class Effective:
+    def __init__(self, state: State, facts: Facts, shown: Mapping[str, Shown] | None = None) -> None:
+        """`shown` has the partitions' other settings, of which AllowAccounts and DenyAccounts count here."""
+        self.state, self.facts, self.shown = state, facts, shown or {}
+        self.partitions = {key.name: visible(values) for key, values in state.items() if key.kind == PARTITION}
+        self.enforced = facts.words("AccountingStorageEnforce")
+        self._above = cache(lambda account: [account, *ancestors(state, account)])
+        self._set_by = cache(lambda key: list(self._read_limits(key)))
+
+    @cached_property
+    def access(self) -> dict[Key, Access]:
+        return dict(all_access(self.state, ROOT))
+
+    # Who may submit where
+
+    def association(self, user: str, account: str, partition: str) -> Key:
+        """The one that a job gets, which may not exist. Without an account, it is in the user's default."""
+        user = user if Key(USER, user) in self.state else lower(user)
+        account = lower(account or self.state.get(Key(USER, user), {}).get("default_account", ""))
+        specific = Key(ASSOCIATION, account, user, lower(partition))
+        return specific if specific in self.state else specific._replace(partition="")
+
+    def default_qos(self, association: Key) -> str:
+        allowed, default = self.access.get(association, Access())
+        return default or (min(allowed) if len(allowed) == 1 else "normal")
+
+    def partitions_of(self, association: Key) -> list[str]:
+        """An association without a partition serves those on which the user has none of their own."""
+        if association.partition:
+            return [name for name in self.partitions if lower(name) == association.partition]
+        return [name for name in self.partitions if association._replace(partition=lower(name)) not in self.state]
+
+    def choices(self, association: Key) -> list[str]:
+        """The QOS that an association may name."""
+        if "qos" in self.enforced:
+            return sorted(self.access[association].allowed)
+        return self._all_qos
+
+    @cached_property
+    def _all_qos(self) -> list[str]:
+        return sorted(key.name for key in self.state if key.kind == QOS)
+
+    def places(self, association: Key) -> Iterator[Place]:
+        """All that are open to an association."""
+        choices = self.choices(association)
+        for partition in self.partitions_of(association):
+            places = (Place(association, partition, qos) for qos in choices)
+            yield from (place for place in places if not self.closed(place))
+
+    def closed(self, place: Place) -> str:
+        """Why no job can start in a place. Empty if it is open."""
+        return self.withheld(place) or self.excluded(place)
+
+    def withheld(self, place: Place) -> str:
+        """Why an association may not name a QOS."""
+        association, __, qos = place
+        if Key(QOS, qos) not in self.state:
+            return f"QOS {qos} is removed"
+        if "qos" in self.enforced and association in self.access and qos not in self.access[association].allowed:
+            return f"QOS {qos} is withdrawn from {association}"
+        return ""
+
+    def excluded(self, place: Place) -> str:
+        """Why a partition does not admit a QOS or an account."""
+        association, partition, qos = place
+        if not admits(self.partitions.get(partition, {}), qos):
+            return f"partition {partition} does not admit QOS {qos}"
+        if not self._admits_account(partition, association):
+            return f"partition {partition} does not admit account {association.name}"
+        return ""
+
+    def _admits_account(self, partition: str, association: Key) -> bool:
+        shown = self.shown.get(partition, {})
+        allowed, denied = lower(shown.get("AllowAccounts", "ALL")), lower(shown.get("DenyAccounts", ""))
+        if allowed == "all" and not denied:
+            return True
+        names = {association.name}
+        if PARTITIONS_ADMIT_SUBACCOUNTS.holds_on(self.facts.controller_version):
+            names.update(key.name for key in self.chain(association))
+        return names.isdisjoint(items(denied)) if allowed == "all" else not names.isdisjoint(items(allowed))
+
+    # The limits
+
+    def has_flag(self, qos: str, flag: str) -> bool:
+        return flag in items(self.state.get(Key(QOS, qos), {}).get("flags", ""))
+
+    def qos_in_force(self, partition: str, qos: str) -> list[Key]:
+        """The QOS whose limits apply to a job. Where both set a limit, the first wins."""
+        own, shared = Key(QOS, qos), Key(QOS, self.partitions.get(partition, {}).get("qos", qos))
+        return list(dict.fromkeys([own, shared] if self.has_flag(qos, "OverPartQOS") else [shared, own]))
+
+    def chain(self, association: Key) -> list[Key]:
+        """An association, and the accounts above it."""
+        above = self._above(Key(ACCOUNT, association.name))
+        return [association, *above] if association.kind == ASSOCIATION else above
+
+    def limits(self, place: Place) -> list[Limit]:
+        """Those in force. For each field and TRES, the first holder that sets it hides the later ones.
+
+        The group limits of an association and its accounts hide nothing, and hold side by side.
+        """
+        if "limits" not in self.enforced:
+            return []
+        found: list[Limit] = []
+        first: dict[tuple[str, str, bool], int] = {}  # by field, TRES and whether it is a QOS's: the index in `found`
+        for limit in self._all_set(place):
+            is_of_qos = limit.holder.kind == QOS
+            winner = first.get((limit.field, limit.tres, is_of_qos))
+            if winner is not None:
+                found[winner] = found[winner]._replace(hides=(*found[winner].hides, limit))
+                continue
+            if is_of_qos:
+                first[limit.field, limit.tres, True] = len(found)
+            if is_of_qos or limit.rule.among != ALL:
+                first.setdefault((limit.rule.of_association, limit.tres, False), len(found))
+            found.append(limit)
+        return found
+
+    def _all_set(self, place: Place) -> Iterator[Limit]:
+        """Every limit that any holder sets, in the order of their precedence."""
+        in_force = self.qos_in_force(place.partition, place.qos)
+        for level, key in enumerate(in_force):
+            yield from (limit._replace(level=level) if level else limit for limit in self._set_by(key))
+        factors = (self.state.get(key, {}).get("limit_factor") for key in in_force)
+        factor = float(next(filter(None, factors), 1))
+        for height, key in enumerate(self.chain(place.association)):
+            for limit in self._set_by(key):
+                if height and limit.rule.among == ALL:
+                    limit = limit._replace(level=OWN_LEVEL + height)
+                if factor != 1 and limit.field in SCALED:
+                    limit = limit._replace(amount=int(limit.amount * factor), factor=factor)
+                yield limit
+
+    def _read_limits(self, key: Key) -> Iterator[Limit]:
+        rules, level = (OF_QOS, 0) if key.kind == QOS else (OF_ASSOCIATION, OWN_LEVEL)
+        is_relative = key.kind == QOS and self.has_flag(key.name, "Relative")
+        for field, value in self.state.get(key, {}).items():
+            rule = rules.get(field)
+            if rule and rule.needs.holds_on(self.facts.controller_version):
+                in_percent = is_relative and rule.measure in (TRES, TRES_PER_NODE)
+                for tres, amount in numbers(value).items():
+                    yield Limit(rule, tres, amount, key, level, is_relative=in_percent)
+
+
+def as_running(view: View) -> Effective:
+    """The live policy, with the partitions as slurmctld has them."""
+    return Effective({**view.live.objects, **view.live.running}, view.facts, view.partitions)
+
+
+def numbers(value: str) -> dict[str, int]:
+    """A limit's value by TRES. A count, or a time in minutes, stands under the empty name."""
+    if not value or "=" in value:
+        return amounts(value)
+    return {"": seconds(value) // 60 if ":" in value else int(value)}

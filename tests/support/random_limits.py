@@ -1,0 +1,141 @@
+"""Seeded policies whose limits overlap, and jobs that run into them."""
+
+from typing import NamedTuple
+
+from support.cluster import CLOUD
+
+NODES = ("n1", "n2", "n3", "n4")
+PARTITIONS = ("p1", "p2", "p3")
+# The nodes are powered down, and large enough for every job. So nothing but policy keeps a job from getting them.
+# With no weights, the scheduler takes the jobs in the order of their submission.
+SETTINGS = [
+    "NodeName=n[1-4] CPUs=400 RealMemory=1000000 Gres=gpu:128 State=CLOUD",
+    "PartitionName=p1 Nodes=n[1-4]",
+    "PartitionName=p2 Nodes=n[1-4]",
+    "PartitionName=p3 Nodes=n[1-4] AllowAccounts=mid,other",
+    *CLOUD,
+    "PriorityWeightFairshare=0",
+    "PriorityWeightQOS=0",
+    "PriorityCalcPeriod=1-0",
+    "SchedulerType=sched/builtin",
+    "SchedulerParameters=sched_interval=1,batch_sched_delay=0,sched_min_interval=0",
+]
+GRES = "NodeName=gpu[1-2] Name=gpu File=/dev/gpu[0-3]\nNodeName=n[1-4] Name=gpu File=/dev/card[0-127]\n"
+
+_QOS = ("normal", "q1", "q2", "q3")
+_PARENTS = {"top": "root", "mid": "top", "low": "mid", "other": "root"}
+_MEMBERS = {"top": ["alice"], "mid": ["alice", "bob"], "low": ["bob", "carol"], "other": ["carol"]}
+_DEFAULT_ACCOUNTS = {"alice": "mid", "bob": "low", "carol": "other"}
+_UNITS = {"cpu": 2, "mem": 200, "gres/gpu": 1, "node": 1}  # about what a job asks for
+
+
+class Request(NamedTuple):
+    user: str
+    account: str
+    partition: str
+    qos: str
+    nodes: tuple
+    per_node: dict
+    minutes: int
+
+    @property
+    def tres(self):
+        counts = {name: count * len(self.nodes) for name, count in self.per_node.items() if count}
+        return {**counts, "node": len(self.nodes)}
+
+    @property
+    def options(self):
+        cpus, mem, gpus = self.per_node.values()
+        words = [f"-p{self.partition}", f"-N{len(self.nodes)}", f"-w{','.join(self.nodes)}", f"-t{self.minutes}"]
+        optional = {f"-A{self.account}": self.account, f"-q{self.qos}": self.qos, f"--gres=gpu:{gpus}": gpus}
+        return [*words, f"-c{cpus}", f"--mem={mem}", *(word for word, is_given in optional.items() if is_given)]
+
+
+def random_request(rng):
+    user = rng.choice(list(_DEFAULT_ACCOUNTS))
+    own = [account for account, users in _MEMBERS.items() if user in users]
+    return Request(
+        user=user,
+        account=rng.choice([*own * 8, *[""] * 4, rng.choice(list(_MEMBERS))]),
+        partition=rng.choice([*PARTITIONS[:2] * 2, PARTITIONS[2]]),
+        qos=rng.choice([*_QOS, "", ""]),
+        nodes=tuple(sorted(rng.sample(NODES, rng.choice([1, 1, 1, 2])))),
+        per_node={"cpu": rng.randint(1, 4), "mem": 100 * rng.randint(1, 4), "gres/gpu": rng.choice([0, 0, 1, 2])},
+        minutes=rng.choice([10, 20, 30, 60]),
+    )
+
+
+def _tres(rng, least, most, without=()):
+    names = rng.sample([name for name in _UNITS if name not in without], rng.choice([1, 1, 2]))
+    return {name: round(_UNITS[name] * rng.uniform(least, most)) for name in names}
+
+
+def _value(rng, field):
+    if "jobs" in field:
+        return rng.randint(0, 12 if "submit" in field else 4)
+    if "wall" in field:
+        return rng.choice([20, 30, 45, 60])
+    if field == "min_tres_per_job":
+        return _tres(rng, 0.5, 1.2)
+    if field == "max_tres_per_node":
+        return _tres(rng, 0.5, 2, without=["node"])
+    most = 2.5 if field.endswith("per_job") else 5
+    return _tres(rng, 20, 30 * most) if "mins" in field else _tres(rng, 0.4, most)
+
+
+_OF_BOTH = [
+    *("grp_jobs", "grp_submit_jobs", "grp_tres", "grp_tres", "grp_tres_mins", "grp_tres_run_mins", "grp_wall"),
+    *("max_tres_per_job", "max_tres_per_node", "max_tres_mins_per_job", "max_wall"),
+]
+_OF_ASSOCIATION = [*_OF_BOTH, "max_jobs", "max_submit_jobs", "max_tres_run_mins"]
+_OF_QOS = [
+    *_OF_BOTH,
+    "min_tres_per_job",
+    *(
+        f"max_{what}_per_{whom}"
+        for what in ("jobs", "submit_jobs", "tres", "tres_run_mins")
+        for whom in ("user", "account")
+    ),
+]
+
+
+def random_limits(rng):
+    """Its accounts and associations are always the same, so it can follow another while jobs are still recorded."""
+    # Many holders set the same few fields, since their precedence is what is hard to get right.
+    favoured = rng.sample(_OF_QOS, 2) + rng.sample(_OF_ASSOCIATION, 1)
+
+    def limits(fields, most):
+        pool = [*fields, *[field for field in favoured if field in fields] * 6]
+        return {field: _value(rng, field) for field in rng.sample(pool, rng.randint(0, most))}
+
+    qos = {name: {**limits(_OF_QOS, 3), **_manner(rng)} for name in _QOS}
+    accounts = {}
+    for name, parent in _PARENTS.items():
+        users = {user: {**limits(_OF_ASSOCIATION, 2), **_access(rng)} for user in _MEMBERS[name]}
+        accounts[name] = {"parent": parent, "users": users, **limits(_OF_ASSOCIATION, 2)}
+        if parent == "root":
+            accounts[name]["qos"] = list(_QOS)
+    accounts["low"]["users"]["bob"]["partitions"] = {"*": {}, "p2": limits(_OF_ASSOCIATION, 2)}
+    accounts["top"]["users"]["alice"]["partitions"] = ["p1"]
+    users = {user: {"default_account": account} for user, account in _DEFAULT_ACCOUNTS.items()}
+    return {"qos": qos, "accounts": accounts, "users": users, "partitions": {p: _rules(rng) for p in PARTITIONS}}
+
+
+def _manner(rng):
+    chances = {"DenyOnLimit": 0.25, "OverPartQOS": 0.3, "UsageFactorSafe": 0.3, "RequiresReservation": 0.02}
+    manner = {"flags": [flag for flag, chance in chances.items() if rng.random() < chance]}
+    if rng.random() < 0.25:
+        manner["limit_factor"] = rng.choice([0.5, 2])
+    if rng.random() < 0.25:
+        manner["usage_factor"] = rng.choice([0, 0.5, 2])
+    return manner
+
+
+def _access(rng):
+    some = rng.sample(_QOS, rng.choice([1, 3]))
+    return rng.choice([{}] * 9 + [{"qos": some}, {"qos": some, "default_qos": some[0]}, {"qos_remove": some[:1]}])
+
+
+def _rules(rng):
+    rules = rng.choice([{}] * 6 + [{"deny_qos": rng.sample(_QOS, 1)}, {"allow_qos": rng.sample(_QOS, 3)}])
+    return {**rules, "qos": rng.choice(_QOS)} if rng.random() < 0.7 else rules
