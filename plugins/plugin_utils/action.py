@@ -11,6 +11,7 @@ from dataclasses import replace
 from typing import Any
 
 from ansible.errors import AnsibleError
+from ansible.notices import Acknowledged, Notice
 from ansible.inventory.manager import IGNORED
 from ansible.module_utils.parsing.convert_bool import boolean
 from ansible.utils.display import Display
@@ -126,10 +127,10 @@ class PolicyAction(ExplainsOldPython):
         with packing_whole():
             result: Result = self._execute_module(module_name=name, module_args=arguments, task_vars=self.variables)
         result.pop("invocation", None)
-        notices = [*inputs.warnings, *_problems(result.pop("notices", ()))]
+        notices = _unacknowledged(inputs, [*inputs.warnings, *map(Notice.from_json, result.pop("notices", ()))])
         risks = [str(impact["message"]) for impact in result.get("impact", ())]
         if notices:
-            result["notices"] = [inputs.located(notice) for notice in notices]
+            result["notices"] = [inputs.located_notice(notice) for notice in notices]
         if notices or risks:
             result["warnings"] = [*result.get("warnings", ()), *_warnings(inputs, notices, risks)]
         problems = [*inputs.problems, *_problems(result.pop("problems", ()))]
@@ -166,11 +167,15 @@ def _problems(rows: Iterable[Mapping[str, Any]]) -> list[Problem]:
     return [Problem(tuple(row["path"]), row["message"]) for row in rows]
 
 
-def _warnings(inputs: Inputs, notices: Sequence[Problem], risks: Sequence[str] = ()) -> list[str]:
+def _unacknowledged(inputs: Inputs, notices: Iterable[Notice]) -> list[Notice]:
+    return Acknowledged(inputs.settings.get("acknowledge") or ()).rest_of(notices)
+
+
+def _warnings(inputs: Inputs, notices: Sequence[Notice], risks: Sequence[str] = ()) -> list[str]:
     """Each sort is cut by itself, so that many remarks on the inventory cannot hide what happens to the cluster."""
     sorts = {
-        "warnings about the inventory": [inputs.located(notice) for notice in notices if notice.path],
-        "warnings about the cluster": [inputs.located(notice) for notice in notices if not notice.path],
+        "warnings about the inventory": [inputs.located_notice(notice) for notice in notices if notice.path],
+        "warnings about the cluster": [inputs.located_notice(notice) for notice in notices if not notice.path],
         "warnings about jobs and users": risks,
     }
     shown = []
@@ -190,7 +195,8 @@ def offline(inputs: Inputs) -> Result:
     found = check_offline(inputs)
     if found.problems:
         return invalid(inputs, found.problems)
-    return {"changed": False, "summary": found.summary, "warnings": _warnings(inputs, found.warnings)}
+    warnings = _warnings(inputs, _unacknowledged(inputs, found.warnings))
+    return {"changed": False, "summary": found.summary, "warnings": warnings}
 
 
 def invalid(inputs: Inputs, problems: Iterable[Problem]) -> Result:

@@ -6,8 +6,10 @@ import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
+from ..module_utils._features.registry import WARNINGS
 from ..module_utils._inventory.export import PREFIX
 from ..module_utils._model.errors import BadValue, Path, Problem, counted, dotted, suggestion
+from ..module_utils._model.notices import Notice
 from . import schema
 from .ledger_files import ledger_paths, read_ledger_file
 from .shape import check_shape
@@ -30,7 +32,7 @@ class Inputs:
         self.policy: dict[str, Any] = {}
         self.settings: dict[str, Any] = {}
         self.problems: list[Problem] = []
-        self.warnings: list[Problem] = []
+        self.warnings: list[Notice] = []
         self.has_gaps = False  # a whole section or setting is unusable, so the cluster's objections would mislead
         self._variables = variables
         self._sources: dict[str, Source] = {}  # by the name of a variable, an option or a ledger file
@@ -75,7 +77,7 @@ class Inputs:
         if converter.ambiguous_times:
             first, *others = converter.ambiguous_times
             more = f" The same goes for {counted(len(others), 'other time')}." if others else ""
-            self.warnings.append(Problem(first.path, first.message + more))
+            self.warnings.append(Notice("ambiguous_time", first.path, first.message + more))
         return {name: value for name, value in data.items() if value is not LEFT_OUT}
 
     def _add_gap(self, path: Path, message: str) -> None:
@@ -100,6 +102,7 @@ class Inputs:
             else:
                 self._merge(_section_of(name), name, data[name])
         self._require_exclusive_sections(given)
+        self._require_known_warnings()
 
     def _without_unknown(
         self, given: Mapping[str, Any], sections: Collection[str], settings: Collection[str]
@@ -122,6 +125,13 @@ class Inputs:
             if kind not in defined:
                 message = f"{self.prefix}{kind} is not defined, so all would go. If that is meant, define it as {{}}."
                 self._add_gap(("exclusive",), message)
+
+    def _require_known_warnings(self) -> None:
+        for index, word in enumerate(self.settings.get("acknowledge", ())):
+            name = word.partition(":")[0]
+            if name not in WARNINGS:
+                hint = suggestion(name, WARNINGS) or " A warning ends with its name, in brackets."
+                self.problems.append(Problem(("acknowledge", index), f"no warning has the name {name}.{hint}"))
 
     def _merge(self, section: str, name: str, part: Any) -> None:
         """Add to a section the part of it that the variable or the file `name` holds."""
@@ -171,6 +181,9 @@ class Inputs:
         """The problem's message, after its place."""
         place = self._place(problem.path)
         return f"{place}: {problem.message}" if place else problem.message
+
+    def located_notice(self, notice: Notice) -> str:
+        return self.located(Problem(notice.path, f"{notice.message} [{notice.name}]"))
 
     def _place(self, path: Path) -> str:
         """Such as `group_vars/all.yml:12: slurm_policy_qos.long.max_wall`, as far as that is known."""

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from ..module_utils._inventory.parse import parse
 from ..module_utils._ledger.entries import parse_ledger
 from ..module_utils._model.errors import Problem, counted
+from ..module_utils._model.notices import Notice
 from ..module_utils._plan.checks import offline_problems
 from .inputs import Inputs
 
@@ -15,7 +16,7 @@ from .inputs import Inputs
 class Verdict(NamedTuple):
     summary: str
     problems: list[Problem]
-    warnings: list[Problem]
+    warnings: list[Notice]
 
 
 def check_offline(inputs: Inputs) -> Verdict:
@@ -26,5 +27,5 @@ def check_offline(inputs: Inputs) -> Verdict:
     return Verdict(
         summary=f"valid, with {counted(len(declared.paths), 'object')} and {len(ledger.entries)} in the ledger",
         problems=[*inputs.problems, *offline_problems(declared, newer_values), *ledger.problems],
-        warnings=[*inputs.warnings, *declared.warnings],
+        warnings=[*inputs.warnings, *declared.warnings, *ledger.warnings],
     )

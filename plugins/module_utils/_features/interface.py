@@ -11,6 +11,7 @@ from .._limits.impact import Impact
 from .._model.cluster import Node
 from .._model.declared import Declared
 from .._model.errors import Path, Problem
+from .._model.notices import Notice
 from .._model.generated import GeneratedPartition
 from .._model.objects import Key, State
 from .._model.settings import Settings
@@ -65,7 +66,7 @@ class Consequences:
     needed_hosts: Sequence[str] = ()  # those that must have their files before slurm.conf changes
     steps: Sequence[FeatureStep] = ()
     moved_jobs: int = 0  # the pending jobs that the steps move
-    warnings: Sequence[Problem] = ()
+    warnings: Sequence[Notice] = ()
     refusals: Sequence[Refusal] = ()
     impact: Sequence[Impact] = ()
 
@@ -85,7 +86,7 @@ class Contribution:
     remembered: Mapping[str, Any] = field(default_factory=dict)  # for the fields of the FeatureRecord
     goal: object = None  # for the plan id: what it is heading for, whatever the queue holds. It must be fit for JSON.
     problems: Sequence[Problem] = ()
-    warnings: Sequence[Problem] = ()
+    warnings: Sequence[Notice] = ()
     consequences: Callable[[Outcome], Consequences] = _no_consequences  # pure, like the rest
 
 

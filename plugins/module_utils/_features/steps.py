@@ -38,7 +38,7 @@ class RunningCluster(Protocol):
     def remember(self, field: str, value: object) -> None:
         """Set a field of the FeatureRecord that the run leaves."""
 
-    def warn(self, text: str) -> None: ...
+    def warn(self, name: str, text: str) -> None: ...
 
 
 @serializable

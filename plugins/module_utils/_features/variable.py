@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from .._model.errors import Problem
@@ -30,6 +30,7 @@ class Variable:
     required: Sequence[str]
     is_list: bool = False  # of entries, each with these options
     for_host: ForHost | None = None  # for a variable that can differ by host, and so needs the role
+    warnings: Mapping[str, str] = field(default_factory=dict)  # the names of its Notices, and what each is about
 
     @property
     def section(self) -> str:

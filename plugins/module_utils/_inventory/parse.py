@@ -15,12 +15,14 @@ from .._kinds.association import DELTAS
 from .._kinds.registry import FIELDS, KINDS, SECTIONS, SPELLINGS
 from .._model.declared import EVERY_PARTITION, Declared
 from .._model.errors import BadValue, Path, Problem
+from .._model.notices import Notice, names_of
 from .._model.fields import Field
 from .._model.generated import is_generated_qos
 from .._model.names import lower, parse_name
 from .._model.objects import ACCOUNT, ASSOCIATION, NEVER_REMOVED, PARTITION, QOS, USER, Key, Values
 from .._model.probes import REQUEST_OPTIONS, Probe
-from .._model.tres import amount
+from .._model.tres import Tres, amount
+from .._model.unit_traps import unit_traps
 from .._model.values import UNSET, Duration, ValueType, items, joined
 from .._model.vocabulary import Vocabulary
 
@@ -102,10 +104,11 @@ class _Parser:
         self._groups: dict[Key, list[str]] = {}
         self._probes: list[Probe] = []
         self._problems: list[Problem] = []
-        self._warnings: list[Problem] = []
+        self._warnings: list[Notice] = []
         self._paths: dict[Key, Path] = {}
         self._field_paths: dict[tuple[Key, str], Path] = {}
         self._canonical: dict[tuple[ValueType, str], str] = {}  # by the repr of a value, as most are given many times
+        self._traps: dict[tuple[ValueType, str], list[tuple[str, str]]] = {}  # likewise
 
     def declared(self) -> Declared:
         return Declared(
@@ -231,8 +234,16 @@ class _Parser:
             message = (
                 f"Slurm cannot store an empty list, so {field.when_empty}. Write `unset` if that is what you want."
             )
-            self._warnings.append(Problem(path, message))
+            self._warnings.append(Notice("empty_list", path, message, names_of(key)))
+        if isinstance(field.type, (Duration, Tres)):
+            self._warn_of_units(key, field, given, path)
         return value
+
+    def _warn_of_units(self, key: Key, field: Field, given: object, path: Path) -> None:
+        typed = field.type, repr(given)
+        if typed not in self._traps:
+            self._traps[typed] = unit_traps(field.type, given)
+        self._warnings += [Notice(name, path, message, names_of(key)) for name, message in self._traps[typed]]
 
     def _canonical_form(self, value_type: ValueType, given: object) -> str:
         if isinstance(value_type, Vocabulary):

@@ -12,7 +12,10 @@ Options = dict[str, dict[str, Any]]
 
 ACCESS_SETTINGS = ("cluster", "state_dir", "bin_dir", "lock_timeout", "command_timeout")
 BACKUP_SETTINGS = ("stop_command", "start_command", "restart_timeout", "bin_dir", "command_timeout")
-LEDGER_SETTINGS = (*ACCESS_SETTINGS, *BACKUP_SETTINGS[:3], "owner", "allow_restart", "max_removals", "plan_id")
+LEDGER_SETTINGS = (
+    *(*ACCESS_SETTINGS, *BACKUP_SETTINGS[:3]),
+    *("owner", "allow_restart", "max_removals", "plan_id", "acknowledge"),
+)
 HOST_SETTINGS = ("bin_dir", "command_timeout")
 INFO_SETTINGS = (*ACCESS_SETTINGS, "owner", "ignore")
 

@@ -10,9 +10,11 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from .._model.errors import BadValue, Path, Problem
+from .._model.notices import Notice
 from .._model.names import parse_name
 from .._model.objects import ACCOUNT, ASSOCIATION, QOS, Key
 from .._model.tres import Tres, amounts
+from .._model.unit_traps import unit_traps
 from .._model.values import seconds
 
 USAGE, LIMIT = METHODS = ("usage", "limit")
@@ -93,7 +95,7 @@ class Ledger:
     resets: list[Reset]
     closed_before: int
     problems: list[Problem]
-    warnings: list[Problem]
+    warnings: list[Notice]
 
 
 def moment(text: object) -> int:
@@ -124,14 +126,21 @@ def parse_ledger(policy: Mapping[str, Any], keep_user_case: bool, now: int) -> L
             with _noted_in(problems, ("ledger_resets", index)):
                 resets.append(_reset(body, keep_user_case, latest=tomorrow))
 
-    closed_before, warnings = 0, []
+    closed_before, warnings = 0, list(_unit_warnings(policy.get("ledger") or (), entries))
     if policy.get("ledger_closed_before"):
         with _noted_in(problems, ("ledger_closed_before",)):
             closed_before = moment(policy["ledger_closed_before"])
     if closed_before > tomorrow:
         message = "This is in the future, so even a new entry is final, and removing it will not reverse it."
-        warnings.append(Problem(("ledger_closed_before",), message))
+        warnings.append(Notice("ledger_closed_in_future", ("ledger_closed_before",), message))
     return Ledger(entries, unreadable, resets, closed_before, problems, warnings)
+
+
+def _unit_warnings(bodies: Sequence[Mapping[str, Any]], entries: Mapping[str, Entry]) -> Iterator[Notice]:
+    for entry in entries.values():
+        if entry.tres_minutes:
+            given = bodies[int(entry.path[1])]["refund" if entry.is_refund else "charge"]["tres_minutes"]
+            yield from (Notice(name, entry.path, message, (entry.id,)) for name, message in unit_traps(Tres(), given))
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from .._model.cluster import RAW, WALL
 from .._model.errors import Problem
+from .._model.notices import Notice
 from .._model.objects import ACCOUNT, QOS, Key, State
 from .._model.tree import children_of
 from .journal import ASSOC_USAGE, USAGE_FILES, Amounts
@@ -64,7 +65,7 @@ class Estimate:
             before = self.shares.get(key, {}).get(RAW, 0)
             yield UsageChange(key, round(before), max(round(before + added[key]), 0))
 
-    def warnings(self) -> Iterator[Problem]:
+    def warnings(self) -> Iterator[Notice]:
         """About the entries that do less than they say."""
         moved = self.by_file[ASSOC_USAGE]
         items = {item.id: item for item in self.items}
@@ -72,7 +73,8 @@ class Estimate:
             item = items[entry_id]
             if not lines:
                 why = "its usage has been reset or lost since, or its account is gone, or it cost nothing"
-                yield Problem(item.path, f"Ledger entry {entry_id} changes no association's usage: {why}.")
+                message = f"Ledger entry {entry_id} changes no association's usage: {why}."
+                yield Notice("ledger_falls_short", item.path, message, (entry_id,))
             for key, amounts in lines.items():
                 yield from _takes_too_much(item, key, amounts, moved.shortfall(entry_id, key))
 
@@ -91,7 +93,7 @@ def estimate_usage(items: Sequence[Item], rules: UsageRules, shares: Mapping[Key
     return Estimate(items, rules, shares, by_file)
 
 
-def _takes_too_much(item: Item, key: Key, asked: Amounts, shortfall: Amounts) -> Iterator[Problem]:
+def _takes_too_much(item: Item, key: Key, asked: Amounts, shortfall: Amounts) -> Iterator[Notice]:
     # Of a job, the raw usage says it all.
     names = [RAW] if item.posting.run else [name for name in asked if name != WALL]
     for name in names:
@@ -100,8 +102,10 @@ def _takes_too_much(item: Item, key: Key, asked: Amounts, shortfall: Amounts) ->
             continue
         label = RAW if name == RAW else f"minutes of {name}"
         own = " of its own, apart from that of its users" if key.kind == ACCOUNT else ""
-        yield Problem(
+        yield Notice(
+            "ledger_falls_short",
             item.path,
             f"Ledger entry {item.id} takes {taken / unit:.0f} {label} from {key}, which has only "
             f"{(taken - lacking) / unit:.0f}{own}. Usage stops at 0.",
+            (item.id,),
         )

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 
 from .._model.declared import Declared
 from .._model.errors import Problem, listed
+from .._model.notices import Notice, names_of
 from .._model.objects import Key, State
 from .._model.tree import ancestors
 from .._model.tres import amounts, canonical
@@ -47,7 +48,7 @@ def _with_minutes(declared: Declared, added_minutes: Mapping[Key, Mapping[str, f
         objects[key] = {**declared.present[key], _FIELD: limit}
         if min(totals.values()) < 0:
             message = f"The ledger's charges exceed the {_FIELD} of {key}, which stops at 0."
-            warnings.append(Problem(declared.path(key, _FIELD), message))
+            warnings.append(Notice("ledger_falls_short", declared.path(key, _FIELD), message, names_of(key)))
     return declared.with_objects(objects, paths={}).with_findings(warnings=warnings)
 
 

@@ -12,6 +12,7 @@ from typing import Any
 
 from .._model.declared import Declared
 from .._model.errors import Problem, suggestion
+from .._model.notices import Notice
 from .._model.objects import QOS, State
 from .._model.settings import Settings
 from .._model.view import SHARES, View
@@ -60,7 +61,7 @@ class LedgerPreview:
     reversals: list[str]  # they count as removals
     summary: list[str]
     diff: list[dict[str, str]]
-    warnings: list[Problem]
+    warnings: list[Notice]
     refusals: list[Refusal]
     report: LedgerReport
     # What applying it takes.
@@ -116,7 +117,7 @@ def preview_ledger(ledger: OpenLedger, view: View, settings: Settings) -> Ledger
         report = LedgerReport(plan.items, tuple(estimate.usage_changes()), restarts=estimate.changes_usage)
         warnings += estimate.warnings()
     if report.restarts:
-        warnings += [Problem((), text) for text in restart_warnings(view)]
+        warnings += restart_warnings(view)
     return LedgerPreview(
         digest=plan.digest,
         reversals=[f"ledger entry {item.id}" for item in plan.with_status(REVERSING)],
@@ -131,7 +132,7 @@ def preview_ledger(ledger: OpenLedger, view: View, settings: Settings) -> Ledger
     )
 
 
-def _limit_warnings(ledger: OpenLedger, view: View) -> list[Problem]:
+def _limit_warnings(ledger: OpenLedger, view: View) -> list[Notice]:
     """One warning stands for all the open entries with method limit."""
     items = ledger.plan.open(LIMIT)
     if not items:
@@ -139,16 +140,18 @@ def _limit_warnings(ledger: OpenLedger, view: View) -> list[Problem]:
     message = "method limit changes GrpTRESMins, and does not move fairshare."
     if usage_rules(view, ledger.parsed.resets).clock.half_life:
         message += " The limit stays as usage decays."
-    return [Problem(items[0].path, message)]
+    return [Notice("ledger_method_limit", items[0].path, message)]
 
 
-def _loss_warnings(plan: LedgerPlan, prefix: str) -> Iterator[Problem]:
+def _loss_warnings(plan: LedgerPlan, prefix: str) -> Iterator[Notice]:
     for item in plan.with_status(LOST):
-        yield Problem(
+        yield Notice(
+            "ledger_entry_lost",
             item.path,
             f"Ledger entry {item.id} is lost: it was applied, but {item.posting.whose} no longer holds it, as after a "
             "restore of the database or a reset by hand. To apply it again, give it a new id. To let it go, remove "
             f"it, or declare the reset in {prefix}ledger_resets.",
+            (item.id,),
         )
 
 

@@ -5,6 +5,7 @@ It follows Slurm's acct_policy.c. Impact, warnings, probes and `explain` all ask
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from functools import cache, cached_property
 from typing import NamedTuple
@@ -60,10 +61,17 @@ class Place(NamedTuple):
     qos: str
 
 
+Open = frozenset[tuple[str, str]]  # partitions, each with a QOS
+
+
 def admits(partition: Values, qos: str) -> bool:
     """`partition` has the values that slurmctld shows."""
     is_allowed = "allow_qos" not in partition or qos in items(partition["allow_qos"])
     return is_allowed and qos not in items(partition.get("deny_qos", ""))
+
+
+def _account_lists(partition: Shown) -> tuple[str, str]:
+    return lower(partition.get("AllowAccounts", "ALL")), lower(partition.get("DenyAccounts", ""))
 
 
 class Effective:
@@ -74,6 +82,7 @@ class Effective:
         self.enforced = facts.words("AccountingStorageEnforce")
         self._above = cache(lambda account: [account, *ancestors(state, account)])
         self._set_by = cache(lambda key: list(self._read_limits(key)))
+        self._open: dict[object, Open] = {}
 
     @cached_property
     def access(self) -> dict[Key, Access]:
@@ -110,10 +119,39 @@ class Effective:
 
     def places(self, association: Key) -> Iterator[Place]:
         """All that are open to an association."""
-        choices = self.choices(association)
-        for partition in self.partitions_of(association):
-            places = (Place(association, partition, qos) for qos in choices)
-            yield from (place for place in places if not self.closed(place))
+        return (Place(association, partition, qos) for partition, qos in sorted(self.open_to(association)))
+
+    def open_to(self, association: Key) -> Open:
+        """Most associations have the same, so each answer is worked out once."""
+        own_partitions = self._own_partitions.get((association.name, association.user), ())
+        account = association.name if self._restricts_accounts else ""
+        alike = self.access[association].allowed, association.partition, own_partitions, account
+        if alike not in self._open:
+            choices = self.choices(association)
+            pairs = ((partition, qos) for partition in self.partitions_of(association) for qos in choices)
+            self._open[alike] = frozenset(pair for pair in pairs if not self.closed(Place(association, *pair)))
+        return self._open[alike]
+
+    @cached_property
+    def _own_partitions(self) -> Mapping[tuple[str, str], tuple[str, ...]]:
+        """By account and user."""
+        found: defaultdict[tuple[str, str], tuple[str, ...]] = defaultdict(tuple)
+        for key in self.state:
+            if key.partition:
+                found[key.name, key.user] += (key.partition,)
+        return found
+
+    @cached_property
+    def _restricts_accounts(self) -> bool:
+        return any(_account_lists(shown) != ("all", "") for shown in self.shown.values())
+
+    @cached_property
+    def associations_by_user(self) -> Mapping[str, list[Key]]:
+        found: dict[str, list[Key]] = {}
+        for key in self.state:
+            if key.kind == ASSOCIATION:
+                found.setdefault(key.user, []).append(key)
+        return found
 
     def closed(self, place: Place) -> str:
         """Why no job can start in a place. Empty if it is open."""
@@ -138,8 +176,7 @@ class Effective:
         return ""
 
     def _admits_account(self, partition: str, association: Key) -> bool:
-        shown = self.shown.get(partition, {})
-        allowed, denied = lower(shown.get("AllowAccounts", "ALL")), lower(shown.get("DenyAccounts", ""))
+        allowed, denied = _account_lists(self.shown.get(partition, {}))
         if allowed == "all" and not denied:
             return True
         names = {association.name}
@@ -156,6 +193,13 @@ class Effective:
         """The QOS whose limits apply to a job. Where both set a limit, the first wins."""
         own, shared = Key(QOS, qos), Key(QOS, self.partitions.get(partition, {}).get("qos", qos))
         return list(dict.fromkeys([own, shared] if self.has_flag(qos, "OverPartQOS") else [shared, own]))
+
+    def with_alike_limits(self, pairs: Open) -> list[list[tuple[str, str]]]:
+        """Grouped so that, for any one association, the members of a group have the same limits."""
+        groups: defaultdict[tuple[object, ...], list[tuple[str, str]]] = defaultdict(list)
+        for pair in sorted(pairs):
+            groups[tuple(self.qos_in_force(*pair))].append(pair)
+        return list(groups.values())
 
     def chain(self, association: Key) -> list[Key]:
         """An association, and the accounts above it."""

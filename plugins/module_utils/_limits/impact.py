@@ -9,7 +9,9 @@ from typing import Any
 
 from .._model.cluster import Job
 from .._model.errors import counted, listed
-from .._model.objects import ASSOCIATION, Key
+from .._model.objects import ACCOUNT, USER, Key
+from .._model.values import items
+from .._plan.change import Change
 from .admission import is_usable, obstacle
 from .effective import Effective, Limit, Place
 from .usage import Queue, Spent, Usage
@@ -21,6 +23,7 @@ STRANDED, OLD_QOS, MAY_BE_KILLED, LOCKED_OUT, USAGE_LOST = (
     "users_locked_out",
     "usage_zeroed",
 )
+NEW_RIGHTS = "new_rights"
 # Without AccountingStorageEnforce=safe, Slurm ends running jobs that reach these.
 _KILLING = ("grp_tres_mins", "grp_wall", "max_tres_mins_per_job")
 
@@ -122,24 +125,31 @@ def _covers(old: Limit, new: Limit) -> bool:
     return counts_alike and old.amount <= new.amount
 
 
-def _associations_by_user(policy: Effective) -> defaultdict[str, list[Key]]:
-    found: defaultdict[str, list[Key]] = defaultdict(list)
-    for key in policy.state:
-        if key.kind == ASSOCIATION and key.user != "root":
-            found[key.user].append(key)
-    return found
-
-
 def _locked_out(before: Effective, after: Effective) -> Iterator[Impact]:
-    kept = _associations_by_user(after)
-    users = sorted(
-        user
-        for user, keys in _associations_by_user(before).items()
-        if not any(is_usable(after, key) for key in kept[user]) and any(is_usable(before, key) for key in keys)
-    )
+    def can_run(policy: Effective, user: str) -> bool:
+        return any(is_usable(policy, key) for key in policy.associations_by_user.get(user, ()))
+
+    everybody = before.associations_by_user.keys() - {"root"}
+    users = sorted(user for user in everybody if not can_run(after, user) and can_run(before, user))
     if users:
         message = f"{counted(len(users), 'user')} would lose their last way to run a job: {listed(users)}."
         yield Impact(LOCKED_OUT, message, users=users)
+
+
+def new_rights(changes: Sequence[Change]) -> Iterator[Impact]:
+    """Who comes to be able to change policy without a review. These lists are never cut."""
+    by_role: defaultdict[str, list[str]] = defaultdict(list)
+    for change in changes:
+        if change.key.kind == USER:
+            level = change.after.get("admin_level", "").lower()
+            if level and change.before.get("admin_level", "").lower() != "administrator":
+                by_role[f"{level} of every cluster in this slurmdbd"].append(change.key.name)
+        elif change.key.kind == ACCOUNT:
+            old, new = (items(values.get("coordinators", "")) for values in (change.before, change.after))
+            if added := [user for user in new if user not in old]:
+                by_role[f"coordinator of {change.key} and all below it"] = added
+    for role, users in by_role.items():
+        yield Impact(NEW_RIGHTS, f"{', '.join(users)} would become {role}.", users=users)
 
 
 def usage_lost(usage: Mapping[Key, int]) -> Iterator[Impact]:

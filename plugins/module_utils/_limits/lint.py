@@ -3,17 +3,24 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
+from typing import NamedTuple
 
-from .._model.cluster import Facts, visible
+from .._model.cluster import Shown
 from .._model.declared import Declared
-from .._model.errors import Problem, listed, suggestion
-from .._model.objects import ACCOUNT, ASSOCIATION, PARTITION, QOS, Key, State, Values
+from .._model.errors import listed, suggestion
+from .._model.names import lower
+from .._model.notices import Acknowledged, Notice, names_of
+from .._model.objects import ACCOUNT, ASSOCIATION, PARTITION, QOS, Key, Values
 from .._model.releases import NEWER_THAN_KNOWN, NEWEST_KNOWN, release
-from .._model.tres import amounts
 from .._model.values import items
-from .effective import admits
+from .effective import Effective
+from .hidden import HiddenLimits
 
+LOGIN_NOT_LOADED = (
+    "slurmctld refuses the jobs of a user whose login was made after their association, until it looks for logins "
+    "again. Run `scontrol reconfigure`."
+)
 _SIZE_LIMITS = (
     "max_tres_per_job",
     "max_tres_per_node",
@@ -24,102 +31,138 @@ _SIZE_LIMITS = (
     "grp_tres",
     "max_wall",
 )
+_BUDGETS = ("grp_tres_mins", "grp_wall")
+
+_Cause = tuple[str, str]  # a warning's name, and its text
 
 
-def lint(declared: Declared, target: State, facts: Facts, without_login: Collection[str]) -> list[Problem]:
-    rules = _Rules(target, facts, without_login)
-    # Cause: the objects that it concerns, each with its first such field.
-    found: defaultdict[str, dict[Key, str]] = defaultdict(dict)
+class Logins(NamedTuple):
+    """Of the declared users."""
+
+    missing: Collection[str] = ()
+    not_loaded: Collection[str] = ()  # they have one, but slurmctld does not know it
+
+
+def lint(declared: Declared, policy: Effective, logins: Logins, acknowledged: Acknowledged) -> list[Notice]:
+    """`policy` is the one that the plan leads to."""
+    rules = _Rules(policy, logins)
+    # The objects that each cause concerns, each with its first such field.
+    found: defaultdict[_Cause, dict[Key, str]] = defaultdict(dict)
     for key, values in declared.present.items():
-        for name, cause in rules.causes(key, values):
-            found[cause].setdefault(key, name)
+        for field, cause in rules.causes(key, values):
+            if not acknowledged.covers(cause[0], names_of(key)):
+                found[cause].setdefault(key, field)
     warnings = []
-    for cause, fields in found.items():
+    for (name, text), fields in found.items():
         first = next(iter(fields))
-        warnings.append(Problem(declared.path(first, fields[first]), f"{cause} This concerns {listed(fields, 5)}."))
-    if NEWER_THAN_KNOWN.holds_on(facts.version):
+        warnings.append(Notice(name, declared.path(first, fields[first]), f"{text} This concerns {listed(fields, 5)}."))
+    version = policy.facts.version
+    if NEWER_THAN_KNOWN.holds_on(version):
         message = (
-            f"Slurm {release(facts.version)} is newer than {release(NEWEST_KNOWN)}, the newest that this collection "
+            f"Slurm {release(version)} is newer than {release(NEWEST_KNOWN)}, the newest that this collection "
             "knows. Each change is read back as usual, but fields that are new in Slurm are neither managed nor "
             "restored with a removed object. Look for a newer hpc_policy.slurm."
         )
-        warnings.append(Problem((), message))
+        warnings.append(Notice("newer_slurm", (), message))
     return warnings
 
 
-def _is_limit(name: str) -> bool:
-    return name.startswith(("grp_", "max_", "min_tres"))
+def accounts_left_in_partitions(removed: Collection[Key], partitions: Mapping[str, Shown]) -> Iterator[Notice]:
+    for setting in ("AllowAccounts", "DenyAccounts"):
+        naming: defaultdict[str, list[str]] = defaultdict(list)
+        for partition, shown in partitions.items():
+            for account in items(lower(shown.get(setting, ""))):
+                if Key(ACCOUNT, account) in removed:
+                    naming[account].append(partition)
+        for account, names in naming.items():
+            message = (
+                f"Account {account} is removed, but stays in {setting} of partition {listed(names)}, where it will "
+                "count for any later account of that name. Take it out of slurm.conf."
+            )
+            yield Notice("account_in_partition", (), message, (account, *names))
+
+
+def _is_limit(field: str) -> bool:
+    return field.startswith(("grp_", "max_", "min_tres"))
 
 
 class _Rules:
-    def __init__(self, target: State, facts: Facts, without_login: Collection[str]) -> None:
-        self.target = target
-        self.facts = facts
-        self.without_login = without_login
-        self.enforced = facts.words("AccountingStorageEnforce")
-        self.partitions = {key.name: visible(values) for key, values in target.items() if key.kind == PARTITION}
-        self.lower_partitions = {name.lower() for name in self.partitions}
+    def __init__(self, policy: Effective, logins: Logins) -> None:
+        self.policy, self.facts, self.logins = policy, policy.facts, logins
+        self.hidden = HiddenLimits(policy)
+        self.lower_partitions = {name.lower() for name in policy.partitions}
 
-    def causes(self, key: Key, values: Values) -> Iterator[tuple[str, str]]:
-        """The field, and why it does nothing."""
-        for name, value in values.items():
+    def causes(self, key: Key, values: Values) -> Iterator[tuple[str, _Cause]]:
+        """Each with its field, if it has one."""
+        for field, value in values.items():
             if value:
-                yield from ((name, cause) for cause in self._of_field(key, name))
-        if key.kind == ASSOCIATION and key.partition and key.partition not in self.lower_partitions:
-            hint = suggestion(key.partition, self.partitions)
-            yield "", f"There is no partition {key.partition}, so no job can use an association on it.{hint}"
-        if key.kind == ASSOCIATION and key.user in self.without_login:
-            yield "", "A user who has no Unix login on the controller cannot submit jobs. Check the spelling."
+                yield from ((field, cause) for cause in self._of_field(key, field))
+        if key.kind == ASSOCIATION:
+            yield from (("", cause) for cause in self._of_association(key))
 
-    def _of_field(self, key: Key, name: str) -> Iterator[str]:
+    def _of_association(self, key: Key) -> Iterator[_Cause]:
+        if key.partition and key.partition not in self.lower_partitions:
+            text = f"There is no partition {key.partition}, so no job can use an association on it."
+            yield "unknown_partition", text + suggestion(key.partition, self.policy.partitions)
+        if key.user in self.logins.missing:
+            yield "no_login", "A user who has no Unix login on the controller cannot submit jobs. Check the spelling."
+        if key.user in self.logins.not_loaded:
+            yield "login_not_loaded", LOGIN_NOT_LOADED
+
+    def _of_field(self, key: Key, field: str) -> Iterator[_Cause]:
         if key.kind == PARTITION:
-            yield from self._partition(key, name)
+            yield from self._field_of_partition(key, field)
         elif key.kind not in (QOS, ACCOUNT, ASSOCIATION):
             return
-        elif _is_limit(name) and "limits" not in self.enforced:
-            yield "Slurm applies no limits until AccountingStorageEnforce has `limits`."
-        elif key.kind == QOS:
-            yield from self._qos(key, name)
+        elif not _is_limit(field):
+            yield from self._other_field(key, field)
+        elif "limits" not in self.policy.enforced:
+            yield "limits_not_enforced", "Slurm applies no limits until AccountingStorageEnforce has `limits`."
         else:
-            yield from self._association(name)
+            yield from self._limit(key, field)
 
-    def _weightless(self, setting: str) -> Iterator[str]:
+    def _limit(self, key: Key, field: str) -> Iterator[_Cause]:
+        if field in _BUDGETS:
+            yield from self._budget(key)
+        if key.kind != QOS:
+            yield from (("hidden_limit", text) for text in self.hidden.by_qos(key, field))
+            return
+        if field in _SIZE_LIMITS and not self.policy.has_flag(key.name, "DenyOnLimit"):
+            text = "Without the flag DenyOnLimit, a job that is too large for a QOS is accepted and waits for ever."
+            yield "no_deny_on_limit", text
+        yield from (("replaced_by_partition", text) for text in self.hidden.by_partitions(key, field))
+
+    def _budget(self, key: Key) -> Iterator[_Cause]:
+        half_life = self.facts.config.get("prioritydecayhalflife", "")
         if not self.facts.counts_usage:
-            yield "Priorities and shares do nothing until PriorityType is priority/multifactor."
-        elif self.facts.words(setting) == {"0"}:
-            yield f"{setting} is 0, so this does not change the priority of any job."
+            yield "budget_not_counted", "No budget is ever used up until PriorityType is priority/multifactor."
+        elif half_life.strip("0:") and not (key.kind == QOS and self.policy.has_flag(key.name, "NoDecay")):
+            text = (
+                f"What grp_tres_mins and grp_wall have counted halves in {half_life} (PriorityDecayHalfLife), so they "
+                "limit recent use, and never run out for good. For a total, set them on a QOS with the flag NoDecay."
+            )
+            yield "budget_decays", text
 
-    def _qos(self, key: Key, name: str) -> Iterator[str]:
-        flags = items(self.target[key].get("flags", ""))
-        if name == "priority":
-            yield from self._weightless("PriorityWeightQOS")
-        if name == "preempt" and "preempt/qos" not in self.facts.words("PreemptType"):
-            yield "A preempt list does nothing until PreemptType is preempt/qos."
-        if name in _SIZE_LIMITS and "DenyOnLimit" not in flags:
-            yield "Without the flag DenyOnLimit, a job that is too large for a QOS is accepted and waits for ever."
-        if _is_limit(name) and "OverPartQOS" not in flags:
-            yield from self._replaced_by_partitions(key, name)
-
-    def _replaced_by_partitions(self, key: Key, name: str) -> Iterator[str]:
-        for partition, rules in self.partitions.items():
-            other = rules.get("qos", key.name)
-            theirs = self.target.get(Key(QOS, other), {}).get(name)
-            if not theirs or other == key.name or not admits(rules, key.name):
-                continue
-            is_tres = "=" in theirs
-            if not is_tres or amounts(theirs).keys() & amounts(self.target[key][name]).keys():
-                yield f"In partition {partition}, {name} of its QOS {other} replaces that of a QOS without OverPartQOS."
-
-    def _association(self, name: str) -> Iterator[str]:
-        if name == "priority":
-            yield from self._weightless("PriorityWeightAssoc")
-        if name == "fairshare":
+    def _other_field(self, key: Key, field: str) -> Iterator[_Cause]:
+        if field == "priority":
+            yield from self._weightless("PriorityWeightQOS" if key.kind == QOS else "PriorityWeightAssoc")
+        if field == "fairshare":
             yield from self._weightless("PriorityWeightFairShare")
-        if name == "qos" and "qos" not in self.enforced:
-            yield "Every user may use every QOS until AccountingStorageEnforce has `qos`."
+        if field == "preempt" and "preempt/qos" not in self.facts.words("PreemptType"):
+            yield "no_preemption", "A preempt list does nothing until PreemptType is preempt/qos."
+        if field == "qos" and "qos" not in self.policy.enforced:
+            yield "qos_not_enforced", "Every user may use every QOS until AccountingStorageEnforce has `qos`."
 
-    def _partition(self, key: Key, name: str) -> Iterator[str]:
-        if name == "deny_qos" and "allow_qos" in self.target[key]:
-            yield "Slurm ignores the DenyQos of a partition that has AllowQos. Take the QOS out of allow_qos instead."
-        elif name != "qos" and self.facts.words("EnforcePartLimits") == {"no"}:
-            yield "With EnforcePartLimits=NO, a job whose QOS a partition excludes is accepted and waits for ever."
+    def _weightless(self, setting: str) -> Iterator[_Cause]:
+        if not self.facts.counts_usage:
+            yield "no_priority_weight", "Priorities and shares do nothing until PriorityType is priority/multifactor."
+        elif self.facts.words(setting) == {"0"}:
+            yield "no_priority_weight", f"{setting} is 0, so this does not change the priority of any job."
+
+    def _field_of_partition(self, key: Key, field: str) -> Iterator[_Cause]:
+        if field == "deny_qos" and "allow_qos" in self.policy.state[key]:
+            text = "Slurm ignores the DenyQos of a partition that has AllowQos. Take the QOS out of allow_qos instead."
+            yield "deny_qos_ignored", text
+        elif field != "qos" and self.facts.words("EnforcePartLimits") == {"no"}:
+            text = "With EnforcePartLimits=NO, a job whose QOS a partition excludes is accepted and waits for ever."
+            yield "part_limits_not_enforced", text

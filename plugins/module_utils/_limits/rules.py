@@ -90,6 +90,7 @@ SUBMISSION_TO_ASSOCIATION = (
     ("max_tres_mins_per_job",),
     ("max_wall",),
 )
+MINIMUM = "min_tres_per_job"  # the one limit that a job must not stay below
 # The fields of an association that a QOS's LimitFactor multiplies.
 SCALED = ("grp_tres", "max_tres_per_job")
 

@@ -11,6 +11,7 @@ from .effective import OWN_LEVEL, Effective, Limit, Place
 from .rules import (
     ALL,
     BEFORE_NODES,
+    MINIMUM,
     ONE_JOB,
     QUEUED,
     RULES,
@@ -26,7 +27,6 @@ from .rules import (
 from .usage import Usage
 
 REFUSED, WAITS, STARTS = "refused", "waits", "starts"
-_MINIMUM = "min_tres_per_job"
 _LOOKED_AT_TOGETHER = ("max_tres_per_user", "grp_tres")
 # Among equal limits on nodes, Slurm names the first of these.
 _NODE_LIMITS = ("max_tres_per_account", "max_tres_per_job", "max_tres_per_user", "grp_tres")
@@ -110,7 +110,7 @@ def _asked(job: Job, limit: Limit, minutes: int | None) -> int | None:
 
 
 def _exceeds(limit: Limit, asked: int) -> bool:
-    return asked < limit.amount if limit.field == _MINIMUM else asked > limit.amount
+    return asked < limit.amount if limit.field == MINIMUM else asked > limit.amount
 
 
 # At submission

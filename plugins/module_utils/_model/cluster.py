@@ -128,12 +128,14 @@ class Node(NamedTuple):
 
 @serializable
 @dataclass(frozen=True)
-class ReservedPartitions:
+class Reservation:
     partition: str  # empty if it has none
     allowed: list[str]  # AllowedPartitions, from 25.11. Those that it shuts out begin with a minus.
+    accounts: list[str]  # likewise
+    qos: list[str]  # likewise, from 25.11
 
     @property
-    def named(self) -> set[str]:
+    def partitions(self) -> set[str]:
         """A reconfigure can purge the reservation if one of these is gone."""
         return {name.removeprefix("-") for name in (self.partition, *self.allowed) if name}
 

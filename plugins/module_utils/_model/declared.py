@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 
 from .errors import Path, Problem
+from .notices import Notice
 from .objects import ACCOUNT, ASSOCIATION, USER, Key, State
 from .probes import Probe
 
@@ -21,7 +22,7 @@ class Declared:
     probes: Sequence[Probe] = ()
     features: Mapping[str, object] = field(default_factory=dict)  # the settings of each that is on, by its name
     problems: Sequence[Problem] = ()
-    warnings: Sequence[Problem] = ()
+    warnings: Sequence[Notice] = ()
     paths: Mapping[Key, Path] = field(default_factory=dict)
     field_paths: Mapping[tuple[Key, str], Path] = field(default_factory=dict)
 
@@ -35,7 +36,7 @@ class Declared:
             return self
         return replace(self, present={**self.present, **objects}, paths={**paths, **self.paths})
 
-    def with_findings(self, problems: Iterable[Problem] = (), warnings: Iterable[Problem] = ()) -> Declared:
+    def with_findings(self, problems: Iterable[Problem] = (), warnings: Iterable[Notice] = ()) -> Declared:
         return replace(self, problems=[*self.problems, *problems], warnings=[*self.warnings, *warnings])
 
     def is_absent(self, key: Key) -> bool:

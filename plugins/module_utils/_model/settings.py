@@ -70,6 +70,14 @@ class Settings:
         default_factory=list,
         metadata=_about(_STRINGS, "QOS that may be removed although jobs use them. Their pending jobs never start."),
     )
+    acknowledge: list[str] = field(
+        default_factory=list,
+        metadata=_about(
+            _STRINGS,
+            "Warnings that you have read and no longer want to see. Each item is a warning's name, such as "
+            "`no_deny_on_limit`, or NAME:OBJECT to quiet it for one QOS, account, user, partition or ledger entry.",
+        ),
+    )
     newer_values: list[str] = field(
         default_factory=list,
         metadata=_about(

@@ -66,16 +66,20 @@ def _prints_exactly(megabytes: int) -> bool:
     return round(shown, 2) == shown
 
 
+def declared_pairs(value: object) -> list[tuple[Any, ...]] | None:
+    """Each name with its amount, as they were written. None if the value is no map of TRES."""
+    if isinstance(value, str) and all("=" in pair for pair in value.split(",")):
+        return [tuple(pair.split("=", 1)) for pair in value.split(",")]
+    return list(value.items()) if isinstance(value, dict) else None
+
+
 class Tres(ValueType):
     summary = 'A map of TRES to amounts, such as {cpu: 12, mem: 48G, gres/gpu: 3}, or the same as "cpu=12,mem=48G".'
     json_types = ("object", "string", "integer")
 
     def _parse(self, value: object) -> str:
-        if isinstance(value, str) and all("=" in pair for pair in value.split(",")):
-            pairs = [tuple(pair.split("=", 1)) for pair in value.split(",")]
-        elif isinstance(value, dict):
-            pairs = list(value.items())
-        else:
+        pairs = declared_pairs(value)
+        if pairs is None:
             raise self._unfit(value)
         counts: dict[str, int] = {}
         seen = set()

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
 from . import serial
-from .cluster import ConfFiles, Facts, Job, Live, Node, Placed, ReservedPartitions, Shown
+from .cluster import ConfFiles, Facts, Job, Live, Node, Placed, Reservation, Shown
 from .errors import PolicyError
 from .host import Host
 from .objects import Key
@@ -28,13 +28,14 @@ JOBS_WITH_SEVERAL_QOS: Question[Sequence[str]] = Question("running jobs with sev
 NODES: Question[Mapping[str, Node]] = Question("nodes")
 # The nodes, FUTURE ones too, and for each whether it is dynamic, and so stands in no file.
 DYNAMIC_NODES: Question[Mapping[str, bool]] = Question("dynamic nodes")
-RESERVATIONS: Question[Mapping[str, ReservedPartitions]] = Question("reservations")
+RESERVATIONS: Question[Mapping[str, Reservation]] = Question("reservations")
 # The raw usage and the TRES seconds of each association, and of each account with all that is below it.
 SHARES: Question[Mapping[Key, Mapping[str, float]]] = Question("shares")
 QOS_USAGE: Question[Mapping[Key, int]] = Question("raw usage of QOS")
 # The minutes that budgets have counted: of each TRES, and of WALL. It has the QOS, accounts and associations with any.
 SPENT: Question[Mapping[Key, Mapping[str, int]]] = Question("spent minutes")
 HAS_LOGIN: Question[bool] = Question("login")  # of a user's name
+USERS_WITHOUT_UID: Question[frozenset[str]] = Question("users whose uid slurmctld lacks")
 GROUP_MEMBERS: Question[Sequence[str] | None] = Question("group")  # of a Unix group's name; None if it is unknown
 
 # Host: for each feature that has asked the hosts something, this host's answer.

@@ -9,6 +9,7 @@ from collections.abc import Mapping, Set
 from .._kinds.coordinators import USERS_ARE_COORDS
 from .._kinds.registry import FIELDS, initial, named_by, references
 from .._model.errors import Problem
+from .._model.notices import Notice, names_of
 from .._model.fields import Field
 from .._model.objects import ACCOUNT, NORMAL, QOS, ROOT, USER, Key, Values, is_delta, overlaid
 from .._model.record import Claim, Reference
@@ -43,17 +44,17 @@ class Draft:
         default_factory=lambda: defaultdict(dict)
     )
     notes: defaultdict[Key, list[str]] = dataclasses.field(default_factory=lambda: defaultdict(list))
-    warnings: list[Problem] = dataclasses.field(default_factory=list)
+    warnings: list[Notice] = dataclasses.field(default_factory=list)
 
-    def warn(self, key: Key, message: str) -> None:
-        self.warnings.append(Problem(self.ownership.declared.path(key), message))
+    def warn(self, name: str, key: Key, message: str) -> None:
+        self.warnings.append(Notice(name, self.ownership.declared.path(key), message, names_of(key)))
 
 
 def draft_of(ownership: Ownership) -> Draft:
     existence = existence_of(ownership)
     draft = Draft(ownership, existence.staying, existence.removed)
     if NORMAL in draft.removed:
-        draft.warn(NORMAL, _WITHOUT_NORMAL)
+        draft.warn("normal_removed", NORMAL, _WITHOUT_NORMAL)
     for key in sorted({*draft.staying, *draft.removed}):
         draft.managed[key] = _managed(draft, key) if key in draft.staying else {}
         draft.found[key] = _as_found(draft, key) if key in ownership.live.objects else _as_created(draft, key)
@@ -104,11 +105,13 @@ def _can_undo(draft: Draft, key: Key, name: str, claim: Claim) -> bool:
     if now == claim.found:
         return False
     if now != claim.wrote:
-        draft.warn(key, f"{name} of {key} is no longer declared, but somebody else has changed it. It stays.")
+        message = f"{name} of {key} is no longer declared, but somebody else has changed it. It stays."
+        draft.warn("hand_edit_stays", key, message)
         return False
     gone = [other for __, other in named_by(key.kind, name, claim.found) if _is_gone(draft, key, other)]
     if gone:
-        draft.warn(key, f"{name} of {key} is no longer declared, but {gone[0]}, which it named, is gone. It stays.")
+        message = f"{name} of {key} is no longer declared, but {gone[0]}, which it named, is gone. It stays."
+        draft.warn("reference_gone", key, message)
     return not gone
 
 
@@ -135,7 +138,7 @@ def _as_created(draft: Draft, key: Key) -> dict[str, str]:
         if _is_gone(draft, key, other):
             values[name] = ROOT.name if name == "parent" else _without(values[name], member)
             if name not in given:
-                draft.warn(key, f"{key} comes back without {other} in its {name}, because that is gone.")
+                draft.warn("reference_gone", key, f"{key} comes back without {other} in its {name}, because that is gone.")
     # The row that a removed user left behind was stripped of their rights, so it does not say what they had.
     row_is_stripped = key.kind == USER and remembered is not None and key not in live.elsewhere
     if key in live.dormant and not row_is_stripped:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from .._kinds.registry import references
-from .._model.cluster import Job, Live
+from .._model.cluster import Job, Live, Reservation
 from .._model.errors import counted, listed
 from .._model.names import lower
 from .._model.objects import ACCOUNT, ASSOCIATION, QOS, USER, Key, State
@@ -16,7 +16,7 @@ from .._model.settings import Settings
 from .._model.steps import Expected
 
 MAX_REMOVALS, PLAN_ID, JOBS, QOS_IN_USE = "max_removals", "plan_id", "jobs", "qos_in_use"
-INVENTORY, RESTART = "inventory", "restart"
+INVENTORY, RESTART, RESERVATION = "inventory", "restart", "reservation"
 _MOST_JOB_IDS = 50
 
 
@@ -94,8 +94,21 @@ def job_refusals(
             override = f"add {key.name} to {prefix}allow_qos_in_use; its pending jobs will then never start"
             yield Refusal(QOS_IN_USE, f"{has} Wait for them to end, or {override}.")
         else:
-            todo = "Wait for them to end, or cancel them. To stop new ones until then, set max_submit_jobs: 0."
+            todo = "Wait for them to end, or cancel them. To stop new ones until then, set grp_submit_jobs: 0."
             yield Refusal(JOBS, f"{has} Slurm does not allow that. {todo}")
+
+
+def reservation_refusals(removed: Collection[Key], reservations: Mapping[str, Reservation]) -> Iterator[Refusal]:
+    for name, reservation in reservations.items():
+        for kind, word, members in ((ACCOUNT, "Accounts", reservation.accounts), (QOS, "QOS", reservation.qos)):
+            named = [Key(kind, lower(member.removeprefix("-"))) for member in members]
+            if going := [key for key in named if key in removed]:
+                yield Refusal(
+                    RESERVATION,
+                    f"{listed(going)} would be removed, but reservation {name} has that in its {word}, so Slurm would "
+                    f"purge the reservation at its next reconfigure. Change {word} with `scontrol update "
+                    f"ReservationName={name}`, or delete the reservation.",
+                )
 
 
 def newcomers(state: State, expected: Expected) -> Iterator[str]:

@@ -9,6 +9,7 @@ from .._kinds.registry import FIELDS, unknown_words
 from .._model.cluster import Facts, Live
 from .._model.declared import Declared
 from .._model.errors import Problem
+from .._model.notices import Notice, names_of
 from .._model.objects import Key, State, Values
 from .._model.record import Record
 from .._model.releases import NEWER_THAN_KNOWN, NEWEST_KNOWN, release
@@ -57,14 +58,14 @@ def unwritable(declared: Declared, live: State, target: State) -> Iterator[Probl
                 yield Problem(declared.path(key, name), message)
 
 
-def losses(declared: Declared, live: State, target: State) -> Iterator[Problem]:
+def losses(declared: Declared, live: State, target: State) -> Iterator[Notice]:
     """Warnings. Whoever wrote the inventory may never have heard of such a word."""
     for key, values in live.items():
         for name, word in unknown_words(key.kind, values):
             if key in target and (name, word) not in unknown_words(key.kind, target[key]):
                 undo = "A revert cannot bring it back." if word == NAMELESS else f"To keep it, declare it in {name}."
                 message = f"{key} loses {word} from its {name}, a value that this collection does not know. {undo}"
-                yield Problem(declared.path(key, name), message)
+                yield Notice("unknown_value_lost", declared.path(key, name), message, names_of(key))
 
 
 def _unknown_declared_words(declared: Declared) -> Iterator[tuple[Key, str, str, Vocabulary]]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from .._model.cluster import Facts, Live
 from .._model.declared import Declared
 from .._model.errors import InvalidPolicy, Problem
+from .._model.notices import Notice
 from .._model.record import Record
 from . import newer
 from .as_stored import declared_as_stored, record_as_stored
@@ -29,7 +30,7 @@ class Plan:
     order: Ordered
     record_during: Record  # wherever the run stops, Record.settled turns this into a true one
     record_after: Record
-    warnings: Sequence[Problem]
+    warnings: Sequence[Notice]
 
     @property
     def writes(self) -> bool:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from .._model.cluster import Live
 from .._model.declared import Declared
 from .._model.errors import Problem
+from .._model.notices import Notice
 from .._model.objects import (
     ACCOUNT,
     USER,
@@ -33,7 +34,7 @@ class Target:
     handed: Mapping[Key, str]  # created here, and now named by this other owner alone
     keep_rows: frozenset[Key]  # accounts and users whose row in slurmdbd must outlast their removal
     notes: Mapping[Key, list[str]]
-    warnings: list[Problem]
+    warnings: list[Notice]
 
 
 def target_of(declared: Declared, live: Live, ownership: Ownership) -> Target:

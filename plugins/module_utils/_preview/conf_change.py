@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from .._model.command import Command
 from .._model.errors import Problem, listed
+from .._model.notices import Notice
 from .._model.objects import PARTITION, QOS, State
 from .._model.settings import Settings
 from .._model.view import View
@@ -31,7 +32,7 @@ class ConfChange:
     commands: Sequence[Command] = ()  # the reconfigure comes first
     needed_qos: Sequence[str] = ()  # that slurmctld must know before slurm.conf changes
     not_templated: str = ""  # what the site's own template lacks; the run stops with this in place of the edit
-    warnings: Sequence[Problem] = ()
+    warnings: Sequence[Notice] = ()
 
     @property
     def is_needed(self) -> bool:
@@ -50,16 +51,16 @@ def conf_change(plan: Plan, features: Contributions, view: View, conf: Conf, set
         return change
     if not settings.edit_conf:
         lack = _what_the_template_lacks(change, settings.prefix)
-        return replace(change, edit=ConfEdit(conf), not_templated=lack, warnings=[Problem((), lack)])
+        return replace(change, edit=ConfEdit(conf), not_templated=lack, warnings=[Notice("not_templated", (), lack)])
     commands = [RECONFIGURE]
     if "keeppartinfo" in view.facts.words("ReconfigFlags"):
         commands += [command for key, values in partitions.items() for command in live_updates(key.name, values)]
-    effects = [*side_effects(conf, view.partitions, patches, view.facts), *restart_warnings(view)]
+    effects = side_effects(conf, view.partitions, patches, view.facts)
     return replace(
         change,
         commands=commands,
         needed_qos=needed_qos(plan.target.objects, view.facts),
-        warnings=[Problem((), text) for text in effects],
+        warnings=[*(Notice("reconfigure_side_effect", (), text) for text in effects), *restart_warnings(view)],
     )
 
 

@@ -13,6 +13,7 @@ from .._host.plan.marks import is_ours
 from .._limits.impact import Impact
 from .._model.declared import Declared
 from .._model.errors import InvalidPolicy, PolicyError, Problem
+from .._model.notices import Notice
 from .._model.generated import GeneratedPartition
 from .._model.objects import Key
 from .._model.record import FeatureRecord
@@ -48,7 +49,7 @@ class Contributions:
         return {key for one in self.by_feature.values() for key in one.own_objects}
 
     @property
-    def warnings(self) -> list[Problem]:
+    def warnings(self) -> list[Notice]:
         return [warning for one in self.by_feature.values() for warning in one.warnings]
 
     @property
@@ -87,7 +88,7 @@ class AllConsequences:
     needed_hosts: Sequence[str]
     steps: Sequence[FeatureStep]
     moved_jobs: int
-    warnings: Sequence[Problem]
+    warnings: Sequence[Notice]
     refusals: Sequence[Refusal]
     impact: Sequence[Impact]
 

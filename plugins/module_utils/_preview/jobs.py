@@ -6,14 +6,14 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from .._limits.effective import Effective
-from .._limits.impact import Impact, impact_of, usage_lost
+from .._limits.impact import Impact, impact_of, new_rights, usage_lost
 from .._limits.usage import with_associations
 from .._model.cluster import RAW, Job
 from .._model.generated import is_generated_qos, shared_name
 from .._model.objects import ACCOUNT, ASSOCIATION, QOS, Key
 from .._model.settings import Settings
-from .._model.view import CONF_FILES, JOBS, QOS_USAGE, SHARES, SPENT, View
-from .._plan.guards import Refusal, job_refusals
+from .._model.view import CONF_FILES, JOBS, QOS_USAGE, RESERVATIONS, SHARES, SPENT, View
+from .._plan.guards import Refusal, job_refusals, reservation_refusals
 from .._plan.plan import Plan
 from .._slurm.conf.parsed import Conf
 
@@ -28,7 +28,10 @@ def effects_on_jobs(
     removed = plan.target.removed
     usage = _raw_usage({key for key in removed if not is_generated_qos(key.name)}, view)
     impact = impact_of(before, after, with_associations(jobs, view.live), lambda: view.ask(SPENT))
-    return [*impact, *usage_lost(usage)], list(job_refusals(removed, view.live, jobs, settings, view.facts.version))
+    refusals = list(job_refusals(removed, view.live, jobs, settings, view.facts.version))
+    if any(key.kind in (ACCOUNT, QOS) for key in removed):
+        refusals += reservation_refusals(removed, view.ask(RESERVATIONS))
+    return [*new_rights(plan.changes), *impact, *usage_lost(usage)], refusals
 
 
 def _as_submitted(job: Job, conf: Conf) -> Job:

@@ -10,9 +10,11 @@ from .._features.interface import Outcome
 from .._host.plan.submit_script import OldScript
 from .._ledger.preview import open_ledger
 from .._limits.effective import Effective, as_running
-from .._limits.lint import lint
+from .._limits.lint import accounts_left_in_partitions, lint
 from .._model.declared import Declared
 from .._model.errors import Problem
+from .._model.notices import Acknowledged, Notice
+from .._model.effect import Effect
 from .._model.objects import PARTITION, State
 from .._model.record import Record
 from .._model.view import CONF_FILES, View
@@ -34,7 +36,7 @@ from .jobs import effects_on_jobs
 from .other_hosts import HostOrder, OtherHosts
 from .preview import Preview, checked_ledger, refusals_of
 from .request import Request
-from .unix_groups import probes_without_login, users_without_login, with_group_members
+from .unix_groups import logins_of, probes_without_login, with_group_members
 from .work import ADDITIONS, CONF, LATE, QOS_REMOVALS, REMOVALS, Batch, ConfWork, Work
 
 
@@ -86,13 +88,23 @@ def plan_policy(request: Request, declared: Declared, view: View) -> PolicyPlan:
         plan_id=plan_id,
         ledger=ledger,
         refusals=refusals_of(plan_id, removals, [*consequences.refusals, *refusals], ledger, request),
-        warnings=[*(ledger.warnings if ledger else ()), *parts.warnings()],
+        warnings=[*(ledger.warnings if ledger else ()), *parts.warnings(after)],
         changes=changes,
         text_diff=list(change.edit.diff()),
         moved_jobs=consequences.moved_jobs,
         impact=[*consequences.impact, *impact],
+        effects=_effects(plan, features, before, after),
     )
     return PolicyPlan(preview, objects, change.edit, parts.work(), parts.record_during(), parts.other_hosts())
+
+
+def _effects(plan: Plan, features: Contributions, before: Effective, after: Effective) -> Sequence[Effect]:
+    changes = [change for change in plan.changes if change.writes and not change.is_generated]
+    if not changes:
+        return ()
+    from .._limits.effects import effects_of  # most runs change nothing, and need not compile it
+
+    return effects_of(before, after, changes, unjudged=features.own_objects)
 
 
 @dataclass(frozen=True)
@@ -121,12 +133,13 @@ class _Parts:
         site_hooks = {key: site_values(self.conf, key, version, host) for key in self.features.hooks}
         return [sorted(self.request.parts), self.features.goals, site_hooks]
 
-    def warnings(self) -> list[Problem]:
+    def warnings(self, policy: Effective) -> list[Notice]:
         declared = self.features.declared
         warnings = [*self.plan.warnings, *self.features.warnings, *self.consequences.warnings]
         if POLICY in self.request.parts:
-            without_login = users_without_login(declared, self.view)
-            warnings += lint(declared, self.plan.target.objects, self.view.facts, without_login)
+            acknowledged = Acknowledged(self.request.settings.acknowledge)
+            warnings += lint(declared, policy, logins_of(declared, self.view), acknowledged)
+            warnings += accounts_left_in_partitions(self.plan.target.removed, self.view.partitions)
         return [*warnings, *self.change.warnings]
 
     def record_during(self) -> Record:

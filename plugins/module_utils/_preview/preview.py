@@ -10,7 +10,9 @@ from typing import Any
 from .._ledger.preview import LedgerPreview, OpenLedger, open_ledger, preview_ledger
 from .._limits.impact import Impact
 from .._model.declared import Declared
-from .._model.errors import InvalidPolicy, Problem, counted
+from .._model.effect import Effect
+from .._model.errors import InvalidPolicy, PolicyError, Problem, counted
+from .._model.notices import Notice
 from .._model.objects import CONF_LINE, GENERATED_PARTITION, Key, State
 from .._model.view import CONF_FILES, View
 from .._plan.change import CREATE, MODIFY, RELEASE, REMOVE, Change
@@ -29,11 +31,12 @@ class Preview:
     plan_id: PlanId
     ledger: LedgerPreview | None
     refusals: Sequence[Refusal]
-    warnings: Sequence[Problem]
+    warnings: Sequence[Notice]
     changes: Sequence[Change] = ()
     text_diff: Sequence[dict[str, str]] = ()  # of slurm.conf, or of usage
     moved_jobs: int = 0
     impact: Sequence[Impact] = ()
+    effects: Sequence[Effect] = ()
 
     @property
     def summary(self) -> str:
@@ -50,6 +53,24 @@ class Preview:
         """The lines of slurm.conf are shown as text, and not once more as objects."""
         objects = [change for change in self.changes if change.key.kind not in (GENERATED_PARTITION, CONF_LINE)]
         return [*(change.to_diff() for change in objects), *self.text_diff]
+
+    def to_json(self) -> dict[str, Any]:
+        """Its part of a module's result."""
+        return {
+            "plan_id": str(self.plan_id),
+            "summary": self.summary,
+            "changes": [change.to_json() for change in self.changes],
+            "diff": self.diff,
+            "impact": [item.to_json() for item in self.impact],
+            "effects": [effect.to_json() for effect in self.effects],
+            "refusals": [refusal._asdict() for refusal in self.refusals],
+        }
+
+    def require_allowed(self) -> None:
+        """Raises PolicyError unless the guards let the plan pass."""
+        if self.refusals:
+            messages = [refusal.message for refusal in self.refusals]
+            raise PolicyError("\n".join(["The plan is refused. Nothing was changed.", *messages]))
 
 
 def preview_usage(request: Request, declared: Declared, view: View) -> Preview:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from .._limits.lint import Logins
 from .._model.declared import Declared
 from .._model.errors import BadValue, Path, Problem
 from .._model.names import parse_name
-from .._model.objects import ASSOCIATION, Key
-from .._model.view import GROUP_MEMBERS, HAS_LOGIN, View
+from .._model.objects import ASSOCIATION, USER, Key
+from .._model.view import GROUP_MEMBERS, HAS_LOGIN, USERS_WITHOUT_UID, View
 
 
 def with_group_members(declared: Declared, view: View) -> Declared:
@@ -44,6 +45,8 @@ def probes_without_login(declared: Declared, view: View) -> list[Problem]:
     return [Problem((*probe.path, "user"), f"{probe.user} {cure}") for probe in unfit]
 
 
-def users_without_login(declared: Declared, view: View) -> set[str]:
+def logins_of(declared: Declared, view: View) -> Logins:
     users = {key.user for key in declared.present if key.kind == ASSOCIATION}
-    return {user for user in users if not view.ask(HAS_LOGIN, user)}
+    missing = {user for user in users if not view.ask(HAS_LOGIN, user)}
+    in_slurm = {user for user in users - missing if Key(USER, user) in view.live.objects}
+    return Logins(missing, not_loaded=in_slurm & view.ask(USERS_WITHOUT_UID) if in_slurm else set())

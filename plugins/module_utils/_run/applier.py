@@ -167,7 +167,8 @@ class Applier:
                 raise
             timeout = min(self._cluster.settings.reconfigure_timeout, _NODE_SECONDS)
             if late := await_restarts(self._runner, started, timeout):
-                self._sender.warn(f"slurmd on {listed(late)} has not been seen to load slurm.conf. Restart it there.")
+                message = f"slurmd on {listed(late)} has not been seen to load slurm.conf. Restart it there."
+                self._sender.warn("slurmd_not_reloaded", message)
         self._take_steps(AFTER_RECONFIGURE, BEFORE_LATE_FIELDS)
 
     def _starts_of_slurmds(self) -> dict[str, str]:

@@ -153,9 +153,7 @@ class _Run:
     def _review(self, preview: Preview) -> None:
         """Raises PolicyError unless the guards let the plan pass."""
         self.result.preview = preview
-        if preview.refusals:
-            messages = [refusal.message for refusal in preview.refusals]
-            raise PolicyError("\n".join(["The plan is refused. Nothing was changed.", *messages]))
+        preview.require_allowed()
 
     def _apply(self, plan: PolicyPlan, view: View) -> None:
         store, conf = self.cluster.store, plan.edit.conf

@@ -10,9 +10,11 @@ from typing import Any
 from .._host.cluster import Cluster
 from .._limits.admission import probe_obstacle
 from .._limits.effective import Effective
+from .._limits.lint import LOGIN_NOT_LOADED
 from .._model.errors import PolicyError, counted
 from .._model.generated import shared_name
 from .._model.probes import ACCEPTED, NEVER_STARTS, REJECTED, Probe
+from .._slurm.controller import read_users_without_uid
 from .._slurm.probes import submit
 from .._slurm.waiting import attempts
 
@@ -73,6 +75,8 @@ def _run(cluster: Cluster, probe: Probe, policy: Effective) -> ProbeResult:
         outcome = NEVER_STARTS if obstacle else ACCEPTED
         if obstacle:
             answer += f" (but it would never start: {obstacle})"
+    elif probe.expect != REJECTED and probe.user in read_users_without_uid(cluster.runner):
+        answer += f" ({LOGIN_NOT_LOADED})"
     passed = outcome == probe.expect and probe.reason.lower() in answer.lower()
     expect = f"{probe.expect} with {probe.reason}" if probe.reason else probe.expect
     return ProbeResult(str(probe), expect, outcome, passed, answer)

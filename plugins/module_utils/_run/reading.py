@@ -22,11 +22,11 @@ from .._slurm.accounting import read_accounting
 from .._slurm.conf.parsed import Conf
 from .._slurm.conf.partition_line import running_state
 from .._slurm.conf_reading import read_conf_files
-from .._slurm.controller import read_partitions
+from .._slurm.controller import read_partitions, read_users_without_uid
 from .._slurm.history import read_jobs_with_several_qos
 from .._slurm.nodes import read_dynamic_nodes, read_nodes
 from .._slurm.queue import read_jobs, read_placed, read_qos_usage, read_shares, read_spent
-from .._slurm.reservations import read_reserved_partitions
+from .._slurm.reservations import read_reservations
 from .._slurm.runner import Runner
 
 
@@ -63,11 +63,12 @@ def live_view(
         questions.JOBS_WITH_SEVERAL_QOS: partial(read_jobs_with_several_qos, runner),
         questions.NODES: partial(read_nodes, runner),
         questions.DYNAMIC_NODES: partial(read_dynamic_nodes, runner),
-        questions.RESERVATIONS: partial(read_reserved_partitions, runner),
+        questions.RESERVATIONS: partial(read_reservations, runner),
         questions.SHARES: partial(read_shares, runner),
         questions.QOS_USAGE: partial(read_qos_usage, runner),
         questions.SPENT: partial(read_spent, runner),
         questions.HAS_LOGIN: lambda name: unix.login(name) is not None,
+        questions.USERS_WITHOUT_UID: partial(read_users_without_uid, runner),
         questions.GROUP_MEMBERS: lambda name: unix.group_members(name, by_primary_group()),
         **(ledger or LedgerRun(cluster)).readers(),
         **ThisHost(runner, PROGRAMS).readers(),

@@ -10,6 +10,7 @@ from .._host.plan.visit import Visit
 from .._ledger.report import LedgerReport
 from .._model.command import Command
 from .._model.errors import InvalidPolicy, PolicyError, Problem
+from .._model.notices import Notice
 from .._model.packing import packed
 from .._preview.preview import Preview
 from .probing import ProbeResult
@@ -33,7 +34,7 @@ class Restored(NamedTuple):
 class Result:
     changed: bool = False
     cluster: str = ""
-    warnings: list[Problem] = field(default_factory=list)
+    warnings: list[Notice] = field(default_factory=list)
     questions: dict[str, object] | None = None  # for the other hosts; the run has done nothing else
     preview: Preview | None = None
     ledger: LedgerReport | None = None
@@ -65,25 +66,11 @@ class Result:
         return {
             "failed": self.error is not None,
             "changed": self.changed,
-            **self._of_preview(),
+            **({"cluster": self.cluster, **self.preview.to_json()} if self.preview else {}),
             **{name: value for name, value in optional.items() if value is not None},
             **self._of_pause(),
             **self._of_error(),
-            "notices": [vars(problem) for problem in self.warnings],
-        }
-
-    def _of_preview(self) -> dict[str, Any]:
-        preview = self.preview
-        if preview is None:
-            return {}
-        return {
-            "cluster": self.cluster,
-            "plan_id": str(preview.plan_id),
-            "summary": preview.summary,
-            "changes": [change.to_json() for change in preview.changes],
-            "diff": preview.diff,
-            "impact": [item.to_json() for item in preview.impact],
-            "refusals": [refusal._asdict() for refusal in preview.refusals],
+            "notices": [notice._asdict() for notice in self.warnings],
         }
 
     def _of_pause(self) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from .._host.cluster import Cluster
 from .._model.cluster import Placed
 from .._model.command import Command
 from .._model.errors import Problem
+from .._model.notices import Notice
 from .._slurm.controller import await_controller, read_preempt_modes
 from .._slurm.queue import read_placed
 from .result import Result
@@ -53,5 +54,5 @@ class Sender:
     def remember(self, field: str, value: object) -> None:
         self.remembered[field] = value
 
-    def warn(self, text: str) -> None:
-        self._result.warnings.append(Problem((), text))
+    def warn(self, name: str, text: str) -> None:
+        self._result.warnings.append(Notice(name, (), text))

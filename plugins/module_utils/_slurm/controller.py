@@ -15,6 +15,8 @@ from .runner import Runner, reading
 from .table import ask, show
 from .waiting import attempts
 
+_NO_UID = 2**32 - 2
+
 
 def _settings(text: str) -> dict[str, str]:
     """A key that Slurm shows several times, as Prolog[0] and Prolog[1], has a line for each value."""
@@ -60,6 +62,12 @@ def read_facts(runner: Runner) -> Facts:
         raise SlurmError(f"Slurm {release(version)} is too old. The oldest that works is {release(OLDEST)}.")
     keep_case = "preservecaseuser" in database.get("parameters", "").lower()
     return Facts(lower(config["clustername"]), version, config, keep_case, frozenset(tres.result()))
+
+
+def read_users_without_uid(runner: Runner) -> frozenset[str]:
+    """Those who had no login when slurmctld last looked for one."""
+    text = runner.read("scontrol", "--oneliner", "show", "assoc_mgr", "flags=users")
+    return frozenset(re.findall(rf"^UserName=(.*?)\({_NO_UID}\) ", text, re.M))
 
 
 @reading("sacctmgr show tres")

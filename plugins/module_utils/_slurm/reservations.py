@@ -1,17 +1,22 @@
-"""The partitions that reservations name."""
+"""What reservations name."""
 
 from __future__ import annotations
 
 import re
 
-from .._model.cluster import ReservedPartitions
+from .._model.cluster import Reservation
 from .._model.values import items
 from .runner import Runner
 
-_LINE = re.compile(r"^ReservationName=(.*?) StartTime=.*? PartitionName=(\S*)(?:.*? AllowedPartitions=(\S*))?", re.M)
+_LINE = re.compile(r"^ReservationName=(.*?) StartTime=(.*)", re.M)
 
 
-def read_reserved_partitions(runner: Runner) -> dict[str, ReservedPartitions]:
+def read_reservations(runner: Runner) -> dict[str, Reservation]:
     """By the reservation's name."""
     text = runner.read("scontrol", "--oneliner", "show", "reservation").replace("=(null)", "=")
-    return {name: ReservedPartitions(partition, items(allowed)) for name, partition, allowed in _LINE.findall(text)}
+    found = {}
+    for name, rest in _LINE.findall(text):
+        settings = dict(re.findall(r" (\w+)=(\S*)", rest.partition(" Comment=")[0]))
+        lists = (items(settings.get(key, "")) for key in ("AllowedPartitions", "Accounts", "QOS"))
+        found[name] = Reservation(settings.get("PartitionName", ""), *lists)
+    return found

@@ -9,6 +9,7 @@ from ..._host.plan.controller import ControllerFiles
 from ..._host.plan.submit_script import ScriptPaths, SubmitScript
 from ..._model.cluster import Placed
 from ..._model.errors import Problem, listed
+from ..._model.notices import Notice
 from ..._model.objects import PARTITION
 from ..._model.view import PLACED_JOBS, RESERVATIONS
 from ..._plan.guards import Refusal
@@ -63,7 +64,7 @@ class PlannedLimits:
             files,
             steps=steps,
             moved_jobs=moved,
-            warnings=[*warnings, *(Problem(_PATH, note) for note in notes), *self._unrouted_jobs(moving)],
+            warnings=[*warnings, *(Notice("node_limits_site_rule", _PATH, note) for note in notes), *self._unrouted_jobs(moving)],
             refusals=[*self._unreadable_site_script(), *refusals],
             impact=[*old_jobs(routing, self._jobs), *stranded_jobs(routing, live, outcome.objects, self._jobs)],
         )
@@ -93,7 +94,7 @@ class PlannedLimits:
         plugin_is_on = "lua" in site_rules.plugin_names(self._site_plugins) or is_hooked(conf, SUBMIT_PLUGINS)
         return SubmitScript(conf.path, plugin_is_on, RoutingRules(routing))
 
-    def _costs(self, routing: Routing, outcome: Outcome, is_changing: bool) -> tuple[list[Refusal], list[Problem]]:
+    def _costs(self, routing: Routing, outcome: Outcome, is_changing: bool) -> tuple[list[Refusal], list[Notice]]:
         """A cost that has a name refuses the plan unless its entry accepts it. The others are warnings."""
         costs = Costs(outcome.objects, self.context.view.facts, self.members, routing)
         refusals, warnings = [], []
@@ -108,8 +109,9 @@ class PlannedLimits:
                     todo = f"If that is meant, add {cost.name} to `accept` in {where}."
                     refusals.append(Refusal(_GUARD, f"{cost.message} {todo}"))
                 elif is_changing:
-                    warnings.append(Problem(entry.path, cost.message))
-            warnings += [Problem(entry.path, site_rules.commands_by_name(name)) for name in new]
+                    warnings.append(Notice("node_limits_cost", entry.path, cost.message, tuple(entry.partitions)))
+            for name in new:
+                warnings.append(Notice("node_limits_site_rule", entry.path, site_rules.commands_by_name(name), (name,)))
         return refusals, warnings
 
     def _unreadable_site_script(self) -> Iterator[Refusal]:
@@ -155,7 +157,7 @@ class PlannedLimits:
         edits_generated = bool(ConfEdit(self.context.conf, generated=outcome.generated).changed)
         return self.context.settings.edit_conf and (edits_shared or edits_generated)
 
-    def _unrouted_jobs(self, routing: Routing) -> Iterator[Problem]:
+    def _unrouted_jobs(self, routing: Routing) -> Iterator[Notice]:
         left = []
         for job in self._jobs:
             is_limited = any(name in routing.routes and not routing.is_exempt(job, name) for name in job.partitions)
@@ -163,4 +165,4 @@ class PlannedLimits:
                 left.append(f"{job.id} of {job.user}")
         if left:
             message = "These pending jobs do not fit a node limit, and will run without it, as submitted"
-            yield Problem((), f"{message}: {listed(left)}.")
+            yield Notice("node_limits_unrouted", (), f"{message}: {listed(left)}.")

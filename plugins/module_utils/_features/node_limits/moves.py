@@ -39,7 +39,8 @@ class MoveJobs(FeatureStep):
         stuck = moves.keys() & self.moves(cluster.placed_jobs())
         if stuck:
             said = " ".join(" ".join(answers).split())[:_MOST_QUOTED]
-            cluster.warn(f"These pending jobs keep their partitions: {listed(sorted(stuck))}. scontrol said: {said}")
+            message = f"These pending jobs keep their partitions: {listed(sorted(stuck))}. scontrol said: {said}"
+            cluster.warn("node_limits_unrouted", message)
 
 
 @serializable

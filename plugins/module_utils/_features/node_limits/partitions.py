@@ -60,7 +60,7 @@ def _kept_for_jobs(change: PartitionChange, view: View) -> str:
 
 
 def _kept_for_reservations(going: Sequence[str], view: View) -> str:
-    naming = [name for name, reservation in view.ask(RESERVATIONS).items() if not reservation.named.isdisjoint(going)]
+    naming = [name for name, one in view.ask(RESERVATIONS).items() if not one.partitions.isdisjoint(going)]
     if not naming:
         return ""
     return (

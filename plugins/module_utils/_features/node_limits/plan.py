@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from ..._model.errors import Problem, listed
+from ..._model.notices import Notice
 from ..._model.generated import GeneratedPartition, generated_qos
 from ..._model.notation import hosts
 from ..._model.objects import PARTITION, QOS, Key, State, Values
@@ -58,7 +59,7 @@ def plan(given: Sequence[NodeLimit] | None, context: Context) -> Contribution:
         remembered={"retired_at": change.retired_at},
         goal=goal,
         problems=problems,
-        warnings=[*_undefined_nodes(entries, context), *(Problem((), note) for note in notes)],
+        warnings=[*_undefined_nodes(entries, context), *(Notice("node_limits_going", (), note) for note in notes)],
         consequences=PlannedLimits(entries, members, change, context).consequences,
     )
 
@@ -73,12 +74,12 @@ def _members(context: Context) -> Members:
     return {name: [node for node in _nodes_of(name, context) if node in conf.nodes] for name in conf.partitions}
 
 
-def _undefined_nodes(entries: Sequence[NodeLimit], context: Context) -> Iterator[Problem]:
+def _undefined_nodes(entries: Sequence[NodeLimit], context: Context) -> Iterator[Notice]:
     for entry in entries:
         nodes = {node for name in entry.partitions for node in _nodes_of(name, context)}
         if undefined := sorted(nodes - context.conf.nodes):
             message = f"slurm.conf does not define {listed(undefined)}, so jobs for these partitions cannot use them."
-            yield Problem(entry.path, message)
+            yield Notice("node_limits_undefined_nodes", entry.path, message, tuple(entry.partitions))
 
 
 def _state_without_limits(entries: Sequence[NodeLimit], context: Context) -> State:

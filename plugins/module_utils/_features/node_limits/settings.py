@@ -38,6 +38,13 @@ VARIABLE = Variable(
     options=_OPTIONS,
     required=("partitions", "max_tres_per_user"),
     is_list=True,
+    warnings={
+        "node_limits_cost": "Something that holds now does not under a node limit.",
+        "node_limits_going": "Generated partitions stay for now, or their removal repeats the end of jobs.",
+        "node_limits_site_rule": "A rule of the site's own meets the generated partitions.",
+        "node_limits_undefined_nodes": "A shared partition has nodes that slurm.conf does not define.",
+        "node_limits_unrouted": "Pending jobs will run without the node limit.",
+    },
 )
 
 

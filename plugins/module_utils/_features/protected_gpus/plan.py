@@ -12,6 +12,7 @@ from dataclasses import asdict, dataclass
 from ..._host.plan.controller import ControllerFiles
 from ..._model.command import Command
 from ..._model.errors import Problem
+from ..._model.notices import Notice
 from ..._model.host_paths import dumps
 from ..._model.objects import QOS, Key, State, Values
 from ..._model.record import PRESENT
@@ -111,24 +112,24 @@ class _Planned:
         files = ControllerFiles(hooks, {GPU_SETTINGS: dumps(settings)}, services=[service(True)])
         return Consequences(files, steps=steps, warnings=[*warnings, *self._without_systemd()])
 
-    def _release_of_old_qos(self, outcome: Outcome) -> tuple[list[FeatureStep], list[Problem]]:
+    def _release_of_old_qos(self, outcome: Outcome) -> tuple[list[FeatureStep], list[Notice]]:
         old = self.installed.get("qos", "")
         if not old or (self.wanted and self.wanted.qos == old):
             return [], []
         release = FeatureStep(AFTER_REMOVALS, [Command([BALANCER, "release", "--qos", old])])
         if _preempts(outcome.objects, old):
             message = f"QOS {old} keeps PreemptMode=within, so any of its jobs will preempt those of lower priority."
-            return [release], [Problem((), message)]
+            return [release], [Notice("gpus_old_qos_preempts", (), message, (old,))]
         return [AwaitEndOfPreemption(BEFORE_EDIT, [], old), release], []
 
-    def _without_systemd(self) -> Iterator[Problem]:
+    def _without_systemd(self) -> Iterator[Notice]:
         host = self.context.view.host
         if host.has_systemd:
             return
         if not self.installed:
-            yield Problem(PATH, _NO_SYSTEMD)
+            yield Notice("gpus_by_hand", PATH, _NO_SYSTEMD)
         elif host.programs.differ:
-            yield Problem(PATH, _RESTART_BY_HAND)
+            yield Notice("gpus_by_hand", PATH, _RESTART_BY_HAND)
 
 
 PLANNER = Planner(plan, settings_file=GPU_SETTINGS)

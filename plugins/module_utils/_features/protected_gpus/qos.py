@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from ..._model.cluster import Facts
 from ..._model.declared import Declared
 from ..._model.errors import Problem, listed, suggestion
+from ..._model.notices import Notice
 from ..._model.generated import is_generated_qos
 from ..._model.objects import ASSOCIATION, QOS, ROOT, USER, Key, State, Values
 from ..._model.tree import all_access
@@ -50,7 +51,7 @@ def missing_settings(facts: Facts) -> Iterator[Problem]:
         yield Problem(PATH, "victims have a high priority, so take min_exempt_priority out of PreemptParameters.")
 
 
-def crowding_warnings(values: Mapping[str, str], name: str) -> Iterator[Problem]:
+def crowding_warnings(values: Mapping[str, str], name: str) -> Iterator[Notice]:
     """Only GPUs are counted, so a job that is never preempted can take all else that a node has."""
     capped = {
         resource
@@ -65,15 +66,17 @@ def crowding_warnings(values: Mapping[str, str], name: str) -> Iterator[Problem]
         causes.append("protected jobs of any size, such as with --mem=0")
         cures.append("max_tres_per_node for cpu and mem")
     if causes:
-        yield Problem(
+        yield Notice(
+            "gpus_crowded_out",
             (*PATH, "qos"),
             f"QOS {name} allows {' and '.join(causes)}. They are never preempted, and can take all CPUs or memory of "
             f"a node, so that its GPUs idle while a job within the allowance waits. Unless your partitions prevent "
             f"that, give the QOS {' and '.join(cures)}.",
+            (name,),
         )
 
 
-def warnings_of(protection: Protection, state: State) -> Iterator[Problem]:
+def warnings_of(protection: Protection, state: State) -> Iterator[Notice]:
     name = protection.qos
     qos = {key.name: values for key, values in state.items() if key.kind == QOS and not is_generated_qos(key.name)}
     without_gpus = {
@@ -90,7 +93,8 @@ def warnings_of(protection: Protection, state: State) -> Iterator[Problem]:
             elsewhere.add(key.user)
             others |= access.allowed - fenced
     if elsewhere:
-        yield Problem(
+        yield Notice(
+            "gpus_in_other_qos",
             (*PATH, "qos"),
             f"{listed(sorted(elsewhere))} may also use QOS {listed(sorted(others))}. GPUs under another QOS use up the "
             f"allowance, but are never preempted. Give users {name} alone, or limit the others to gres/gpu: 0.",
@@ -98,8 +102,10 @@ def warnings_of(protection: Protection, state: State) -> Iterator[Problem]:
     yield from crowding_warnings(qos[name], name)
     above = sorted(other for other, values in qos.items() if name in items(values.get("preempt", "")))
     if above:
-        yield Problem((*PATH, "qos"), f"Jobs of QOS {listed(above)} preempt {name}, protected jobs too.")
+        message = f"Jobs of QOS {listed(above)} preempt {name}, protected jobs too."
+        yield Notice("gpus_preempted_from_above", (*PATH, "qos"), message)
     users = [key.name for key in state if key.kind == USER]
     for user in protection.users:
         if user not in users and user.lower() not in users:
-            yield Problem((*PATH, "users", user), f"Slurm has no user {user}.{suggestion(user, users)}")
+            message = f"Slurm has no user {user}.{suggestion(user, users)}"
+            yield Notice("gpus_unknown_user", (*PATH, "users", user), message, (user,))

@@ -34,6 +34,14 @@ VARIABLE = Variable(
     description="The QOS and the allowances of protected GPUs.",
     options=_OPTIONS,
     required=("qos", "default"),
+    warnings={
+        "gpus_by_hand": "Without systemd, you have to start or restart the balancer.",
+        "gpus_crowded_out": "Protected jobs can take all CPUs or memory of a node.",
+        "gpus_in_other_qos": "Users can get GPUs under a QOS that is never preempted.",
+        "gpus_old_qos_preempts": "A QOS that no longer protects GPUs still preempts within itself.",
+        "gpus_preempted_from_above": "Another QOS preempts protected jobs too.",
+        "gpus_unknown_user": "An allowance is for a user whom Slurm lacks.",
+    },
 )
 PATH = (VARIABLE.name,)
 

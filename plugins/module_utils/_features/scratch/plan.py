@@ -9,6 +9,7 @@ from dataclasses import asdict
 from ..._host.plan.controller import ControllerFiles
 from ..._host.plan.marks import is_ours
 from ..._model.errors import Problem, listed
+from ..._model.notices import Notice
 from ..._model.host_paths import dumps
 from ..._model.view import PLACED_JOBS
 from ..._slurm.conf.hooks import NODE_HOOKS
@@ -88,12 +89,12 @@ def _jobs_with_directories(reach: Reach, context: Context) -> list[str]:
     return [job.id for job in active if job.id in known or not set(job.nodes).isdisjoint(reach.unreached)]
 
 
-def _still_draining(jobs: Sequence[str]) -> Problem:
+def _still_draining(jobs: Sequence[str]) -> Notice:
     message = (
         f"New jobs get no scratch directory. The other hooks and the files stay for the jobs {listed(jobs)}. "
         "Run again when they have ended."
     )
-    return Problem((), message)
+    return Notice("scratch_draining", (), message)
 
 
 _NODES = NodePlanner(lambda order, of: ordered_files(order, of).files, [NODE_SETTINGS], node_settings_files)

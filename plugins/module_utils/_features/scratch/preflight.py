@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from ..._model.cluster import Node
 from ..._model.errors import Problem, listed
+from ..._model.notices import Notice
 from ..._model.notation import not_among
 from ..._plan.guards import Refusal
 from ..._slurm.conf.hooks import NODE_HOOKS
@@ -52,7 +53,7 @@ class Reach:
 @dataclass(frozen=True)
 class Findings:
     problems: Sequence[Problem] = ()
-    warnings: Sequence[Problem] = ()
+    warnings: Sequence[Notice] = ()
     refusals: Sequence[Refusal] = ()
 
 
@@ -69,19 +70,21 @@ def preflight(groups: Sequence[Group], reach: Reach, context: Context) -> Findin
             errors += [(name, message) for message in _node_errors(node, report, settings[host])]
             notes += [(name, message) for message in _node_notes(node, report, settings[host])]
 
-    warnings, refusals = _by_message(notes), []
+    warnings, refusals = [Notice("scratch_on_node", PATH, message) for message in _by_message(notes)], []
     if "runinjob" in context.view.facts.config.get("prologflags", "").lower():
-        warnings.append(Problem(PATH, _RUN_IN_JOB))
+        warnings.append(Notice("scratch_run_in_job", PATH, _RUN_IN_JOB))
     unreached = listed(reach.unreached)
     todo = f"Reach them through the group of nodes, or name them in {context.settings.prefix}skip_nodes."
     if unreached and context.has_hook("Prolog"):
-        warnings.append(Problem(PATH, f"This run does not see to the hooks on {unreached}. {todo}"))
+        warnings.append(Notice("scratch_unreached", PATH, f"This run does not see to the hooks on {unreached}. {todo}"))
     elif unreached:
         message = f"{unreached} would lack the hooks that slurm.conf is to name, and drain. {todo}"
         refusals.append(Refusal(_GUARD, message))
     elif settings.keys().isdisjoint(reach.hosts.values()):
-        warnings.append(Problem(PATH, "No host that has this variable is a Slurm node, so it does nothing."))
-    return Findings([*_by_message(errors), *_relative_hooks(context)], warnings, refusals)
+        message = "No host that has this variable is a Slurm node, so it does nothing."
+        warnings.append(Notice("scratch_no_node", PATH, message))
+    problems = [Problem(PATH, message) for message in _by_message(errors)]
+    return Findings([*problems, *_relative_hooks(context)], warnings, refusals)
 
 
 def _offered_gb(node: Node, settings: NodeSettings) -> int:
@@ -102,11 +105,11 @@ def _node_notes(node: Node, report: HostReport, settings: NodeSettings) -> Itera
         yield f"the GRES {settings['gres']} offers {offered} GB, but {settings['path']} holds {report.disk_gb:.1f}."
 
 
-def _by_message(found: Iterable[tuple[str, str]]) -> list[Problem]:
+def _by_message(found: Iterable[tuple[str, str]]) -> list[str]:
     nodes: defaultdict[str, list[str]] = defaultdict(list)
     for node, message in found:
         nodes[message].append(node)
-    return [Problem(PATH, f"on {', '.join(names)}, {message}") for message, names in nodes.items()]
+    return [f"on {', '.join(names)}, {message}" for message, names in nodes.items()]
 
 
 def _relative_hooks(context: Context) -> Iterator[Problem]:

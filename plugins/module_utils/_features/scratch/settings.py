@@ -96,4 +96,11 @@ VARIABLE = Variable(
     options=OPTIONS,
     required=("path",),
     for_host=for_host,
+    warnings={
+        "scratch_draining": "Hooks stay until the jobs that have a directory end.",
+        "scratch_no_node": "No host that has the variable is a Slurm node.",
+        "scratch_on_node": "A node's disk or its other software does not suit the quotas.",
+        "scratch_run_in_job": "PrologFlags=RunInJob cuts the clean-up short.",
+        "scratch_unreached": "The run does not reach some nodes.",
+    },
 )
