@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from ansible import constants
 from ansible.errors import AnsibleError
 from ansible.notices import Acknowledged, Notice
 from ansible.inventory.manager import IGNORED
@@ -21,6 +22,7 @@ from ..module_utils._model.errors import USE_VERBOSE, BadValue, Lists, PolicyErr
 from .garbage import collect_rarely
 from .host_python import ExplainsOldPython
 from .inputs import Inputs
+from .overrides import note_overrides
 from .payload import packing_whole
 from .play import require_one_cluster
 from .printed_plan import printed_plan
@@ -83,6 +85,8 @@ class PolicyAction(ExplainsOldPython):
             inputs = Inputs.from_options(options, self.task_source(), self.variables)
         elif not options:
             inputs = Inputs.from_variables(self.variables, self._render, only)
+            if constants.DEFAULT_HASH_BEHAVIOUR != "merge":
+                note_overrides(inputs, self.variables, self._loader.find_vars_files)
         else:
             raise PolicyError(
                 f"With from_variables, {', '.join(options)} must be given as a variable, not as an option."
@@ -200,7 +204,7 @@ def offline(inputs: Inputs) -> Result:
 
 
 def invalid(inputs: Inputs, problems: Iterable[Problem]) -> Result:
-    errors = sorted(set(map(inputs.located, problems)), key=_in_reading_order)
+    errors = sorted(set(map(inputs.located, [*problems, *inputs.overrides])), key=_in_reading_order)
     return {"failed": True, "changed": False, "msg": summary(errors), "errors": errors}
 
 

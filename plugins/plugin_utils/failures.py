@@ -11,7 +11,10 @@ _MOST_RETURNED = 20
 _MOST_LINES = 30
 _MOST_CHARACTERS = 1200
 # `printed_error`, `printed_plan` and the warnings say what people need of these, and plan.json has them.
-_DETAILS = ("changes", "commands", "drift", "errors", "files", "impact", "ledger", "notices", "probes", "refusals")
+_DETAILS = (
+    *("changes", "commands", "drift", "effects", "errors", "files", "impact", "ledger", "not_checked", "notices"),
+    *("probes", "refusals"),
+)
 
 
 def for_programs(result: Mapping[str, Any]) -> dict[str, Any]:
@@ -20,6 +23,8 @@ def for_programs(result: Mapping[str, Any]) -> dict[str, Any]:
     for name in ("changes", "commands"):
         if len(kept.get(name, ())) > _MOST_RETURNED:
             kept[f"{name}_left_out"] = len(kept.pop(name))
+    if "changes_left_out" in kept:
+        kept.pop("effects", None)
     return kept
 
 

@@ -33,6 +33,7 @@ class Inputs:
         self.settings: dict[str, Any] = {}
         self.problems: list[Problem] = []
         self.warnings: list[Notice] = []
+        self.overrides: list[Problem] = []  # they may be meant, but are listed with any errors, which they may explain
         self.has_gaps = False  # a whole section or setting is unusable, so the cluster's objections would mislead
         self._variables = variables
         self._sources: dict[str, Source] = {}  # by the name of a variable, an option or a ledger file
@@ -80,7 +81,7 @@ class Inputs:
             self.warnings.append(Notice("ambiguous_time", first.path, first.message + more))
         return {name: value for name, value in data.items() if value is not LEFT_OUT}
 
-    def _add_gap(self, path: Path, message: str) -> None:
+    def add_gap(self, path: Path, message: str) -> None:
         self.problems.append(Problem(path, message))
         self.has_gaps = True
 
@@ -92,7 +93,7 @@ class Inputs:
             shape = settings.get(name) or sections[_section_of(name)]
             if name in settings or name == "ledger_files":
                 data[name] = _from_command_line(data[name], shape)
-            self.problems += check_shape(data, name, shape)
+            self._check_shape(data, name, shape)
             if name not in data:  # check_shape has taken it out
                 self.has_gaps = True
             elif name in settings:
@@ -103,6 +104,11 @@ class Inputs:
                 self._merge(_section_of(name), name, data[name])
         self._require_exclusive_sections(given)
         self._require_known_warnings()
+
+    def _check_shape(self, data: dict[str, Any], name: str, shape: schema.Schema) -> None:
+        earlier = [problem for problem in self.problems if problem.path[:1] == (name,)]
+        others = [problem for problem in self.problems if problem.path[:1] != (name,)]
+        self.problems = [*others, *check_shape(data, name, shape, earlier)]
 
     def _without_unknown(
         self, given: Mapping[str, Any], sections: Collection[str], settings: Collection[str]
@@ -116,7 +122,7 @@ class Inputs:
             else:
                 what = "variable" if self.prefix else "option"
                 hint = suggestion(name, names).replace(" mean ", f" mean {self.prefix}")
-                self._add_gap((name,), f"unknown {what}.{hint}")
+                self.add_gap((name,), f"unknown {what}.{hint}")
         return known
 
     def _require_exclusive_sections(self, given: Iterable[str]) -> None:
@@ -124,7 +130,7 @@ class Inputs:
         for kind in self.settings.get("exclusive", ()):
             if kind not in defined:
                 message = f"{self.prefix}{kind} is not defined, so all would go. If that is meant, define it as {{}}."
-                self._add_gap(("exclusive",), message)
+                self.add_gap(("exclusive",), message)
 
     def _require_known_warnings(self) -> None:
         for index, word in enumerate(self.settings.get("acknowledge", ())):
@@ -144,7 +150,7 @@ class Inputs:
         whole = self.policy.setdefault(section, {})
         for key, member in part.items():
             if key in whole:
-                other = self._place((section, key))
+                other = self.place((section, key))
                 self.problems.append(Problem((name, key), f"this is also declared at {other}. Keep it in one place."))
             else:
                 self._paths_as_given[section, key] = (name, key)
@@ -157,7 +163,7 @@ class Inputs:
             try:
                 files = [(path, read_ledger_file(path)) for path in ledger_paths(given, folders)]
             except BadValue as error:
-                self._add_gap(("ledger_files", index), str(error))
+                self.add_gap(("ledger_files", index), str(error))
                 continue
             for path, (entries, source) in files:
                 self._add_ledger_file(str(path), entries, source, shape)
@@ -167,7 +173,7 @@ class Inputs:
         self._ledger_files.add(name)
         data = self.simplified({name: entries}, None)
         if name in data:
-            self.problems += check_shape(data, name, shape)
+            self._check_shape(data, name, shape)
         if name not in data:  # either of the two steps can take it out
             self.has_gaps = True
         self._merge("ledger", name, data.get(name, []))
@@ -175,17 +181,21 @@ class Inputs:
     def require(self, setting: str, why: str) -> None:
         is_reported = any(problem.path == (setting,) for problem in self.problems)
         if self.settings.get(setting) is None and not is_reported:
-            self._add_gap((setting,), f"this is not set. {why}")
+            self.add_gap((setting,), f"this is not set. {why}")
+
+    def file_of(self, name: str) -> str:
+        """Of a variable. Empty if that is not known."""
+        return self._sources.get(name, Source()).file
 
     def located(self, problem: Problem) -> str:
         """The problem's message, after its place."""
-        place = self._place(problem.path)
+        place = self.place(problem.path)
         return f"{place}: {problem.message}" if place else problem.message
 
     def located_notice(self, notice: Notice) -> str:
         return self.located(Problem(notice.path, f"{notice.message} [{notice.name}]"))
 
-    def _place(self, path: Path) -> str:
+    def place(self, path: Path) -> str:
         """Such as `group_vars/all.yml:12: slurm_policy_qos.long.max_wall`, as far as that is known."""
         task = self._sources.get(_TASK, Source())
         if not path:

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
+from ..module_utils._ledger.dates import as_one_column
 from ..module_utils._model.errors import BadValue, suggestion
 from .size import MOST_FILE_BYTES, check_size
 from .source import Source
@@ -110,6 +111,11 @@ def _read_csv(text: str, file: str) -> tuple[Any, Source]:
     header, *rows = _rows(lines, header_line, delimiter, file)
     columns = [_column_name(cell) for cell in header.cells]
     _check_columns(columns, Source(file, header_line))
+    if not rows:
+        raise BadValue(
+            f"{Source(file)} has only its header, which would reverse its entries. If that is meant, delete the file "
+            "from its folder, or take it out of the list."
+        )
     entries = []
     for row in rows:
         place = Source(file, row.line)
@@ -119,6 +125,10 @@ def _read_csv(text: str, file: str) -> tuple[Any, Source]:
             entries.append(_entry(columns, row.cells))
         except BadValue as error:
             raise BadValue(f"{place}: {error}") from None
+    settled = as_one_column(entry["start"] for entry in entries if "start" in entry)
+    for entry in entries:
+        if entry.get("start") in settled:
+            entry["start"] = settled[entry["start"]]
     return entries, Source(file, header_line, rows=tuple(row.line for row in rows))
 
 

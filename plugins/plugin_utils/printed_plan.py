@@ -10,7 +10,7 @@ from ..module_utils._ledger.statuses import NEWLY_APPLIED, PENDING, REVERSED, RE
 from ..module_utils._model.errors import USE_VERBOSE, counted, listed
 from ..module_utils._model.objects import Key
 from .terminal import abridged, first_lines, wrapped
-from .wording import ACTIONS, Change, change_details, entry_subject
+from .wording import ACTIONS, Change, change_details, entry_subject, view_age
 
 _MOST_LINES = 10  # for each action, and for each other part of the plan
 _MOST_NAMES = 5
@@ -24,10 +24,14 @@ def printed_plan(result: Mapping[str, Any], rest: str = USE_VERBOSE) -> list[str
     lines = []
     for action in ACTIONS:
         lines += _changes(action, result.get("changes", ()), rest)
+    lines += _effects(result.get("effects", ()), rest)
     if "ledger" in result:
         lines += _ledger(result["ledger"], rest)
     if result.get("probes") and "paused" not in result:
         lines += _probes(result["probes"], one_by_one=bool(lines), rest=rest)
+    if "view" in result:
+        lines.append(f"planned from {view_age(result['view'])}")
+        lines += [f"not checked: {check}" for check in result["not_checked"]]
     return wrapped([f"{result['cluster']}: {result['summary']} ({result['plan_id']})", *lines])
 
 
@@ -42,6 +46,15 @@ def _changes(action: str, changes: Sequence[Change], rest: str) -> list[str]:
         line = f"{action} {listed(keys, _MOST_NAMES, rest)}"
         lines.append(f"{line}: {abridged(details, _MOST_CHARACTERS, rest)}" if details else line)
     return first_lines(lines, _MOST_LINES, f"lines of what to {action}", rest)
+
+
+def _effects(effects: Sequence[Mapping[str, Any]], rest: str) -> list[str]:
+    lines = []
+    for effect in effects:
+        message = abridged(effect["message"], _MOST_CHARACTERS, rest)
+        members = [f"{user} in {account}" for account, users in effect["accounts"].items() for user in users]
+        lines.append(f"for {listed(members, _MOST_NAMES, rest)}: {message}" if members else message)
+    return first_lines(lines, _MOST_LINES, "effects on people", rest)
 
 
 def _ledger(ledger: Mapping[str, Any], rest: str) -> list[str]:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import shlex
 import sys
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
-from ..module_utils._model.errors import Path, PolicyError, Problem, suggestion
+from ..module_utils._kinds.registry import SPELLINGS
+from ..module_utils._model.errors import Path, PolicyError, Problem, nearest, suggestion
 from .schema import Schema
 
 try:
@@ -28,23 +29,41 @@ _WANTED_TYPES = {
 _FOUND_TYPES = {dict: "a map", list: "a list", type(None): "empty"}
 
 
-def check_shape(data: dict[str, Any], name: str, schema: Schema) -> list[Problem]:
-    """Check `data[name]`. What is wrong is taken out, so that the rest can be checked further."""
+def check_shape(data: dict[str, Any], name: str, schema: Schema, earlier: Sequence[Problem] = ()) -> list[Problem]:
+    """Check `data[name]`. What is wrong is taken out, so that the rest can be checked further.
+
+    `earlier` has the problems for which values were left out before. They are returned too, unless their key is unknown.
+    """
     if not HAS_JSONSCHEMA:
         raise PolicyError(
             f"The control node lacks jsonschema. Run: {shlex.quote(sys.executable)} -m pip install jsonschema"
         )
+    stand_ins = {problem.path for problem in earlier if _put_stand_in(data, problem.path)}
     problems: list[Problem] = []
     for error in jsonschema.Draft7Validator(schema).iter_errors(data[name]):
         path = (name, *error.absolute_path)
         if error.validator == "additionalProperties":
             problems += _unknown_keys(error.instance, error.schema["properties"], path)
-        else:
+        elif path not in stand_ins:
             problems.append(Problem(path, _explanation(error)))
+    wrong = {problem.path for problem in problems}
     # Backwards, so that taking one value out leaves the paths of the others true.
-    for path in sorted({problem.path for problem in problems}, key=_sortable, reverse=True):
+    for path in sorted(wrong | stand_ins, key=_sortable, reverse=True):
         _take_out(data, path, schema)
-    return problems
+    return [*(problem for problem in earlier if problem.path not in wrong & stand_ins), *problems]
+
+
+def _put_stand_in(data: Any, path: Path) -> bool:
+    """For a map's value that was left out, so that its key is checked, and not missed."""
+    try:
+        for part in path[:-1]:
+            data = data[part]
+    except (LookupError, TypeError):
+        return False
+    if not isinstance(data, dict) or path[-1] in data:
+        return False
+    data[path[-1]] = None
+    return True
 
 
 def _sortable(path: Path) -> list[tuple[bool, str | int]]:
@@ -57,8 +76,17 @@ def _unknown_keys(keys: Iterable[str], known: Schema, path: Path) -> Iterator[Pr
     fields = {name.lower() for name, schema in known.items() if schema is True}
     for key in keys:
         if key not in known and key.lower() not in fields:
-            hint = suggestion(key, known) or " See the reference for the keys that are allowed here."
-            yield Problem((*path, key), f"unknown key.{hint}")
+            near = [_own_spelling(name, fields) for name in nearest(key, known)]
+            hint = f"Did you mean {near[0]}?" if near else "See the reference for the keys that are allowed here."
+            yield Problem((*path, key), f"unknown key. {hint}")
+
+
+def _own_spelling(name: str, fields: Collection[str]) -> str:
+    """`fields` has all spellings that are allowed in the same place, and so shows the kind of object."""
+    for spellings in SPELLINGS.values():
+        if name.lower() in spellings and all(spelling in spellings for spelling in fields):
+            return spellings[name.lower()].name
+    return name
 
 
 def _explanation(error: Any) -> str:

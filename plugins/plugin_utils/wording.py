@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 from typing import Any
 
+from ..module_utils._model.errors import counted
 from ..module_utils._plan.change import CREATE, MODIFY, RELEASE, REMOVE, one_line
 
 Change = Mapping[str, Any]  # one of a result's `changes`
@@ -26,7 +27,8 @@ def field_changes(change: Change, only: Collection[str] | None = None) -> list[s
     for name in field_names(change):
         if only is None or name in only:
             old, new = before.get(name, "unset"), after.get(name, "unset")
-            lines.append(f"{name}: {one_line(old)} -> {one_line(new)}")
+            if old != new:  # as for `qos`, where qos_add takes the place of nothing
+                lines.append(f"{name}: {one_line(old)} -> {one_line(new)}")
     return lines
 
 
@@ -36,6 +38,15 @@ def change_details(change: Change) -> str:
     if change["hand_edits"]:
         details.append("undoes a hand edit")
     return "; ".join(details)
+
+
+def view_age(view: Mapping[str, Any]) -> str:
+    """Such as `a view of 2027-03-01T14:30:00+01:00, which is 3 hours old`."""
+    minutes = max(view["age_seconds"], 0) // 60
+    age = counted(minutes, "minute")
+    if minutes >= 2 * 60:
+        age = counted(minutes // 60, "hour") if minutes < 48 * 60 else counted(minutes // (24 * 60), "day")
+    return f"a view of {view['captured_at']}, which is {age} old"
 
 
 def entry_subject(entry: Mapping[str, Any]) -> str:

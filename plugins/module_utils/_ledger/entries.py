@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from datetime import datetime
 from typing import Any, NamedTuple
 
 from .._model.errors import BadValue, Path, Problem
@@ -16,11 +15,11 @@ from .._model.objects import ACCOUNT, ASSOCIATION, QOS, Key
 from .._model.tres import Tres, amounts
 from .._model.unit_traps import unit_traps
 from .._model.values import seconds
+from .dates import moment
 
 USAGE, LIMIT = METHODS = ("usage", "limit")
 DAY = 86400
 _NUMBER = r"[0-9]{1,15}(?:\.[0-9]{1,9})?"
-_MOMENT = re.compile(r"(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d)?) ?(Z|[-+]\d\d:\d\d)?)?", re.ASCII)
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _NO_JOB_ID = 2**32 - 2  # Slurm's NO_VAL
 _JOB_AMOUNTS = 'Write `all`, a share such as "50%", or a time such as "1:00:00".'
@@ -96,22 +95,6 @@ class Ledger:
     closed_before: int
     problems: list[Problem]
     warnings: list[Notice]
-
-
-def moment(text: object) -> int:
-    """A date, or a date and time. Without an offset it is in the time zone of this host, as in sacct's output."""
-    match = _MOMENT.fullmatch(str(text).strip().replace("/", "-"))
-    if match:
-        day, time, zone = match.groups(default="")
-        iso = f"{day}T{time or '00:00'}{zone.replace('Z', '+00:00')}"
-        with suppress(ValueError, OverflowError, OSError):
-            return int(datetime.fromisoformat(iso).timestamp())
-    raise BadValue(f"{text!r} is not a date that has one reading. Write 2026-03-01 or 2026-03-01T14:30:00.")
-
-
-def stamp(when: float) -> str:
-    """In the time zone of this host, as `moment` reads it."""
-    return datetime.fromtimestamp(int(when)).isoformat()
 
 
 def parse_ledger(policy: Mapping[str, Any], keep_user_case: bool, now: int) -> Ledger:

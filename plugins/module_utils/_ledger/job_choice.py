@@ -7,7 +7,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from .._model.errors import BadValue, listed
-from .entries import Entry, stamp
+from .dates import stamp
+from .entries import Entry
 from .history import JobRun
 
 
@@ -40,12 +41,20 @@ def run_meant_by(entry: Entry, runs: Sequence[JobRun]) -> JobRun:
     if not of_one_part:
         parts = listed(sorted({run.id for run in runs}))
         raise BadValue(f"{job} has the parts {parts}. Write an entry for each part that you mean.")
-    chosen = [run for run in of_one_part if not entry.start or run.start == entry.start]
+    chosen = _started_at(entry.start, of_one_part) if entry.start else of_one_part
     if len(chosen) != 1:
         starts = listed(stamp(run.start) if run.start else "one that has not started" for run in of_one_part)
         raise BadValue(f"{job} has these runs: {starts}. Pick one with `start`.")
     _require_complete(chosen[0], job)
     return chosen[0]
+
+
+def _started_at(start: int, runs: Sequence[JobRun]) -> list[JobRun]:
+    """A spreadsheet drops the seconds, or the whole time of day. Then the minute or the day has to tell."""
+    exact = [run for run in runs if run.start == start]
+    given = stamp(start)
+    known = given.removesuffix("00:00:00") if given.endswith("T00:00:00") else given.removesuffix("00")
+    return exact or [run for run in runs if run.start and stamp(run.start).startswith(known)]
 
 
 def _runs_of_one_part(entry: Entry, runs: Sequence[JobRun]) -> list[JobRun]:

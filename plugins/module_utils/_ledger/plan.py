@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from .._model.errors import BadValue, Path, Problem, listed
-from .entries import LIMIT, USAGE, Entry, Ledger, stamp
+from .dates import stamp
+from .entries import LIMIT, USAGE, Entry, Ledger
 from .job_choice import not_theirs
 from .journal import Booking, Journal, Posting
 from .pricing import Pricer

@@ -10,12 +10,14 @@ from functools import cached_property
 
 from .._model.cluster import RAW, WALL
 from .._model.errors import BadValue, suggestion
+from .._model.tres import tres_suggestion
 from .._model.generated import shared_name
 from .._model.objects import ACCOUNT, ASSOCIATION, PARTITION, QOS, Key
 from .._model.tres import amount
 from .._model.values import clock
 from .decay import Counted
-from .entries import LIMIT, Entry, stamp
+from .dates import stamp
+from .entries import LIMIT, Entry
 from .history import JobRun
 from .job_choice import run_meant_by, runs_by_job
 from .journal import Amounts, Posting
@@ -69,7 +71,7 @@ def _price_amounts(entry: Entry, target: Key, rules: UsageRules) -> Posting:
     untracked = entry.tres_minutes.keys() - rules.facts.tres
     if untracked:
         name = min(untracked)
-        raise BadValue(f"Slurm does not track the TRES {name}.{suggestion(name, rules.facts.tres)}")
+        raise BadValue(f"Slurm does not track the TRES {name}.{tres_suggestion(name, rules.facts.tres)}")
     amounts, arithmetic = {}, []
     if entry.raw_usage:
         amounts[RAW] = entry.sign * entry.raw_usage

@@ -8,7 +8,8 @@ from datetime import datetime, timezone
 from typing import Any
 
 from .._model.errors import BadValue, InvalidPolicy, Problem
-from .entries import DAY, moment, stamp
+from .dates import moment, stamp
+from .entries import DAY
 from .history import JobRun
 from .journal import Journal
 

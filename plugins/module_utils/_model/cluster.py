@@ -132,7 +132,6 @@ class Reservation:
     partition: str  # empty if it has none
     allowed: list[str]  # AllowedPartitions, from 25.11. Those that it shuts out begin with a minus.
     accounts: list[str]  # likewise
-    qos: list[str]  # likewise, from 25.11
 
     @property
     def partitions(self) -> set[str]:

@@ -73,8 +73,12 @@ def listed(items: Iterable[object], most: int = 10, rest: str = USE_VERBOSE) -> 
     return f"{', '.join(names[:most])} and {len(names) - most} more ({rest})"
 
 
-def suggestion(word: str, known: Iterable[str]) -> str:
-    """A sentence with the nearest known name, or nothing if none is near."""
+def nearest(word: str, known: Iterable[str], most: int = 1) -> list[str]:
     by_lower = {name.lower(): name for name in known}
-    near = difflib.get_close_matches(word.lower(), by_lower, n=1)
-    return f" Did you mean {by_lower[near[0]]}?" if near else ""
+    return [by_lower[name] for name in difflib.get_close_matches(word.lower(), by_lower, n=most)]
+
+
+def suggestion(word: str, known: Iterable[str], most: int = 1) -> str:
+    """A sentence with the nearest known names, or nothing if none is near."""
+    near = nearest(word, known, most)
+    return f" Did you mean {' or '.join(near)}?" if near else ""

@@ -35,6 +35,7 @@ NAMES = {
     "no_priority_weight": "slurm.conf gives a priority or a share no weight.",
     "normal_removed": "The QOS normal is removed.",
     "not_templated": "Your own template of slurm.conf lacks what the plan needs.",
+    "overridden_variable": "One group's or host's variable replaces the same section of another.",
     "part_limits_not_enforced": "A job that a partition excludes waits for ever, instead of being refused.",
     "qos_not_enforced": "AccountingStorageEnforce lacks `qos`.",
     "reconfigure_side_effect": "The reconfigure loads or drops more than the plan lists.",

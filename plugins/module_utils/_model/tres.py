@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from fractions import Fraction
 from typing import Any
 
-from .errors import BadValue
+from .errors import BadValue, nearest, suggestion
 from .names import lower
 from .values import ValueType
 
@@ -64,6 +64,15 @@ def _prints_exactly(megabytes: int) -> bool:
     while shown >= 1024 and int(shown) % 512 == 0:
         shown /= 1024
     return round(shown, 2) == shown
+
+
+def tres_suggestion(name: str, tracked: Collection[str]) -> str:
+    """People leave out the type, as in `gpu` for gres/gpu, and that is nearer to `cpu` than to what they mean."""
+    if "/" in name:
+        return suggestion(name, tracked)
+    by_last_part = {tres.rpartition("/")[2]: tres for tres in ("gres/gpu", *sorted(tracked))}
+    near = nearest(name, by_last_part)
+    return f" Did you mean {by_last_part[near[0]]}?" if near else ""
 
 
 def declared_pairs(value: object) -> list[tuple[Any, ...]] | None:

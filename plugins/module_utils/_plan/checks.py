@@ -14,6 +14,7 @@ from .._kinds.registry import FIELDS, KINDS, references
 from .._model.cluster import Facts, Live
 from .._model.declared import Declared
 from .._model.errors import Problem, listed, suggestion
+from .._model.tres import tres_suggestion
 from .._model.fields import Field
 from .._model.generated import is_generated_qos
 from .._model.objects import ACCOUNT, ASSOCIATION, QOS, USER, Key
@@ -89,7 +90,7 @@ def _why_unsupported(field: Field, value: str, facts: Facts) -> Iterator[str]:
                 yield _too_new(word, needs, facts)
     if isinstance(field.type, Tres):
         for tres in sorted(amounts(value).keys() - facts.tres):
-            hint = suggestion(tres, facts.tres) or " Add it to AccountingStorageTRES and restart slurmctld."
+            hint = tres_suggestion(tres, facts.tres) or " Add it to AccountingStorageTRES and restart slurmctld."
             yield f"Slurm does not track the TRES {tres}.{hint}"
 
 

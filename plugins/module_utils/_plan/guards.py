@@ -100,15 +100,14 @@ def job_refusals(
 
 def reservation_refusals(removed: Collection[Key], reservations: Mapping[str, Reservation]) -> Iterator[Refusal]:
     for name, reservation in reservations.items():
-        for kind, word, members in ((ACCOUNT, "Accounts", reservation.accounts), (QOS, "QOS", reservation.qos)):
-            named = [Key(kind, lower(member.removeprefix("-"))) for member in members]
-            if going := [key for key in named if key in removed]:
-                yield Refusal(
-                    RESERVATION,
-                    f"{listed(going)} would be removed, but reservation {name} has that in its {word}, so Slurm would "
-                    f"purge the reservation at its next reconfigure. Change {word} with `scontrol update "
-                    f"ReservationName={name}`, or delete the reservation.",
-                )
+        named = [Key(ACCOUNT, lower(member.removeprefix("-"))) for member in reservation.accounts]
+        if going := [key for key in named if key in removed]:
+            yield Refusal(
+                RESERVATION,
+                f"{listed(going)} would be removed, but reservation {name} names that, so Slurm would purge the "
+                f"reservation at its next reconfigure. Change its Accounts with `scontrol update ReservationName={name}`"
+                ", or delete it.",
+            )
 
 
 def newcomers(state: State, expected: Expected) -> Iterator[str]:

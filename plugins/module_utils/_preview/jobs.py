@@ -29,7 +29,7 @@ def effects_on_jobs(
     usage = _raw_usage({key for key in removed if not is_generated_qos(key.name)}, view)
     impact = impact_of(before, after, with_associations(jobs, view.live), lambda: view.ask(SPENT))
     refusals = list(job_refusals(removed, view.live, jobs, settings, view.facts.version))
-    if any(key.kind in (ACCOUNT, QOS) for key in removed):
+    if any(key.kind == ACCOUNT for key in removed):
         refusals += reservation_refusals(removed, view.ask(RESERVATIONS))
     return [*new_rights(plan.changes), *impact, *usage_lost(usage)], refusals
 

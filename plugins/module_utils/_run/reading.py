@@ -31,7 +31,7 @@ from .._slurm.runner import Runner
 
 
 def connect(settings: Settings, write: bool = False) -> Cluster:
-    runner = Runner(settings.bin_dir, settings.command_timeout)
+    runner = Runner(settings.bin_dir, settings.command_timeout, settings.prefix)
     outlast_restart(settings, runner, write)
     return open_cluster(settings, runner)
 

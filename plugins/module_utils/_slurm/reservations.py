@@ -17,6 +17,6 @@ def read_reservations(runner: Runner) -> dict[str, Reservation]:
     found = {}
     for name, rest in _LINE.findall(text):
         settings = dict(re.findall(r" (\w+)=(\S*)", rest.partition(" Comment=")[0]))
-        lists = (items(settings.get(key, "")) for key in ("AllowedPartitions", "Accounts", "QOS"))
+        lists = (items(settings.get(key, "")) for key in ("AllowedPartitions", "Accounts"))
         found[name] = Reservation(settings.get("PartitionName", ""), *lists)
     return found

@@ -41,7 +41,9 @@ def shortened(text: str) -> str:
 class Runner:
     """Runs commands from `bin_dir`, or without one from the PATH and the usual folders. Each has `timeout` seconds."""
 
-    def __init__(self, bin_dir: str | None, timeout: int) -> None:
+    def __init__(self, bin_dir: str | None, timeout: int, prefix: str = "") -> None:
+        """`prefix` is that of the settings' names, for messages."""
+        self._prefix = prefix
         self._path = bin_dir or os.pathsep.join([os.environ.get("PATH", os.defpath), *_USUAL_FOLDERS])
         self._timeout = timeout
         self._env = {name: value for name, value in os.environ.items() if not name.startswith(_DROPPED_VARIABLES)}
@@ -69,7 +71,7 @@ class Runner:
         program = shutil.which(command.argv[0], path=self._path)
         if program is None:
             raise SlurmError(
-                f"{command.argv[0]} is not in {self._path}. Set bin_dir to the folder of Slurm's commands."
+                f"{command.argv[0]} is not in {self._path}. Set {self._prefix}bin_dir to the folder of Slurm's commands."
             )
         options.setdefault("pass_fds", self.inherited)
         try:
@@ -85,7 +87,7 @@ class Runner:
         except subprocess.TimeoutExpired:
             raise SlurmError(
                 f"`{shortened(str(command))}` did not end within {self._timeout} s. Check that slurmdbd and slurmctld "
-                "answer, or raise command_timeout."
+                f"answer, or raise {self._prefix}command_timeout."
             ) from None
         except OSError as error:
             raise SlurmError(f"{program} could not be run: {error}") from None

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ..._model.errors import Problem, suggestion
+from ..._model.tres import tres_suggestion
 from ..interface import Context
 from .settings import NodeLimit
 
@@ -15,7 +16,7 @@ def unmet_requirements(entry: NodeLimit, context: Context) -> Iterator[Problem]:
         if message := _unfit_partition(name, context):
             yield Problem((*entry.path, "partitions", index), message)
     for tres in sorted(entry.tres.keys() - facts.tres):
-        hint = suggestion(tres, facts.tres) or " Add it to AccountingStorageTRES and restart slurmctld."
+        hint = tres_suggestion(tres, facts.tres) or " Add it to AccountingStorageTRES and restart slurmctld."
         yield Problem((*entry.path, "max_tres_per_user"), f"Slurm does not track the TRES {tres}.{hint}")
     if "limits" not in facts.words("AccountingStorageEnforce"):
         yield Problem(entry.path, "Slurm would not apply it. Add `limits` to AccountingStorageEnforce.")
