@@ -10,6 +10,7 @@ import yaml
 from plugins.module_utils._features.scratch.install.by_hand import MODULE_OPTIONS as SCRATCH_QUOTA_OPTIONS
 from plugins.module_utils._inventory.options import (
     INFO_OPTIONS,
+    INTERNAL_OPTIONS,
     LEDGER_OPTIONS,
     MODULES,
     POLICY_OPTIONS,
@@ -17,6 +18,7 @@ from plugins.module_utils._inventory.options import (
     single_settings,
 )
 from plugins.module_utils._inventory.setting_options import (
+    ACCESS_SETTINGS,
     BACKUP_SETTINGS,
     HOST_SETTINGS,
     INFO_SETTINGS,
@@ -50,6 +52,7 @@ def fragments() -> str:
         "LEDGER": {**LEDGER_OPTIONS, **setting_options(LEDGER_SETTINGS)},
         "BACKUP": setting_options(BACKUP_SETTINGS),
         "INFO": {**INFO_OPTIONS, **setting_options(INFO_SETTINGS)},
+        "ACCESS": {**INTERNAL_OPTIONS, **setting_options(ACCESS_SETTINGS)},
         "HOST": setting_options(HOST_SETTINGS),
         "SCRATCH": {**SCRATCH_QUOTA_OPTIONS, **setting_options(HOST_SETTINGS)},
         **{kind.upper(): {**object_options(kind), **setting_options(single_settings(kind))} for kind in MODULES},

@@ -45,11 +45,30 @@ class ActionModule(PolicyAction):
         if mode == "validate":
             return offline(inputs)
         self._play = RolePlay(self.variables, role.controllers)
-        result = self._after_the_hosts(inputs, role) if role.resumes else self._before_the_hosts(inputs, mode, role)
+        if mode == "plan":
+            result = self._from_view(inputs, role)
+        elif role.resumes:
+            result = self._after_the_hosts(inputs, role)
+        else:
+            result = self._before_the_hosts(inputs, mode, role)
         if inputs.settings.get("report_dir") and "survey" not in result:
-            preview = self._task.check_mode or mode == "drift"
+            preview = self._task.check_mode or mode != "apply"
             write_reports(inputs.settings["report_dir"], result, inputs.settings, preview)
         return as_drift(result) if mode == "drift" else result
+
+    def _from_view(self, inputs: Inputs, role: RoleOptions) -> Result:
+        from ..plugin_utils.view_file import read_view  # a live run need not compile the planner here
+        from ..plugin_utils.view_plan import plan_from, request_of
+
+        inputs.require("view", f"Name the file that the playbook capture has written, as in -e {PREFIX}view=view.json")
+        captured = None if inputs.has_gaps else read_view(inputs, self.folders())
+        if captured is None:
+            return offline(inputs)
+        run = RunOptions(parts=_parts(role), unparsed=self.unparsed_sources(), methods=_ledger_methods(inputs, role))
+        result = plan_from(captured, request_of(inputs, run))
+        if not self._task.diff:
+            result.pop("diff", None)
+        return self.with_places(result, inputs)
 
     def _gather_from_hosts(self, variable: Variable, inputs: Inputs, role: RoleOptions) -> None:
         own = inputs.policy.pop(variable.name, None)

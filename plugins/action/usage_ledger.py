@@ -32,7 +32,8 @@ class ActionModule(PolicyAction):
         self.require_cluster(inputs)
         policy_result = self.variables.get(role.follows) or {}
         after_policy = "ledger" in policy_result
-        result = offline(inputs) if inputs.has_gaps else self._apply(inputs, role, after_policy)
+        reviewed = {"plan_id": policy_result["plan_id"]} if after_policy else {}
+        result = offline(inputs) if inputs.has_gaps else self._apply(inputs, role, reviewed)
         if after_policy and "ledger" in result:
             # After the policy, the module plans the usage entries alone.
             limits = [entry for entry in policy_result["ledger"]["entries"] if entry["method"] == LIMIT]
@@ -47,12 +48,12 @@ class ActionModule(PolicyAction):
         """A run shows one plan id: the one to give as plan_id."""
         return {**result, **self._reviewed}
 
-    def _apply(self, inputs: Inputs, role: RoleOptions, after_policy: bool) -> Result:
+    def _apply(self, inputs: Inputs, role: RoleOptions, reviewed: Mapping[str, str]) -> Result:
+        """`reviewed` has the id of the whole plan, if the policy's task has run."""
         preview = role.preview or bool(inputs.problems)
-        methods = [USAGE] if after_policy else list(METHODS)
-        result = self.send(
-            inputs, _OPTIONS, RunOptions(preview=preview, unparsed=self.unparsed_sources(), methods=methods)
-        )
+        methods = [USAGE] if reviewed else list(METHODS)
+        run = RunOptions(preview=preview, unparsed=self.unparsed_sources(), methods=methods, author=reviewed)
+        result = self.send(inputs, _OPTIONS, run)
         entries = result.get("ledger", {}).get("entries", ())
         waiting = [
             entry["id"] for entry in entries if entry["method"] == LIMIT and entry["status"] in (PENDING, REVERSING)

@@ -190,6 +190,8 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
             # Of many tasks that manage one object each, those without a change have nothing to say.
             if event.is_ours and (event.module in _WHOLE_PLANS or result.get("summary") != "no changes"):
                 self._print_plan(result)
+            if event.is_ours and "printed" in result:
+                self._print(result["printed"])
             if event.is_ours and (sentence := _written(result, bool(event.task.check_mode))):
                 outcome.written.append(sentence)
             elif result.get("changed"):

@@ -84,13 +84,29 @@ impact:
   returned: when a plan was made
   type: list
   elements: dict
+effects:
+  description:
+    - What changes for whom. Each item has C(kind), C(message), C(users), and C(accounts) with the users in each.
+    - One of the kind V(limit) also has C(field), C(before) and C(after).
+  returned: when a plan was made
+  type: list
+  elements: dict
+view:
+  description: When the view was captured (C(captured_at)), and how long ago (C(age_seconds)).
+  returned: with O(mode=plan)
+  type: dict
+not_checked:
+  description: The checks that only a run on the cluster can make.
+  returned: with O(mode=plan)
+  type: list
+  elements: str
 refusals:
   description: The guards that refuse the plan. Each item has C(guard) and C(message).
   returned: when a plan was made
   type: list
   elements: dict
 notices:
-  description: The warnings about the policy, each with its file and line.
+  description: The warnings about the policy, each with its file and line, and its name in brackets.
   returned: when there are any
   type: list
   elements: str

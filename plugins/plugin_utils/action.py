@@ -19,6 +19,7 @@ from ansible.utils.display import Display
 
 from ..module_utils._inventory.run_options import RunOptions
 from ..module_utils._model.errors import USE_VERBOSE, BadValue, Lists, PolicyError, Problem, summary
+from .author import author
 from .garbage import collect_rarely
 from .host_python import ExplainsOldPython
 from .inputs import Inputs
@@ -102,10 +103,12 @@ class PolicyAction(ExplainsOldPython):
 
     def send(self, inputs: Inputs, options: Collection[str], run: RunOptions, **more: str) -> Result:
         """Call the module with those of the inputs that it has options for. The other sections go along in `run`."""
-        arguments = {name: value for name, value in inputs.settings.items() if name in options and value is not None}
+        arguments = inputs.given(options)
         arguments.update({name: json.dumps(section) for name, section in inputs.policy.items() if name in options})
         rest = json.dumps({name: section for name, section in inputs.policy.items() if name not in options})
         run = replace(run, prefix=inputs.prefix, policy=rest)
+        if not (run.preview or self._task.check_mode):
+            run = replace(run, author={**author(inputs.settings.get("commit"), self.folders()[-1]), **run.author})
         return self.call({**arguments, **more, "internal": vars(run)}, inputs)
 
     def require_cluster(self, inputs: Inputs) -> None:
@@ -125,12 +128,17 @@ class PolicyAction(ExplainsOldPython):
             raise BadValue(f"this template cannot be rendered: {error}") from None
         return LEFT_OUT if isinstance(value, str) and value.startswith("__omit_place_holder__") else value
 
-    def call(self, arguments: Mapping[str, Any], inputs: Inputs) -> Result:
-        """Run the module, and give its warnings and errors their places."""
-        name = self._task.resolved_action or self._task.action
+    def call(self, arguments: Mapping[str, Any], inputs: Inputs, module: str = "") -> Result:
+        """Run a module, by default the task's own."""
+        name = module or self._task.resolved_action or self._task.action
         with packing_whole():
             result: Result = self._execute_module(module_name=name, module_args=arguments, task_vars=self.variables)
         result.pop("invocation", None)
+        return self.with_places(result, inputs)
+
+    @staticmethod
+    def with_places(result: Result, inputs: Inputs) -> Result:
+        """With the file and the line of each warning and error."""
         notices = _unacknowledged(inputs, [*inputs.warnings, *map(Notice.from_json, result.pop("notices", ()))])
         risks = [str(impact["message"]) for impact in result.get("impact", ())]
         if notices:

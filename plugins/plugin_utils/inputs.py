@@ -150,7 +150,7 @@ class Inputs:
         whole = self.policy.setdefault(section, {})
         for key, member in part.items():
             if key in whole:
-                other = self.place((section, key))
+                other = self._place((section, key))
                 self.problems.append(Problem((name, key), f"this is also declared at {other}. Keep it in one place."))
             else:
                 self._paths_as_given[section, key] = (name, key)
@@ -183,23 +183,40 @@ class Inputs:
         if self.settings.get(setting) is None and not is_reported:
             self.add_gap((setting,), f"this is not set. {why}")
 
+    def setting(self, name: str) -> Any:
+        """Or its default."""
+        value = self.settings.get(name)
+        return schema.settings()[name]["default"] if value is None else value
+
+    def given(self, settings: Collection[str]) -> dict[str, Any]:
+        """Those of these settings that have a value."""
+        return {name: value for name, value in self.settings.items() if name in settings and value is not None}
+
     def file_of(self, name: str) -> str:
         """Of a variable. Empty if that is not known."""
         return self._sources.get(name, Source()).file
 
     def located(self, problem: Problem) -> str:
         """The problem's message, after its place."""
-        place = self.place(problem.path)
+        place = self._place(problem.path)
         return f"{place}: {problem.message}" if place else problem.message
 
     def located_notice(self, notice: Notice) -> str:
         return self.located(Problem(notice.path, f"{notice.message} [{notice.name}]"))
 
-    def place(self, path: Path) -> str:
+    def _place(self, path: Path) -> str:
         """Such as `group_vars/all.yml:12: slurm_policy_qos.long.max_wall`, as far as that is known."""
+        return ": ".join(filter(None, self._line_and_name(path)))
+
+    def line_of(self, path: Path) -> str:
+        """The file and the line, or else the variable."""
+        line, name = self._line_and_name(path)
+        return line or name
+
+    def _line_and_name(self, path: Path) -> tuple[str, str]:
         task = self._sources.get(_TASK, Source())
         if not path:
-            return str(task)
+            return str(task), ""
         member, inside = path[:2], path[2:]
         path = (*self._paths_as_given.get(member, member), *inside)
         source = self._sources.get(str(path[0]), task)
@@ -207,7 +224,7 @@ class Inputs:
             source = source.followed(self._variables).child(key)
         # The file and the line say which entry of a ledger file is meant.
         name = dotted(inside) if path[0] in self._ledger_files else self.prefix + dotted(path)
-        return ": ".join(filter(None, (str(source), name)))
+        return str(source), name
 
 
 def _section_of(name: str) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 from ..module_utils._features.registry import VARIABLES
 from ..module_utils._features.variable import Variable
 from ..module_utils._inventory.export import PREFIX
-from ..module_utils._inventory.options import LEDGER_OPTIONS, field_doc
+from ..module_utils._inventory.options import LEDGER_OPTIONS, POLICY_OPTIONS, field_doc
 from ..module_utils._inventory.setting_options import setting_doc, setting_schema
 from ..module_utils._kinds.kind import Kind
 from ..module_utils._kinds.registry import KINDS
@@ -25,7 +25,7 @@ _TEXT = {"type": "string", "minLength": 1}
 _TEXT_OR_NUMBER = {"type": ["string", "integer"]}
 _STATE = {"enum": ["present", "absent"], "description": "With absent, it is removed, whoever created it."}
 
-# Variables that are text, and not settings of the engine: the default, and what each is for.
+# Variables that are not settings of the engine: the default, and what each is for.
 LOCAL_SETTINGS = {
     "report_dir": (None, "A folder on the control node for plan.json and plan.md."),
     "export_dir": (None, "The folder on the control node into which the export playbook writes."),
@@ -34,12 +34,23 @@ LOCAL_SETTINGS = {
         for name in ("ledger_closed_before", "propose_since", "propose_until", "propose_nodes")
     },
     "propose_file": ("proposed-refunds.yml", LEDGER_OPTIONS["propose_file"]["description"]),
+    **{name: (None, POLICY_OPTIONS[name]["description"]) for name in ("commit", "view")},
+    "view_days": (14, "A view has the jobs of this many days, so that a plan from it can price their refunds."),
+    "explain_user": (None, "The user whom the playbook explain is about."),
+    "explain_account": (None, "The account that the playbook explain is about."),
+    "explain_job": (None, "The id of the job that the playbook explain is about."),
+    "history_of": (None, "The QOS, account, user or partition that the playbook history is about. By default, all."),
     "controller_group": ("slurm_controller", "The group of controllers. Its first host talks to Slurm."),
     "nodes_group": ("slurm_nodes", "The group of the other hosts that may have a copy of slurm.conf."),
     "visit_all": (
         False,
         "Also look at the nodes that had no slurm.conf of their own and no hooks when they were last seen.",
     ),
+}
+_LOCAL_SCHEMAS: dict[str, Schema] = {  # the others are text
+    "visit_all": {"type": "boolean"},
+    "view_days": {"type": "integer", "minimum": 0, "maximum": 3650},
+    "explain_job": _TEXT_OR_NUMBER,
 }
 
 
@@ -112,7 +123,8 @@ def sections(typed: bool) -> dict[str, Schema]:
 def _setting(schema: Mapping[str, Any], doc: str, default: object) -> Schema:
     described = {**schema, "description": doc, "default": default}
     if default is None:
-        described["type"] = [schema["type"], "null"]
+        types = [schema["type"]] if isinstance(schema["type"], str) else schema["type"]
+        described["type"] = [*types, "null"]
     return described
 
 
@@ -120,7 +132,7 @@ def settings() -> dict[str, Schema]:
     defaults = Settings()
     found = {name: _setting(setting_schema(name), setting_doc(name), getattr(defaults, name)) for name in SETTINGS}
     for name, (default, doc) in LOCAL_SETTINGS.items():
-        found[name] = _setting({"type": "boolean"} if isinstance(default, bool) else _TEXT, doc, default)
+        found[name] = _setting(_LOCAL_SCHEMAS.get(name, _TEXT), doc, default)
     return found
 
 

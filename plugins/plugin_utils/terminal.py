@@ -24,6 +24,13 @@ def _printable(text: str) -> str:
     return "".join(char if char.isprintable() or char == "\t" else ascii(char)[1:-1] for char in text)
 
 
+def table(rows: Sequence[Sequence[str]], indent: int) -> list[str]:
+    """A row of one cell is a remark, and may run through the columns."""
+    widths = [max(map(len, column)) for column in zip(*(row for row in rows if len(row) > 1))]
+    lines = ("  ".join(cell.ljust(width) for cell, width in zip(row, widths)) for row in rows)
+    return [" " * indent + _printable(line.rstrip()) for line in lines]
+
+
 def first_lines(lines: Sequence[str], most: int, what: str = "", rest: str = USE_VERBOSE) -> list[str]:
     """If there are too many lines, the last one says how many are left out, and where they are."""
     if Lists.are_whole or len(lines) <= most + 1:

@@ -153,7 +153,7 @@ def _number(value: float, path: Path, source: Source) -> float:
         raise BadValue(f'YAML read {typed} as the number {value}. Quote it: "{typed}".')
     if typed and re.fullmatch(r"[-+]?0[0-9_]+", typed) and int(typed.replace("_", "")) != value:
         raise BadValue(f"YAML read {typed} as the octal number {value}. Remove the leading zero, or put it in quotes.")
-    if typed and path[-1] in ("id", "job") and typed != str(value):
+    if typed and path[-1] in ("id", "job", "explain_job") and typed != str(value):
         raise BadValue(f'YAML read {typed} as the number {value}. Quote it: "{typed}".')
     if not math.isfinite(value):
         raise BadValue(f"{value} is not a number that Slurm can store. For no limit, write `unset`.")

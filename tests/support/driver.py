@@ -17,7 +17,9 @@ from module_utils._model.questions import Question
 from module_utils._model.settings import Settings
 from module_utils._preview.policy import plan_policy
 from module_utils._preview.request import Play, Request
+from module_utils._run.capture import capture
 from module_utils._run.engine import converge
+from module_utils._run.history import history
 from module_utils._run.info import describe
 from module_utils._run.reading import connect, live_view
 
@@ -89,6 +91,10 @@ def answer(connection):
         result = saved_view(settings, given["plans"], given["survey"])
     elif "questions" in given:
         result = answered(settings, given["questions"])
+    elif "capture" in given:
+        result = {"text": capture(settings, given["capture"])}
+    elif "history_of" in given:
+        result = history(settings, given["history_of"])
     elif given["policy"] is None:
         result = describe(settings)
     else:

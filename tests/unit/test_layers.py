@@ -27,6 +27,7 @@ LAYERS = (
     "_slurm/conf/*",
     "_host/plan/*",
     "_ledger/*",
+    "_history/*",
     "_features/*",
     "_inventory/*",
     "_preview/*",

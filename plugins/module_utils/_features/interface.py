@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
-from .._host.plan.controller import ControllerFiles
+from .._host.plan.controller import ControllerFiles, Service
 from .._limits.impact import Impact
 from .._model.cluster import Node
 from .._model.declared import Declared
@@ -101,4 +101,5 @@ class Planner(Generic[Own]):
     # What its surveyor is to find out on each host before it can plan, if anything. It must be serializable.
     question: Callable[[Own | None, Context], object] = _no_question
     settings_file: str = ""  # on the controller. It shows that the feature is installed.
+    services: Sequence[Service] = ()  # that it may have on the controller
     nodes: NodePlanner | None = None  # if it has `node_files`

@@ -25,10 +25,23 @@ def users_by_primary_group(known_users: Iterable[str]) -> dict[int, set[str]]:
     return users
 
 
+def listed_logins() -> set[str]:
+    return {entry.pw_name for entry in pwd.getpwall()}
+
+
+def listed_groups(by_primary_group: Mapping[int, set[str]]) -> dict[str, list[str]]:
+    """With their members. Of two with one name, the first counts."""
+    return {group.gr_name: _members(group, by_primary_group) for group in reversed(grp.getgrall())}
+
+
 def group_members(name: str, by_primary_group: Mapping[int, set[str]]) -> list[str] | None:
     """None if there is no such group."""
     try:
         group = grp.getgrnam(name)
     except KeyError:
         return None
+    return _members(group, by_primary_group)
+
+
+def _members(group: grp.struct_group, by_primary_group: Mapping[int, set[str]]) -> list[str]:
     return sorted({*group.gr_mem, *by_primary_group.get(group.gr_gid, ())})

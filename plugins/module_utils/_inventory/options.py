@@ -29,11 +29,18 @@ _FROM_VARIABLES = {
 # A variable that can differ by host is no option: only the role can gather it.
 _FEATURE_OPTIONS = {one.name: _section(one.description, one.page) for one in VARIABLES if not one.for_host}
 SECTION_NAMES = (*SECTIONS, "probes", "ledger", "ledger_resets", *_FEATURE_OPTIONS)
+INTERNAL_OPTIONS: Options = {
+    "internal": {"type": "dict", "description": "Used by the collection's roles. Do not set it."},
+}
 _SHARED: Options = {
     **ENTRY_OPTIONS,
     "from_variables": _FROM_VARIABLES,
     "report_dir": {"type": "str", "description": "A folder on the control node for plan.json and plan.md."},
-    "internal": {"type": "dict", "description": "Used by the collection's roles. Do not set it."},
+    "commit": {
+        "type": "str",
+        "description": "The commit to note in the history. By default, that of the inventory's git repository.",
+    },
+    **INTERNAL_OPTIONS,
 }
 LEDGER_OPTIONS: Options = {**_SHARED, **PROPOSE_OPTIONS, "mode": MODE_OPTION}
 POLICY_OPTIONS: Options = {
@@ -43,10 +50,16 @@ POLICY_OPTIONS: Options = {
     "probes": _section("A list of trial submissions, which run after the changes."),
     "mode": {
         "type": "str",
-        "choices": ["apply", "validate", "drift"],
+        "choices": ["apply", "validate", "drift", "plan"],
         "default": "apply",
         "description": "V(validate) checks the input on the control node, and needs no cluster. V(drift) changes "
-        "nothing, and fails if the cluster differs from the policy.",
+        "nothing, and fails if the cluster differs from the policy. V(plan) previews against the file O(view), and "
+        "needs no cluster.",
+    },
+    "view": {
+        "type": "str",
+        "description": "A file on the control node with a view of the cluster. The playbook capture writes it, and "
+        "plan and explain read it.",
     },
 }
 INFO_OPTIONS: Options = {

@@ -23,3 +23,4 @@ class RunOptions:
     keeps_lease: bool = False
     slice_seconds: float | None = None
     resume: str = ""
+    author: Mapping[str, str] = field(default_factory=dict)

@@ -18,6 +18,11 @@ RAW, WALL = "raw usage", "wall time"
 Shown = Mapping[str, str]  # every setting of a partition, as slurmctld shows it
 
 
+class Login(NamedTuple):
+    name: str
+    uid: int
+
+
 @serializable
 @dataclass(frozen=True)
 class Facts:
@@ -37,6 +42,11 @@ class Facts:
     def controller_version(self) -> Version:
         match = re.match(r"([0-9]+)\.([0-9]+)", self.config.get("slurm_version", ""))
         return (int(match.group(1)), int(match.group(2))) if match else self.version
+
+    @property
+    def slurm_user(self) -> Login:
+        name, __, uid = self.config["slurmuser"].rstrip(")").rpartition("(")
+        return Login(name, int(uid))
 
     @property
     def has_unloaded_edits(self) -> bool:
@@ -105,7 +115,7 @@ class Placed(NamedTuple):
     end: int = 0  # when it reaches its time limit, if it has started
     exclusive: bool = False
     dependent: bool = False
-    admin_comment: str = ""
+    admin_comment: str = ""  # only the marks that a feature has put there
 
     @property
     def pending(self) -> bool:
@@ -114,6 +124,15 @@ class Placed(NamedTuple):
     @property
     def active(self) -> bool:
         return self.state in ("RUNNING", "SUSPENDED", "STOPPED", "CONFIGURING", "COMPLETING", "RESIZING", "SIGNALING")
+
+
+@serializable
+class Fairshare(NamedTuple):
+    """As sshare prints it."""
+
+    shares: str
+    raw_usage: str
+    factor: str  # empty for an account under Fair Tree
 
 
 @serializable

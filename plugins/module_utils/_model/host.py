@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -14,6 +15,13 @@ from .serial import serializable
 class File(NamedTuple):
     text: str
     mode: int
+    withheld_checksum: int | None = None  # in a captured view, which has only a stand-in for a text of the site's own
+
+    @property
+    def checksum(self) -> int:
+        if self.withheld_checksum is not None:
+            return self.withheld_checksum
+        return zlib.crc32(self.text.encode(errors="surrogateescape"))
 
 
 @serializable

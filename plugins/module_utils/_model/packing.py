@@ -12,7 +12,11 @@ _Value = TypeVar("_Value")
 
 
 def packed(value: object) -> str:
-    return base64.b64encode(zlib.compress(serial.dumps(value).encode())).decode()
+    return packed_text(serial.dumps(value))
+
+
+def packed_text(dumped: str) -> str:
+    return base64.b64encode(zlib.compress(dumped.encode())).decode()
 
 
 def unpacked(word: str, expected: type[_Value]) -> _Value:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from .errors import Path
 from .names import lower
@@ -12,6 +13,7 @@ from .tres import amount
 from .values import items, seconds
 
 ACCEPTED, REJECTED, NEVER_STARTS = OUTCOMES = ("accepted", "rejected", "never_starts")
+NOT_RUN = "not_run"
 
 # Key in a probe: the option of sbatch.
 REQUEST_OPTIONS = {
@@ -54,3 +56,19 @@ class Probe:
 
     def __str__(self) -> str:
         return " ".join([self.user, *(f"{key}={value}" for key, value in self.request.items())])
+
+
+@dataclass(frozen=True)
+class ProbeResult:
+    probe: str
+    expect: str
+    outcome: str = NOT_RUN
+    passed: bool | None = None
+    answer: str | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if value is not None}
+
+
+def not_run(probes: Sequence[Probe]) -> list[ProbeResult]:
+    return [ProbeResult(str(probe), probe.expect) for probe in probes]

@@ -36,7 +36,7 @@ class Answers:
         if key not in self._known:
             if question not in self._readers:
                 what = " ".join(map(str, key))
-                raise PolicyError(f"This plan needs a part that the saved view lacks: {what}. Save the view anew.")
+                raise PolicyError(f"This plan needs a part that the saved view lacks: {what}. Capture it anew.")
             self._known[key] = self._readers[question](*arguments)
         return cast(Answer, self._known[key])
 

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
 from . import serial
-from .cluster import ConfFiles, Facts, Job, Live, Node, Placed, Reservation, Shown
+from .cluster import ConfFiles, Facts, Fairshare, Job, Live, Node, Placed, Reservation, Shown
 from .errors import PolicyError
 from .host import Host
 from .objects import Key
@@ -31,6 +31,7 @@ DYNAMIC_NODES: Question[Mapping[str, bool]] = Question("dynamic nodes")
 RESERVATIONS: Question[Mapping[str, Reservation]] = Question("reservations")
 # The raw usage and the TRES seconds of each association, and of each account with all that is below it.
 SHARES: Question[Mapping[Key, Mapping[str, float]]] = Question("shares")
+FAIRSHARE: Question[Mapping[Key, Fairshare]] = Question("fairshare")
 QOS_USAGE: Question[Mapping[Key, int]] = Question("raw usage of QOS")
 # The minutes that budgets have counted: of each TRES, and of WALL. It has the QOS, accounts and associations with any.
 SPENT: Question[Mapping[Key, Mapping[str, int]]] = Question("spent minutes")
@@ -49,6 +50,7 @@ class View:
     state_dir: str
     answers: Answers
     survey: Survey | None = None  # None until the other hosts have been asked
+    is_captured: bool = False  # then no host can be asked, and features plan without a survey
 
     def ask(self, question: Question[Answer], *arguments: Hashable) -> Answer:
         return self.answers.ask(question, *arguments)

@@ -130,7 +130,7 @@ def contributions(request: Request, declared: Declared, view: View, conf: Conf) 
     for feature in FEATURES:
         planner, settings = feature.planner(), declared.features.get(feature.name)
         context = Context(view, conf, request.settings, declared, is_selected=feature.tag in request.parts)
-        if context.is_selected and planner.question(settings, context) is not None:
+        if context.is_selected and not view.is_captured and planner.question(settings, context) is not None:
             context = replace(context, survey=_answers(feature.name, view))
         contribution = planner.plan(settings, context)
         by_feature[feature.name] = contribution

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from .._features.feature import POLICY
 from .._features.registry import TAGS_WITHOUT_ROLE
 from .._ledger.entries import METHODS
+from .._model.cluster import Facts
 from .._model.declared import Declared
 from .._model.settings import Settings
 
@@ -39,7 +41,12 @@ class Request:
     keeps_lease: bool = False  # when this call ends, even by an error, since other hosts have work left
     slice_seconds: float | None = None  # pause after this long, and at once for a large plan, to report progress
     resume: str = ""  # the token of the paused run
+    author: Mapping[str, str] = field(default_factory=dict)  # for the history: `who`, `commit`, and perhaps `plan_id`
 
     @property
     def owner(self) -> str | None:
         return self.settings.owner if self.keeps_record else None
+
+    def declared(self, facts: Facts) -> Declared:
+        declared = self.declare(facts.keep_user_case)
+        return declared if POLICY in self.parts else replace(declared, probes=(), groups={})

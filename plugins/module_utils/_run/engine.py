@@ -16,6 +16,7 @@ from .._host.cluster import Cluster
 from .._host.plan.controller import COMMANDS, UNITS
 from .._inventory.export import as_variables
 from .._ledger.apply.run import LedgerRun
+from .._ledger.entries import LIMIT, USAGE
 from .._limits.effective import Effective
 from .._model import serial
 from .._model.cluster import Live
@@ -24,6 +25,7 @@ from .._model.errors import PolicyError, StoreError
 from .._model.host_paths import LIBRARY, SETTINGS
 from .._model.objects import State
 from .._model.packing import unpacked
+from .._model.probes import not_run
 from .._model.view import CONF_FILES, Survey, View
 from .._preview.features import questions_for_hosts
 from .._preview.policy import PolicyPlan, plan_policy
@@ -36,6 +38,7 @@ from .._slurm.conf_files import try_edit
 from . import probing
 from .applier import Applier
 from .reading import connect, live_view
+from .recorder import Recorder
 from .result import Pause, Result
 from .visits import Visits
 
@@ -48,8 +51,8 @@ def converge(request: Request) -> dict[str, Any]:
     try:
         cluster = connect(request.settings, write=not request.check_mode)
         cluster.store.require_writable()
-        result.cluster = cluster.facts.cluster
-        _Run(request, cluster, LedgerRun(cluster), result, request.resume or secrets.token_hex(8)).go()
+        result.cluster, token = cluster.facts.cluster, request.resume or secrets.token_hex(8)
+        _Run(request, cluster, LedgerRun(cluster), Recorder(cluster), result, token).go()
     except PolicyError as error:
         result.error = error
         result.not_resumed = bool(request.resume) and not result.changed
@@ -61,14 +64,13 @@ class _Run:
     request: Request
     cluster: Cluster
     ledger: LedgerRun
+    recorder: Recorder
     result: Result
     token: str  # of the lease
 
     def go(self) -> None:
         request = self.request
-        declared = request.declare(self.cluster.facts.keep_user_case)
-        if POLICY not in request.parts:
-            declared = replace(declared, probes=(), groups={})
+        declared = request.declared(self.cluster.facts)
         with self.cluster.locked(write=not request.check_mode, token=request.resume):
             remainder = self.cluster.store.resume(request.resume) if request.resume else ""
             try:
@@ -98,8 +100,8 @@ class _Run:
             if result.questions:
                 result.visit = visits.for_survey(result.questions)
                 return
-        result.probes = probing.not_run(declared.probes)
-        self._recover_ledger()
+        result.probes = not_run(declared.probes)
+        self._recover(view)
         plan = plan_policy(request, declared, view)
         self._check(plan.preview)
         if plan.work.reconfigures:
@@ -116,7 +118,7 @@ class _Run:
 
     def _resume(self, declared: Declared, remainder: str) -> None:
         self.result.changed = True
-        self.result.probes = probing.not_run(declared.probes)
+        self.result.probes = not_run(declared.probes)
         load_planners()
         just_read = self._carry_out(serial.loads(remainder, Work))
         if declared.probes and not self.result.pause:
@@ -125,13 +127,21 @@ class _Run:
     def _move_usage(self, declared: Declared) -> None:
         if self.request.ledger is None:
             return
-        self._recover_ledger()
-        preview = preview_usage(self.request, declared, live_view(self.cluster, ledger=self.ledger))
+        view = live_view(self.cluster, ledger=self.ledger)
+        self._recover(view)
+        preview = preview_usage(self.request, declared, view)
         self._check(preview)
         self._review(preview)
         self.result.changed = bool(preview.plan_id.ledger)
         if preview.ledger and not self.request.check_mode:
-            self.ledger.apply(preview.ledger)
+            if self.result.changed:
+                self.recorder.begin(self.request, preview, USAGE)
+            try:
+                self.ledger.apply(preview.ledger)
+            except PolicyError:
+                self.recorder.fail()
+                raise
+            self.recorder.end()
 
     def _survey(self) -> Survey | None:
         given = self.request.survey
@@ -140,9 +150,13 @@ class _Run:
         load_planners()
         return {host: unpacked(answers, dict) for host, answers in given.items()}
 
-    def _recover_ledger(self) -> None:
-        if self.request.ledger is not None and not self.request.check_mode:
+    def _recover(self, view: View) -> None:
+        """Finish what an interrupted run has left."""
+        if self.request.check_mode:
+            return
+        if self.request.ledger is not None:
             self.ledger.recover()
+        self.recorder.settle(view)
 
     def _check(self, preview: Preview) -> None:
         """Raises SlurmError if a restart that the ledger needs is known to fail."""
@@ -167,6 +181,7 @@ class _Run:
         store.save(plan.record_during)
         variables = as_variables(view.facts.cluster, view.live.objects)
         self.result.snapshot = store.snapshot(variables, self.request.settings.keep_snapshots)
+        self.recorder.begin(self.request, plan.preview, LIMIT)
         self.result.changed, self.result.commands = True, []
         if self.request.slice_seconds and plan.work.effort > _LARGE_EFFORT:
             self._pause(plan.work, plan.work, for_hosts=False)
@@ -180,8 +195,11 @@ class _Run:
         try:
             if stop := applier.carry_out(deadline):
                 self._pause(work, stop.left, stop.for_hosts)
+            else:
+                self.recorder.end()
         except PolicyError:
             self.result.state_of_things = applier.state_of_things
+            self.recorder.fail()
             raise
         return applier.just_read
 

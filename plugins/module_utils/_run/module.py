@@ -48,6 +48,7 @@ def _request(module: Any, usage_only: bool) -> Request:
         keeps_lease=run.keeps_lease,
         slice_seconds=run.slice_seconds,
         resume=run.resume,
+        author=run.author,
     )
 
 

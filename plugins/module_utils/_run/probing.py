@@ -13,31 +13,14 @@ from .._limits.effective import Effective
 from .._limits.lint import LOGIN_NOT_LOADED
 from .._model.errors import PolicyError, counted
 from .._model.generated import shared_name
-from .._model.probes import ACCEPTED, NEVER_STARTS, REJECTED, Probe
+from .._model.probes import ACCEPTED, NEVER_STARTS, REJECTED, Probe, ProbeResult
 from .._slurm.controller import read_users_without_uid
 from .._slurm.probes import submit
 from .._slurm.waiting import attempts
 
-NOT_RUN = "not_run"
 # slurmdbd tells slurmctld of a change after sacctmgr has returned.
 _SETTLE_SECONDS = 10
 _POLL_SECONDS = 0.5
-
-
-@dataclass(frozen=True)
-class ProbeResult:
-    probe: str
-    expect: str
-    outcome: str = NOT_RUN
-    passed: bool | None = None
-    answer: str | None = None
-
-    def to_json(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if value is not None}
-
-
-def not_run(probes: Sequence[Probe]) -> list[ProbeResult]:
-    return [ProbeResult(str(probe), probe.expect) for probe in probes]
 
 
 def run_probes(

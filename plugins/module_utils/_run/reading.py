@@ -25,7 +25,7 @@ from .._slurm.conf_reading import read_conf_files
 from .._slurm.controller import read_partitions, read_users_without_uid
 from .._slurm.history import read_jobs_with_several_qos
 from .._slurm.nodes import read_dynamic_nodes, read_nodes
-from .._slurm.queue import read_jobs, read_placed, read_qos_usage, read_shares, read_spent
+from .._slurm.queue import read_fairshare, read_jobs, read_placed, read_qos_usage, read_shares, read_spent
 from .._slurm.reservations import read_reservations
 from .._slurm.runner import Runner
 
@@ -65,6 +65,7 @@ def live_view(
         questions.DYNAMIC_NODES: partial(read_dynamic_nodes, runner),
         questions.RESERVATIONS: partial(read_reservations, runner),
         questions.SHARES: partial(read_shares, runner),
+        questions.FAIRSHARE: partial(read_fairshare, runner),
         questions.QOS_USAGE: partial(read_qos_usage, runner),
         questions.SPENT: partial(read_spent, runner),
         questions.HAS_LOGIN: lambda name: unix.login(name) is not None,

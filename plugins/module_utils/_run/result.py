@@ -13,7 +13,7 @@ from .._model.errors import InvalidPolicy, PolicyError, Problem
 from .._model.notices import Notice
 from .._model.packing import packed
 from .._preview.preview import Preview
-from .probing import ProbeResult
+from .._model.probes import ProbeResult
 
 
 class Pause(NamedTuple):

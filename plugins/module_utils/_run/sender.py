@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from .._host.cluster import Cluster
+from .._host.history_log import HistoryLog
 from .._model.cluster import Placed
 from .._model.command import Command
 from .._model.errors import Problem
@@ -22,6 +23,7 @@ class Sender:
     def __init__(self, cluster: Cluster, result: Result) -> None:
         self._cluster = cluster
         self._result = result
+        self._log = HistoryLog(cluster.store)
         self.sent: list[Command] = []
         self.remembered: dict[str, Any] = {}  # for the FeatureRecord
 
@@ -29,11 +31,14 @@ class Sender:
         """For a command that the caller is about to send itself."""
         self.sent.append(command)
         self._result.commands = self.sent
+        self._log.touch()
 
     def run(self, command: Command) -> str:
         """Gives what the command wrote to stderr."""
         self.note(command)
-        return self._cluster.runner.run(command).stderr.strip()
+        said = self._cluster.runner.run(command).stderr.strip()
+        self._log.touch()
+        return said
 
     def attempt(self, command: Command) -> str:
         self.note(command)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 
-from .._model.cluster import RAW, WALL, Job, Placed
+from .._model.cluster import RAW, WALL, Fairshare, Job, Placed
 from .._model.command import Command
 from .._model.names import lower
 from .._model.notation import NOTHING, hosts, task_numbers
@@ -90,7 +90,7 @@ def read_placed(runner: Runner) -> list[Placed]:
             end=int(row["EndTime"]) if row["EndTime"].isdecimal() else 0,
             exclusive=row[sharing] == whole_nodes,
             dependent=row["Dependency"] not in NOTHING,
-            admin_comment=row["admin_comment"],
+            admin_comment=" ".join(re.findall(r"slurm-policy-\w+", row["admin_comment"])),
         )
         for row in rows
         if row["State"] != _ON_A_SIBLING
@@ -108,6 +108,17 @@ def read_shares(runner: Runner) -> dict[Key, dict[str, float]]:
         key = Key(ASSOCIATION, account, user, partition) if user else Key(ACCOUNT, account)
         shares[key] = {RAW: float(raw or 0), **counted}
     return shares
+
+
+@reading("sshare")
+def read_fairshare(runner: Runner) -> dict[Key, Fairshare]:
+    found = {}
+    columns = "--format=account,user,partition,rawshares,rawusage,fairshare"
+    for line in runner.read("sshare", "--all", "--noheader", "--parsable2", "--partition", columns).splitlines():
+        account, user, partition, shares, usage, factor = line.strip().split("|")
+        key = Key(ASSOCIATION, account, user, partition) if user else Key(ACCOUNT, account)
+        found[key] = Fairshare(shares, usage, factor)
+    return found
 
 
 def read_qos_usage(runner: Runner) -> dict[Key, int]:

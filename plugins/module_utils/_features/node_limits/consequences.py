@@ -116,8 +116,8 @@ class PlannedLimits:
 
     def _unreadable_site_script(self) -> Iterator[Refusal]:
         view, path = self.context.view, ScriptPaths.beside(self.context.conf.path).site
-        user, __, uid = view.facts.config["slurmuser"].rstrip(")").rpartition("(")
-        if view.host.exists(path) and not view.host.can_read(path, int(uid)):
+        user, uid = view.facts.slurm_user
+        if view.host.exists(path) and not view.host.can_read(path, uid):
             message = f"SlurmUser {user} cannot read {path}, so slurmctld could not load your rules. Make it readable."
             yield Refusal(_GUARD, message)
 

@@ -132,4 +132,4 @@ class _Planned:
             yield Notice("gpus_by_hand", PATH, _RESTART_BY_HAND)
 
 
-PLANNER = Planner(plan, settings_file=GPU_SETTINGS)
+PLANNER = Planner(plan, settings_file=GPU_SETTINGS, services=[service(True)])

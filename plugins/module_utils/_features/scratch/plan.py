@@ -33,7 +33,7 @@ def question(groups: Sequence[Group] | None, context: Context) -> Sequence[Group
 
 
 def plan(groups: Sequence[Group] | None, context: Context) -> Contribution:
-    """Without a survey, scratch quotas are off already, and only a node that missed that has anything to do."""
+    """A live run has no survey if scratch quotas are off already. Only a node that missed that has anything to do."""
     if not context.is_selected:
         return Contribution()
     groups, reach = groups or [], Reach.of(context)
@@ -86,6 +86,8 @@ def _jobs_with_directories(reach: Reach, context: Context) -> list[str]:
         return []
     known = {job for report in reach.reports.values() for job in report.jobs}
     active = [job for job in context.view.ask(PLACED_JOBS) if job.active]
+    if context.view.is_captured:
+        return [job.id for job in active]
     return [job.id for job in active if job.id in known or not set(job.nodes).isdisjoint(reach.unreached)]
 
 
@@ -98,4 +100,4 @@ def _still_draining(jobs: Sequence[str]) -> Notice:
 
 
 _NODES = NodePlanner(lambda order, of: ordered_files(order, of).files, [NODE_SETTINGS], node_settings_files)
-PLANNER = Planner(plan, question, SCRATCH_SETTINGS, _NODES)
+PLANNER = Planner(plan, question, SCRATCH_SETTINGS, nodes=_NODES)

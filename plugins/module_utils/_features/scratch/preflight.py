@@ -80,7 +80,7 @@ def preflight(groups: Sequence[Group], reach: Reach, context: Context) -> Findin
     elif unreached:
         message = f"{unreached} would lack the hooks that slurm.conf is to name, and drain. {todo}"
         refusals.append(Refusal(_GUARD, message))
-    elif settings.keys().isdisjoint(reach.hosts.values()):
+    elif context.survey is not None and settings.keys().isdisjoint(reach.hosts.values()):
         message = "No host that has this variable is a Slurm node, so it does nothing."
         warnings.append(Notice("scratch_no_node", PATH, message))
     problems = [Problem(PATH, message) for message in _by_message(errors)]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import zlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
@@ -97,9 +96,9 @@ class SubmitScript:
     def text(self, host: Host) -> str:
         paths = self.paths
         has_yet_to_move = self.plugin_is_on and paths.has_sites_script(host)
-        sites = host.text(paths.script if has_yet_to_move else paths.site) or ""
+        sites = host.file(paths.script if has_yet_to_move else paths.site)
         # Slurm reloads when our file changes, so it has to change with the site's.
-        return self.rules.script(paths.site, zlib.crc32(sites.encode(errors="surrogateescape")))
+        return self.rules.script(paths.site, sites.checksum if sites else 0)
 
     def spare_name(self, host: Host) -> str:
         """For another script of the site's that lies where the present one is to go. Empty if there is none."""

@@ -13,7 +13,7 @@ from .hooks import HOOKS, PREP_PLUGINS, launcher
 from .parsed import GENERATED, SET_ASIDE, Conf, HookLine
 
 _REPEATABLE = ("Prolog", "Epilog", "PrologSlurmctld")
-_USUAL_MAIL = ("/bin/mail", "/usr/bin/mail")
+USUAL_MAIL = ("/bin/mail", "/usr/bin/mail")
 
 # A file and a logical line in it: what is to stand there instead, which may be several lines or none.
 Edits = dict[tuple[str, int], str]
@@ -39,7 +39,7 @@ def site_values(conf: Conf, key: str, version: Version, host: Host) -> list[str]
     """What Slurm would run without the collection."""
     values = _written_by_site(conf, key)
     if key == "MailProg" and not values:
-        return [next(filter(host.exists, _USUAL_MAIL), _USUAL_MAIL[0])]
+        return [next(filter(host.exists, USUAL_MAIL), USUAL_MAIL[0])]
     all_count = key in _REPEATABLE and HOOKS_CAN_REPEAT.holds_on(version)
     return list(filter(None, values if all_count else values[-1:]))
 

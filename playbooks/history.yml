@@ -1,0 +1,14 @@
+---
+- name: Check the inventory
+  ansible.builtin.import_playbook: _groups.yml
+
+- name: Read the history
+  hosts:
+    - "{{ hostvars['localhost'].slurm_policy_controller_group | default('slurm_controller') }}"
+  gather_facts: false
+  become: true
+  tasks:
+    - name: Read the history
+      ansible.builtin.import_role:
+        name: hpc_policy.slurm.policy
+        tasks_from: history

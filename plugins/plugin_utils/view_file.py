@@ -1,0 +1,79 @@
+"""A captured view on the control node: having it made, and reading its file."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from ..module_utils._inventory.parse import parse
+from ..module_utils._ledger.entries import parse_ledger
+from ..module_utils._model.errors import BadValue, InvalidPolicy, PolicyError, Problem
+from ..module_utils._model.names import lower
+from ..module_utils._model.view import View
+from ..module_utils._preview.captured import TIME_ZONE, Captured
+from .inputs import Inputs
+from .ledger_files import existing
+
+
+def collection_digest() -> str:
+    """It changes with the code that plans, and with the programs that features install."""
+    folder = Path(__file__).parents[1] / "module_utils"
+    return hashlib.sha256(b"".join(file.read_bytes() for file in sorted(folder.rglob("[!.]*.py")))).hexdigest()[:16]
+
+
+def wanted_by(inputs: Inputs, days: int) -> dict[str, Any]:
+    """For the module capture: what the inventory names, since no list may have it."""
+    declared = parse(inputs.policy, keep_user_case=True)
+    users = {*(key.user for key in declared.present if key.user), *(probe.user for probe in declared.probes)}
+    ledger = parse_ledger(inputs.policy, True, int(time.time()))
+    return {
+        "prefix": inputs.prefix,
+        "collection": collection_digest(),
+        "users": sorted({*users, *map(lower, users)}),
+        "groups": sorted({group for groups in declared.groups.values() for group in groups}),
+        "jobs": sorted({entry.job for entry in ledger.entries.values() if entry.job}),
+        "days": days,
+    }
+
+
+def read_view(inputs: Inputs, folders: Sequence[str]) -> Captured | None:
+    """None if the view is of no use. `inputs` then has that as a problem."""
+    given, cluster = inputs.settings["view"], inputs.settings["cluster"]
+    try:
+        captured = Captured.from_file(existing(given, folders).read_bytes())
+    except BadValue:
+        trouble = "does not exist. The playbook capture writes it."
+    except OSError as error:
+        trouble = f"cannot be read: {error.strerror}."
+    except PolicyError as error:
+        trouble = str(error)
+    else:
+        if captured.view.facts.cluster == lower(cluster):
+            return captured
+        trouble = f"is a view of cluster {captured.view.facts.cluster}, not of {cluster}. Capture one of {cluster}."
+    inputs.add_gap(("view",), f"{given} {trouble}")
+    return None
+
+
+def age_of(captured: Captured) -> dict[str, Any]:
+    """`view` in results and reports."""
+    return {"captured_at": captured.captured_at, "age_seconds": int(time.time()) - captured.view.now}
+
+
+@contextmanager
+def in_zone_of(view: View) -> Iterator[None]:
+    """Dates are in the controller's zone. Ansible forks for each task, so this affects no other."""
+    former = os.environ.get("TZ")
+    os.environ["TZ"] = view.ask(TIME_ZONE) or "UTC0"
+    time.tzset()
+    try:
+        yield
+    finally:
+        del os.environ["TZ"]
+        os.environ.update({"TZ": former} if former else {})
+        time.tzset()
