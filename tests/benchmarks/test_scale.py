@@ -5,24 +5,14 @@ import statistics
 import time
 from collections import defaultdict
 
-import yaml
 from support.memory import peak_megabytes
 from support.playbooks import Site
+from support.scale import PER_ACCOUNT, accounts, declare
 
 SMALL, USUAL, LARGE = 200, 2000, 20000
 ROUNDS = {SMALL: 3, USUAL: 7, LARGE: 3}
-PER_ACCOUNT, SAMPLE, LIMITED = 20, 40, 500
+SAMPLE, LIMITED = 40, 500
 PING = "- {hosts: slurm_controller, gather_facts: false, become: true, tasks: [ansible.builtin.ping: ]}"
-
-
-def accounts(size):
-    def limits(n):
-        return {"fairshare": 1 + n % 97, "max_jobs": 1 + n % 89, "max_tres_per_job": {"cpu": 1 + n % 83}}
-
-    return {
-        f"a{first}": {"fairshare": 1 + first, "users": {f"u{n}": limits(n) for n in range(first, first + PER_ACCOUNT)}}
-        for first in range(0, size, PER_ACCOUNT)
-    }
 
 
 def words(user):
@@ -56,10 +46,6 @@ def by_slurm_alone(cluster, declared):
         each = seconds(lambda: cluster.run(["sh", "-ec", adds])) / SAMPLE
     cluster.down()
     return {"load": load, "one by one": each * len(declared) * (PER_ACCOUNT + 1)}
-
-
-def declare(site, declared):
-    site.declare(yaml.safe_dump({"slurm_policy_cluster": "phoebe", "slurm_policy_accounts": declared}))
 
 
 def apply_without_change(site):

@@ -3,51 +3,88 @@
 import re
 import shutil
 import sys
+from contextlib import contextmanager
 
 import pytest
 import yaml
-from support.checkout import repository
+from support.checkout import released, repository
 from support.cluster import ROOT
 from support.examples import blocks
 
-EXAMPLES = ROOT / "docs/examples/pipelines"
+EXAMPLES = "docs/examples/pipelines"
+# The two programs that talk to GitHub and GitLab. curl's last three words are what it does, a file and the address.
+SERVICES = """
+gh() { cp "$5" "comment-$3"; }
+curl() { set -- "${@: -3}"; if [ "$1" = --output ]; then cp registry "$2"; else cp "$2" registry; fi; }
+"""
 
 
-def pipeline_of(system):
-    return yaml.safe_load((EXAMPLES / f"{system}.yml").read_text())
+class Pipeline:
+    def __init__(self, site, system, examples, source):
+        self.site, self.system, folder = site, system, site.folder
+        self.jobs = yaml.safe_load((examples / f"{system}.yml").read_text())
+        shutil.rmtree(folder / ".collections")
+        shutil.copytree(examples / "ci", folder / "ci")
+        (folder / ".venv").symlink_to(sys.prefix)
+        pinned = blocks("docs/pipelines.md", "yaml")[0].replace("COMMIT", "HEAD")
+        (folder / "requirements.yml").write_text(re.sub(r'https://[^"]*', f"file://{repository(source)}", pinned))
+        site.env.update(GITHUB_OUTPUT="output", GITHUB_STEP_SUMMARY="summary", NUMBER="7")
+        site.env.update(self.jobs["env" if system == "github" else "variables"])
+
+    def run(self, name, fails=False, part="script"):
+        if self.system == "gitlab":
+            lines = [*self.jobs["default"]["before_script"], *self.jobs[name][part]]
+        else:
+            lines = [step["run"] for step in self.jobs["jobs"][name]["steps"] if "run" in step]
+        return self.site.run(["bash", "-ec", "\n".join([SERVICES, *lines])], fails)
+
+    def plan(self):
+        """What the merge request shows."""
+        self.run("plan")
+        folder = self.site.folder
+        if self.system == "github":
+            self.site.env["PLAN_ID"] = (folder / "output").read_text().split()[-1].removeprefix("id=")
+        return (folder / ("comment-7" if self.system == "github" else "report/plan.md")).read_text()
+
+    def capture_after_apply(self):
+        return self.run("capture") if self.system == "github" else self.run("apply", part="after_script")
 
 
-def commands(system, job):
-    pipeline = pipeline_of(system)
-    if system == "gitlab":
-        return "\n".join([*pipeline["default"]["before_script"], *pipeline[job]["script"]])
-    return "\n".join(step["run"] for step in pipeline["jobs"][job]["steps"] if "run" in step)
+@contextmanager
+def out_of_reach(site):
+    hosts = site.folder / "inventory/hosts"
+    text = hosts.read_text()
+    hosts.write_text("[slurm_controller]\nctl ansible_ssh_executable=/bin/false\n")
+    yield
+    hosts.write_text(text)
 
 
 @pytest.mark.parametrize(("version", "system"), [("newest", "gitlab"), ("24.11", "github")])
 def test_a_change_from_the_push_to_the_nightly_check(cluster, site, tmp_path_factory, system):
-    folder, source = site.folder, repository(tmp_path_factory.mktemp("source") / "slurm")
-    shutil.rmtree(folder / ".collections")
-    shutil.copytree(EXAMPLES / "ci", folder / "ci")
-    (folder / ".venv").symlink_to(sys.prefix)
-    pinned = blocks("docs/pipelines.md", "yaml")[0].replace("COMMIT", "HEAD")
-    (folder / "requirements.yml").write_text(re.sub(r'https://[^"]*', f"file://{source}", pinned))
-    site.env.update(GITHUB_OUTPUT="output", GITHUB_STEP_SUMMARY="summary", NUMBER="7")
-    site.env.update(pipeline_of(system)["env" if system == "github" else "variables"])
-
-    def job(name, fails=False):
-        return site.run(["bash", "-ec", f'gh() {{ cp "$5" "comment-$3"; }}\n{commands(system, name)}'], fails)
-
+    pipeline = Pipeline(site, system, ROOT / EXAMPLES, tmp_path_factory.mktemp("source") / "slurm")
+    site.declare("slurm_policy_cluster: phoebe")
+    pipeline.run("capture")
     site.declare("slurm_policy_cluster: phoebe\nslurm_policy_qos: {q: {priority: 1}}")
-    job("validate")
-    job("plan")
-    assert "| QOS q |" in (folder / ("comment-7" if system == "github" else "report/plan.md")).read_text()
-    if system == "github":
-        site.env["PLAN_ID"] = (folder / "output").read_text().strip().removeprefix("id=")
+    with out_of_reach(site):
+        pipeline.run("validate")
+        assert "| QOS q |" in pipeline.plan()
     cluster.sacctmgr("add qos q")
-    assert "not the reviewed plan-" in job("apply", fails=True)
+    assert "not the reviewed plan-" in pipeline.run("apply", fails=True)
     cluster.sacctmgr("delete qos q")
-    assert job("apply").endswith("The plan is applied.\n")
+    assert pipeline.run("apply").endswith("The plan is applied.\n")
     assert cluster.show("qos q format=Priority") == ["1"]
+    pipeline.capture_after_apply()
+    with out_of_reach(site):
+        assert "no changes" in pipeline.plan()
     cluster.sacctmgr("modify qos q set Priority=2")
-    assert "Changed by hand" in job("drift", fails=True)
+    assert "Changed by hand" in pipeline.run("drift", fails=True)
+
+
+@pytest.mark.parametrize(("version", "system"), [("newest", "github"), ("24.11", "gitlab")])
+def test_a_pipeline_that_was_copied_from_the_first_release(cluster, site, tmp_path_factory, system):
+    folder = tmp_path_factory.mktemp("source")
+    pipeline = Pipeline(site, system, released(folder / "old") / EXAMPLES, folder / "slurm")
+    site.declare("slurm_policy_cluster: phoebe\nslurm_policy_qos: {q: {priority: 1}}")
+    assert "| QOS q |" in pipeline.plan()
+    pipeline.run("apply")
+    assert cluster.show("qos q format=Priority") == ["1"]

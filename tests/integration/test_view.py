@@ -7,6 +7,7 @@ from support.scratch_hooks import NODES, Modules, start_with_hooks
 from support.views import INVENTORIES, SAVED, SETTINGS, engine_input, plan_from
 
 from plugins.module_utils._model.view import View
+from plugins.module_utils._preview.captured import Captured
 
 
 def on_nodes(cluster, stage, source):
@@ -25,7 +26,7 @@ def compare(cluster, moment, names):
     text = cluster.engine({"plans": plans, "settings": SETTINGS, "survey": answers})["view"]
     if os.environ.get("SAVE_VIEWS"):
         (SAVED / f"{cluster.version}-{moment}.json").write_text(text + "\n")
-    ids = set()
+    ids, captured = set(), Captured.from_file(cluster.capture().encode())
     for name, given in zip(names, plans):
         live, plan = cluster.engine(given), plan_from(View.loaded(text), INVENTORIES[name])
         assert str(plan.preview.plan_id) == live["plan_id"]
@@ -34,6 +35,12 @@ def compare(cluster, moment, names):
         assert [warning.message for warning in plan.preview.warnings] == [one["message"] for one in live["notices"]]
         assert [item.to_json() for item in plan.preview.impact] == live["impact"]
         assert [refusal._asdict() for refusal in plan.preview.refusals] == live["refusals"]
+        # A capture knows neither the inventory nor the nodes.
+        from_capture = plan_from(captured.view, INVENTORIES[name])
+        assert str(from_capture.preview.plan_id) == live["plan_id"]
+        assert [change.to_json() for change in from_capture.preview.changes] == live["changes"]
+        assert [str(command) for command in from_capture.work.commands()] == live["commands"]
+        assert [effect.to_json() for effect in from_capture.preview.effects] == live["effects"]
         ids.add(live["plan_id"])
     assert len(ids) == len(names)
     return answers, plan_from(View.loaded(text), INVENTORIES["everything"]).preview.plan_id

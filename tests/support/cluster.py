@@ -15,6 +15,7 @@ from slurm_sandbox.roots import cached_root, release_of
 
 from plugins.module_utils._model.view import POLICY, View
 from plugins.plugin_utils.inputs import Inputs
+from plugins.plugin_utils.view_file import collection_digest
 
 ROOT = Path(__file__).resolve().parents[2]
 CONF = "/etc/slurm/slurm.conf"
@@ -170,6 +171,14 @@ class Cluster(Sandbox):
         given = {"questions": [question.name for question in (POLICY, *questions)], "settings": {}}
         return View.loaded(self.engine(given)["view"])
 
+    def capture(self, users=(), groups=(), jobs=(), days=14):
+        """The text of a captured view, with what an inventory names."""
+        wanted = {"users": users, "groups": groups, "jobs": jobs, "days": days, "collection": collection_digest()}
+        return self.engine({"capture": wanted, "settings": {}})["text"]
+
+    def history(self, name=""):
+        return self.engine({"history_of": name, "settings": {}})["events"]
+
     # Watching and disturbing it
 
     def spy(self, hook=""):
@@ -314,3 +323,7 @@ class Cluster(Sandbox):
 
 def notices(result):
     return "\n".join(notice["message"] for notice in result["notices"])
+
+
+def warning_names(result):
+    return {notice["name"] for notice in result["notices"]}

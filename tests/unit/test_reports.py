@@ -1,5 +1,6 @@
 import json
 import random
+import re
 
 import jsonschema
 import pytest
@@ -9,14 +10,15 @@ from support.cluster import ROOT
 from plugins.module_utils._model.objects import Key
 from plugins.module_utils._plan.change import Change
 from plugins.plugin_utils.export import as_files
-from plugins.plugin_utils.reports import as_json, as_markdown
+from plugins.plugin_utils.markdown import as_markdown, whole_markdown
+from plugins.plugin_utils.reports import as_json
 
 
-def report(changes, **more):
+def report(changes, write=as_markdown, **more):
     result = {"plan_id": "plan-1", "summary": "some", "changes": [change.to_json() for change in changes], **more}
     data = as_json(result, {"cluster": "phoebe"}, preview=True)
     jsonschema.validate(data, json.loads((ROOT / "docs/schemas/plan.schema.json").read_text()))
-    return as_markdown(data)
+    return write(data)
 
 
 def test_2000_changes_fit_a_comment_with_risks_before_changes():
@@ -29,14 +31,32 @@ def test_2000_changes_fit_a_comment_with_risks_before_changes():
     text = report(changes, impact=[risk] * 100, notices=["w" * 2000] * 100)
     assert len(text) < 65536
     assert text.index("| association | 500 | 500 | 500 | 500 |") < text.index("job 7") < text.index("### Remove (500)")
-    assert text.count("| and 475 more | see plan.json |") == 4
+    assert text.count("more, in plan-full.md | |") == 4
+    whole = report(changes, whole_markdown)
+    assert [change for change in changes if f"association {change.key.user} in" not in whole] == []
+
+
+@pytest.mark.parametrize("count", [3, 12, 1500, 30000])
+def test_a_page_is_cut_only_if_it_must_be_and_the_whole_one_names_everybody(count):
+    users = [f"user{n}" for n in range(count)]
+    effects = [{"kind": "gains_access", "message": "new access", "users": users, "accounts": {"lab": [*users, "root"]}}]
+    text, whole = (report([], write, effects=effects) for write in (as_markdown, whole_markdown))
+    assert set(re.findall(r"(\w+) in lab", whole)) == {*users, "root"}
+    assert len(text) <= 65536
+    assert (text == whole) == (len(whole) <= 65536) == (count < 30000)
+    assert ("<details>" in text) == (count > 10)
+
+
+def test_a_field_that_stays_unset_is_not_listed():
+    text = report([Change(Key("association", "a", "u"), "modify", {"qos": ""}, {"qos": "+long"})])
+    assert "| association u in a | qos_add: unset -\\> \\[long\\] |" in text
 
 
 def test_objects_with_the_same_change_share_a_row():
     text = report(
         [Change(Key("association", "a", f"u{n}"), "modify", {"max_jobs": "1"}, {"max_jobs": "2"}) for n in range(2000)]
     )
-    assert "association u2 in a and 1997 more, in plan.json | max_jobs: 1 -\\> 2 |" in text
+    assert "association u1999 in a</details> | max_jobs: 1 -\\> 2 |" in text
     assert len(text.splitlines()) < 25
 
 

@@ -5,8 +5,10 @@ name: Slurm policy
 "on":
   push:
   pull_request:
+  workflow_dispatch:
   schedule:
     - cron: "17 3 * * *"
+    - cron: "47 * * * *"
 
 permissions:
   contents: read
@@ -17,7 +19,7 @@ env:
 
 jobs:
   validate:
-    if: github.event_name != 'schedule'
+    if: github.event_name == 'push' || github.event_name == 'pull_request'
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v4
@@ -25,10 +27,10 @@ jobs:
       - run: .venv/bin/ansible-playbook -i inventory hpc_policy.slurm.validate
 
   plan:
-    # A preview runs the branch's code as root on the controller, so forks get none.
-    if: github.ref == 'refs/heads/main' || github.event.pull_request.head.repo.full_name == github.repository
+    # It has no way to reach the cluster.
+    if: github.ref == 'refs/heads/main' || github.event_name == 'pull_request'
     needs: validate
-    runs-on: self-hosted
+    runs-on: ubuntu-latest
     permissions:
       contents: read
       pull-requests: write
@@ -37,13 +39,24 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: sh ci/install.sh
+      - uses: actions/cache/restore@v4
+        with:
+          path: view.json
+          key: slurm-view
+          restore-keys: slurm-view-
       - id: plan
         run: |
-          sh ci/plan.sh
+          sh ci/plan.sh view.json
           echo "id=$(cat report/plan_id)" >>"$GITHUB_OUTPUT"
       - if: ${{ !cancelled() }}
         run: cat report/plan.md >>"$GITHUB_STEP_SUMMARY"
-      - if: ${{ !cancelled() && github.event_name == 'pull_request' }}
+      - if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@v4
+        with:
+          name: plan
+          path: report
+      # The token of a fork's pull request may not comment.
+      - if: ${{ !cancelled() && github.event.pull_request.head.repo.full_name == github.repository }}
         env:
           GH_TOKEN: ${{ github.token }}
           NUMBER: ${{ github.event.number }}
@@ -62,8 +75,24 @@ jobs:
           PLAN_ID: ${{ needs.plan.outputs.id }}
         run: .venv/bin/ansible-playbook -i inventory hpc_policy.slurm.apply --diff -e "slurm_policy_plan_id=$PLAN_ID"
 
+  capture:
+    # Each hour, by hand, and after an apply, also one that has failed.
+    if: >-
+      !cancelled() && github.ref == 'refs/heads/main' &&
+      (github.event_name != 'push' || needs.apply.result != 'skipped')
+    needs: apply
+    runs-on: self-hosted
+    steps:
+      - uses: actions/checkout@v4
+      - run: sh ci/install.sh
+      - run: .venv/bin/ansible-playbook -i inventory hpc_policy.slurm.capture -e slurm_policy_view=view.json
+      - uses: actions/cache/save@v4
+        with:
+          path: view.json
+          key: slurm-view-${{ github.run_id }}-${{ github.run_attempt }}
+
   drift:
-    if: github.event_name == 'schedule'
+    if: github.event.schedule == '17 3 * * *'
     runs-on: self-hosted
     steps:
       - uses: actions/checkout@v4

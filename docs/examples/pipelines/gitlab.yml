@@ -5,6 +5,7 @@ stages: [validate, plan, apply]
 variables:
   ANSIBLE_COLLECTIONS_PATH: .collections
   ANSIBLE_STDOUT_CALLBACK: hpc_policy.slurm.brief
+  VIEW_URL: $CI_API_V4_URL/projects/$CI_PROJECT_ID/packages/generic/slurm-view/latest/view.json
 
 default:
   image: python:3.12
@@ -20,17 +21,17 @@ validate:
 
 plan:
   stage: plan
-  tags: [slurm]
+  # Any runner will do. It has no way to reach the cluster.
   rules:
-    # A preview runs the branch's code as root on the controller, so forks get none.
-    - if: $CI_PIPELINE_SOURCE == "merge_request_event" && $CI_MERGE_REQUEST_SOURCE_PROJECT_ID == $CI_MERGE_REQUEST_PROJECT_ID
+    - if: $CI_PIPELINE_SOURCE == "merge_request_event"
     - if: $CI_PIPELINE_SOURCE == "push" && $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
   script:
-    - sh ci/plan.sh
+    - 'curl --fail --silent --show-error --header "JOB-TOKEN: $CI_JOB_TOKEN" --output view.json "$VIEW_URL"'
+    - sh ci/plan.sh view.json
   artifacts:
     when: always
     expose_as: Slurm plan
-    paths: [report/plan.md, report/plan.json, report/plan_id]
+    paths: [report/plan.md, report/plan-full.md, report/plan.json, report/plan_id]
 
 apply:
   stage: apply
@@ -42,11 +43,22 @@ apply:
       when: manual
   script:
     - .venv/bin/ansible-playbook -i inventory hpc_policy.slurm.apply --diff -e "slurm_policy_plan_id=$(cat report/plan_id)"
+  # This runs after a failure too.
+  after_script: &capture
+    - .venv/bin/ansible-playbook -i inventory hpc_policy.slurm.capture -e slurm_policy_view=view.json
+    - 'curl --fail --silent --show-error --header "JOB-TOKEN: $CI_JOB_TOKEN" --upload-file view.json "$VIEW_URL"'
+
+capture:
+  stage: validate
+  tags: [slurm]
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "schedule"
+  script: *capture
 
 drift:
   stage: validate
   tags: [slurm]
   rules:
-    - if: $CI_PIPELINE_SOURCE == "schedule"
+    - if: $CI_PIPELINE_SOURCE == "schedule" && $ONLY_CAPTURE == null
   script:
     - .venv/bin/ansible-playbook -i inventory hpc_policy.slurm.drift
