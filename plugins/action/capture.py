@@ -5,10 +5,9 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from ..module_utils._inventory.setting_options import ACCESS_SETTINGS
 from ..plugin_utils.action import PolicyAction, Result, invalid
 from ..plugin_utils.output import replace_text
-from ..plugin_utils.view_file import wanted_by
+from ..plugin_utils.view_file import capture_arguments
 
 
 class ActionModule(PolicyAction):
@@ -19,8 +18,7 @@ class ActionModule(PolicyAction):
         if inputs.problems:
             return invalid(inputs, inputs.problems)
         inputs.warnings.clear()
-        wanted = wanted_by(inputs, inputs.setting("view_days"))
-        result = self.call({**inputs.given(ACCESS_SETTINGS), "internal": wanted}, inputs)
+        result = self.call(capture_arguments(inputs, inputs.setting("view_days")), inputs)
         if not result.get("failed"):
             file = inputs.settings["view"]
             replace_text(Path(file).expanduser(), result.pop("text"))

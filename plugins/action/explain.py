@@ -1,4 +1,4 @@
-"""Explains a user, an account or a job, on the control node. Without a view's file, it has one captured for the moment."""
+"""Explains a user, an account or a job, on the control node. Without a view's file, it has a view captured first."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ from typing import Any
 
 from ..module_utils._features.registry import VARIABLES
 from ..module_utils._inventory.run_options import RunOptions
-from ..module_utils._inventory.setting_options import ACCESS_SETTINGS
 from ..module_utils._model.errors import PolicyError
 from ..module_utils._model.view import CONF_FILES, View
 from ..module_utils._preview.captured import Captured
@@ -20,7 +19,7 @@ from ..plugin_utils.explain_text import account_lines, job_lines, user_lines
 from ..plugin_utils.inputs import Inputs
 from ..plugin_utils.origins import Origins
 from ..plugin_utils.reports import write_json
-from ..plugin_utils.view_file import age_of, in_zone_of, read_view, wanted_by
+from ..plugin_utils.view_file import age_of, capture_arguments, in_zone_of, read_view
 from ..plugin_utils.view_plan import request_of
 from ..plugin_utils.wording import view_age
 
@@ -49,7 +48,11 @@ class ActionModule(PolicyAction):
         if captured is None:
             return invalid(inputs, inputs.problems)
         situation = Situation(captured.view, _origins(inputs, captured.view))
-        report = {"format": FORMAT, "cluster": captured.view.facts.cluster, "view": None if is_live else age_of(captured)}
+        report = {
+            "format": FORMAT,
+            "cluster": captured.view.facts.cluster,
+            "view": None if is_live else age_of(captured),
+        }
         lines: list[str] = [] if is_live else [f"From {view_age(age_of(captured))}.", ""]
         with in_zone_of(captured.view):
             for kind, name in asked.items():
@@ -61,8 +64,7 @@ class ActionModule(PolicyAction):
         return {"changed": False, "explanation": report, "printed": lines[:-1]}
 
     def _capture(self, inputs: Inputs) -> Captured:
-        wanted = {**wanted_by(inputs, days=0), "jobs": []}
-        result = self.call({**inputs.given(ACCESS_SETTINGS), "internal": wanted}, inputs, "hpc_policy.slurm.capture")
+        result = self.call(capture_arguments(inputs, days=0), inputs, "hpc_policy.slurm.capture")
         if result.get("failed"):
             raise PolicyError(result["msg"])
         return Captured.from_file(result["text"].encode())

@@ -30,6 +30,10 @@ options:
   report_dir:
     type: str
     description: A folder on the control node for plan.json and plan.md.
+  commit:
+    type: str
+    description: The commit to note in the history. By default, that of the inventory's git
+      repository.
   internal:
     type: dict
     description: Used by the collection's roles. Do not set it.
@@ -67,9 +71,15 @@ options:
     - apply
     - validate
     - drift
+    - plan
     default: apply
     description: V(validate) checks the input on the control node, and needs no cluster. V(drift)
-      changes nothing, and fails if the cluster differs from the policy.
+      changes nothing, and fails if the cluster differs from the policy. V(plan) previews against
+      the file O(view), and needs no cluster.
+  view:
+    type: str
+    description: A file on the control node with a view of the cluster. The playbook capture
+      writes it, and plan and explain read it.
   cluster:
     type: str
     description: The ClusterName of the host, in any letter case. Another cluster is refused.
@@ -106,6 +116,13 @@ options:
   allow_qos_in_use:
     type: list
     description: QOS that may be removed although jobs use them. Their pending jobs never start.
+    elements: str
+    default: []
+  acknowledge:
+    type: list
+    description: Warnings that you have read and no longer want to see. Each item is a warning's
+      name, such as V(no_deny_on_limit), or NAME:OBJECT to quiet it for one QOS, account, user,
+      partition or ledger entry.
     elements: str
     default: []
   newer_values:
@@ -190,6 +207,10 @@ options:
   report_dir:
     type: str
     description: A folder on the control node for plan.json and plan.md.
+  commit:
+    type: str
+    description: The commit to note in the history. By default, that of the inventory's git
+      repository.
   internal:
     type: dict
     description: Used by the collection's roles. Do not set it.
@@ -257,6 +278,13 @@ options:
   plan_id:
     type: str
     description: Apply only if the plan has this id. Lifts the limit on removals.
+  acknowledge:
+    type: list
+    description: Warnings that you have read and no longer want to see. Each item is a warning's
+      name, such as V(no_deny_on_limit), or NAME:OBJECT to quiet it for one QOS, account, user,
+      partition or ledger entry.
+    elements: str
+    default: []
 """
     BACKUP = r"""
 options:
@@ -315,6 +343,30 @@ options:
     description: Globs under the keys qos, accounts and users, for objects that are never exported,
       and never touched unless declared. An account stands for its subtree.
     default: {}
+"""
+    ACCESS = r"""
+options:
+  internal:
+    type: dict
+    description: Used by the collection's roles. Do not set it.
+  cluster:
+    type: str
+    description: The ClusterName of the host, in any letter case. Another cluster is refused.
+  state_dir:
+    type: str
+    description: The folder on the controller for the record, the snapshots and the lock. By
+      default, slurm-policy in StateSaveLocation.
+  bin_dir:
+    type: str
+    description: The folder with sacctmgr and scontrol, if they are not on the PATH.
+  lock_timeout:
+    type: int
+    description: Seconds to wait for another run to end.
+    default: 300
+  command_timeout:
+    type: int
+    description: Seconds to wait for one Slurm command.
+    default: 600
 """
     HOST = r"""
 options:

@@ -35,7 +35,7 @@ printed:
   elements: str
 """
 
-from ..module_utils._run.capture import capture_main
+from ..module_utils._run.module import capture_main
 
 
 def main() -> None:

@@ -40,7 +40,7 @@ printed:
   elements: str
 """
 
-from ..module_utils._run.history import history_main
+from ..module_utils._run.module import history_main
 
 
 def main() -> None:

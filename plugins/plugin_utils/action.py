@@ -12,13 +12,13 @@ from typing import Any
 
 from ansible import constants
 from ansible.errors import AnsibleError
-from ansible.notices import Acknowledged, Notice
 from ansible.inventory.manager import IGNORED
 from ansible.module_utils.parsing.convert_bool import boolean
 from ansible.utils.display import Display
 
 from ..module_utils._inventory.run_options import RunOptions
 from ..module_utils._model.errors import USE_VERBOSE, BadValue, Lists, PolicyError, Problem, summary
+from ..module_utils._model.notices import Acknowledged, Notice
 from .author import author
 from .garbage import collect_rarely
 from .host_python import ExplainsOldPython

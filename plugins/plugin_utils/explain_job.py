@@ -23,7 +23,6 @@ _OTHER_REASONS = {
     "JobHeldAdmin": "an administrator has held it",
     "BeginTime": "its start time has not come",
     "PartitionTimeLimit": "it asks for more time than the partition's MaxTime in slurm.conf",
-    "PartitionNodeLimit": "its number of nodes does not fit the partition in slurm.conf",
     "None": "the scheduler has not looked at it yet",
 }
 
@@ -41,7 +40,13 @@ def explain_job(situation: Situation, number: str) -> Explanation:
         sentence = f"{subject} {_without_a_limit(job.reason)}"
         return {**about, "waits": True, "because_of_policy": False, "sentence": sentence, "causes": []}
     causes = [cause for place, verdict in verdicts.items() for cause in _causes(situation, place, verdict)]
-    return {**about, "waits": True, "because_of_policy": True, "sentence": _sentence(subject, job, causes), "causes": causes}
+    return {
+        **about,
+        "waits": True,
+        "because_of_policy": True,
+        "sentence": _sentence(subject, job, causes),
+        "causes": causes,
+    }
 
 
 def _find(situation: Situation, number: str) -> tuple[Job, Key]:
@@ -62,7 +67,7 @@ def _without_a_limit(reason: str) -> str:
     if _LIMIT_REASON.match(reason):
         return (
             f"waits with Slurm's reason {reason}, but no limit that can be worked out here holds it back. The reason "
-            "may be out of date, or the limit a percentage (the flag Relative), or one on nodes that Slurm picks itself."
+            "may be out of date, or the limit a percentage (the flag Relative), or one on nodes that Slurm picks."
         )
     meaning = f": {_OTHER_REASONS[reason]}" if reason in _OTHER_REASONS else ""
     return f"waits, but policy is not the cause. Slurm's reason is {reason}{meaning}."
@@ -70,12 +75,13 @@ def _without_a_limit(reason: str) -> str:
 
 def _causes(situation: Situation, place: Place, verdict: Verdict) -> list[Explanation]:
     where = {"partition": place.partition, "qos": place.qos}
+    causes = [{**where, **_breach(situation, place, breach)} for breach in verdict.breaches]
     if verdict.closed:
         key, field = _what_closes(situation, place)
         origin = situation.origins.of_field(key, field) if key in situation.policy.state and field else ""
         text = f"{verdict.closed} ({field} of {key}, {origin})" if origin else verdict.closed
-        return [{**where, "field": field, "holder": str(key), "origin": origin, "jobs": [], "text": text}]
-    return [{**where, **_breach(situation, place, breach)} for breach in verdict.breaches]
+        causes.insert(0, {**where, "field": field, "holder": str(key), "origin": origin, "jobs": [], "text": text})
+    return causes
 
 
 def _what_closes(situation: Situation, place: Place) -> tuple[Key, str]:

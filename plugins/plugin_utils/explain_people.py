@@ -9,10 +9,10 @@ from typing import Any
 
 from ..module_utils._ledger.dates import stamp
 from ..module_utils._ledger.questions import JOURNAL
+from ..module_utils._limits import rules
 from ..module_utils._limits.binding import Reach, lowest
 from ..module_utils._limits.effective import Effective, Limit, Open, Place, as_running
 from ..module_utils._limits.places import in_words
-from ..module_utils._limits import rules
 from ..module_utils._limits.usage import Queue, Usage, with_associations
 from ..module_utils._model.errors import PolicyError, suggestion
 from ..module_utils._model.generated import shared_name

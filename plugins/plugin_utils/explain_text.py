@@ -38,9 +38,8 @@ def _body(subject: Explanation) -> Iterator[str]:
     if subject["ledger"]:
         yield from ("", "Ledger")
         for row in subject["ledger"]:
-            yield from wrapped(
-                [f"  {row['applied_at']} {row['id']}: {row['kind']} for {row['for']}, by {row['method']}. {row['reason']}"]
-            )
+            what = f"{row['kind']} for {row['for']}, by {row['method']}"
+            yield from wrapped([f"  {row['applied_at']} {row['id']}: {what}. {row['reason']}"])
 
 
 def _association(association: Explanation) -> Iterator[str]:

@@ -32,7 +32,7 @@ _FOUND_TYPES = {dict: "a map", list: "a list", type(None): "empty"}
 def check_shape(data: dict[str, Any], name: str, schema: Schema, earlier: Sequence[Problem] = ()) -> list[Problem]:
     """Check `data[name]`. What is wrong is taken out, so that the rest can be checked further.
 
-    `earlier` has the problems for which values were left out before. They are returned too, unless their key is unknown.
+    `earlier` has the problems for which values were left out before. Those whose key is known are returned too.
     """
     if not HAS_JSONSCHEMA:
         raise PolicyError(

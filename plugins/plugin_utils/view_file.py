@@ -11,11 +11,13 @@ from pathlib import Path
 from typing import Any
 
 from ..module_utils._inventory.parse import parse
+from ..module_utils._inventory.setting_options import ACCESS_SETTINGS
 from ..module_utils._ledger.entries import parse_ledger
-from ..module_utils._model.errors import BadValue, InvalidPolicy, PolicyError, Problem
+from ..module_utils._model.errors import BadValue, PolicyError
 from ..module_utils._model.names import lower
+from ..module_utils._model.packing import packed
 from ..module_utils._model.view import View
-from ..module_utils._preview.captured import TIME_ZONE, Captured
+from ..module_utils._preview.captured import TIME_ZONE, Captured, CaptureOrder
 from .inputs import Inputs
 from .ledger_files import existing
 
@@ -26,19 +28,19 @@ def collection_digest() -> str:
     return hashlib.sha256(b"".join(file.read_bytes() for file in sorted(folder.rglob("[!.]*.py")))).hexdigest()[:16]
 
 
-def wanted_by(inputs: Inputs, days: int) -> dict[str, Any]:
-    """For the module capture: what the inventory names, since no list may have it."""
+def capture_arguments(inputs: Inputs, days: int) -> dict[str, Any]:
+    """For the module capture."""
     declared = parse(inputs.policy, keep_user_case=True)
     users = {*(key.user for key in declared.present if key.user), *(probe.user for probe in declared.probes)}
-    ledger = parse_ledger(inputs.policy, True, int(time.time()))
-    return {
-        "prefix": inputs.prefix,
-        "collection": collection_digest(),
-        "users": sorted({*users, *map(lower, users)}),
-        "groups": sorted({group for groups in declared.groups.values() for group in groups}),
-        "jobs": sorted({entry.job for entry in ledger.entries.values() if entry.job}),
-        "days": days,
-    }
+    entries = parse_ledger(inputs.policy, True, int(time.time())).entries.values()
+    order = CaptureOrder(
+        collection_digest(),
+        days,
+        users=sorted({*users, *map(lower, users)}),
+        groups=sorted({group for groups in declared.groups.values() for group in groups}),
+        jobs=sorted({entry.job for entry in entries if entry.job}),
+    )
+    return {**inputs.given(ACCESS_SETTINGS), "internal": {"prefix": inputs.prefix, "order": packed(order)}}
 
 
 def read_view(inputs: Inputs, folders: Sequence[str]) -> Captured | None:

@@ -10,7 +10,6 @@ from typing import Any
 
 from ..module_utils._kinds.registry import SPELLINGS
 from ..module_utils._model.errors import BadValue, Path, Problem
-from ..module_utils._model.notices import Notice
 from ..module_utils._model.names import looks_like_template
 from ..module_utils._model.values import Duration, clock
 from .size import check_size

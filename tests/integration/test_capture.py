@@ -77,7 +77,10 @@ def test_what_a_view_lacks_is_an_error_unless_the_capturing_inventory_names_it(c
     cluster.apply({"accounts": {"lab": {"users": ["alice"]}}})
     job = cluster.finished("alice", "-c2", "sleep 1")
     view = Captured.from_file(cluster.capture(days=0).encode()).view
-    refund = {"ledger": [{"id": "r", "job": job, "refund": "all", "reason": "test"}]}
+    refund = {
+        "accounts": {"lab": {"users": ["alice"]}},
+        "ledger": [{"id": "r", "job": job, "refund": "all", "reason": "test"}],
+    }
     with pytest.raises(PolicyError, match=f"names job {job}, which the view lacks"):
         plan_from(view, refund)
     with pytest.raises(PolicyError, match=r"has no Unix group alicee.* Did you mean alice\?"):

@@ -40,7 +40,10 @@ def test_a_user_an_account_and_a_job_live_and_from_a_view(cluster, site):
     site.declare(POLICY)
     site.play("apply")
     cluster.sacctmgr("modify account physics set GrpTRES=cpu=20")
-    assert not cluster.settle([{"id": "RT-7", "user": "alice", "account": "physics", "charge": {"raw_usage": 50}, "reason": "A test"}], **RESTART)["failed"]
+    assert not cluster.settle(
+        [{"id": "RT-7", "user": "alice", "account": "physics", "charge": {"raw_usage": 50}, "reason": "A test"}],
+        **RESTART,
+    )["failed"]
     running = cluster.submit("alice", "--gres=gpu:2 -c3")
     cluster.await_job(running, "RUNNING")
     waiting = cluster.submit("alice", "--gres=gpu:2")
@@ -69,7 +72,9 @@ def test_a_user_an_account_and_a_job_live_and_from_a_view(cluster, site):
     assert association["fairshare"]["factor"] == cluster.run("sshare -nPU -u alice -o fairshare").stdout.strip()
     assert [entry["id"] for subject in ("user", "account") for entry in report[subject]["ledger"]] == ["RT-7"] * 2
     assert report["account"]["users"] == ["alice", "bob"]
-    assert ["hides", "max_jobs", "2", "account", "physics", f"{FILE}:9"] in [line.split() for line in output.splitlines()]
+    assert ["hides", "max_jobs", "2", "account", "physics", f"{FILE}:9"] in [
+        line.split() for line in output.splitlines()
+    ]
 
     site.play("capture", "-e", "slurm_policy_view=view.json")
     (site.folder / "inventory/hosts").write_text("[slurm_controller]\nctl ansible_ssh_executable=/bin/false\n")
@@ -83,17 +88,29 @@ def test_a_user_an_account_and_a_job_live_and_from_a_view(cluster, site):
 
 def test_why_jobs_wait(cluster):
     def lab(qos):
-        return {"qos": {"gone": {}, "small": {"max_tres_per_job": {"cpu": 2}}}, "accounts": {"lab": {"qos": qos, "users": ["alice"]}}}
+        return {
+            "qos": {"gone": {}, "small": {"max_tres_per_job": {"cpu": 2}}},
+            "accounts": {"lab": {"qos": qos, "users": ["alice"]}},
+        }
 
     cluster.converge(lab(["normal", "gone", "small"]))
     running = cluster.submit("alice", "--exclusive --nodes=2")
     cluster.await_job(running, "RUNNING")
-    options = {"nodes": "", "held": "-H", "array": "-q small -c4 --array=1-900:2", "withdrawn": "-q gone", "denied": "-p gpu1"}
+    options = {
+        "nodes": "",
+        "held": "-H",
+        "array": "-q small -c4 --array=1-900:2",
+        "withdrawn": "-q gone",
+        "denied": "-p gpu1",
+    }
     jobs = {name: cluster.submit("alice", words) for name, words in options.items()}
     cluster.converge({**lab(["normal", "small"]), "partitions": {"gpu1": {"deny_qos": ["normal"]}}})
     cluster.await_job(jobs["nodes"], "Resources", "%r")
     now = situation(cluster)
-    said = {name: explain_job(now, job) for name, job in {**jobs, "task": f"{jobs['array']}_899", "running": running}.items()}
+    said = {
+        name: explain_job(now, job)
+        for name, job in {**jobs, "task": f"{jobs['array']}_899", "running": running}.items()
+    }
     assert {name for name, one in said.items() if one["because_of_policy"]} == {"array", "task", "withdrawn", "denied"}
     for name, text in {
         "nodes": "policy is not the cause. Slurm's reason is Resources",
@@ -107,5 +124,7 @@ def test_why_jobs_wait(cluster):
     with pytest.raises(PolicyError, match=f"has no job {jobs['array']}_2"):
         explain_job(now, f"{jobs['array']}_2")
     (association,) = explain_user(now, "alice")["associations"]
-    closed = [one for place in association["places"] for one in place["open"] if one == {"partition": "gpu1", "qos": "normal"}]
+    closed = [
+        one for place in association["places"] for one in place["open"] if one == {"partition": "gpu1", "qos": "normal"}
+    ]
     assert (closed, association["fairshare"]["shares"]) == ([], "1")

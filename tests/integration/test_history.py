@@ -38,10 +38,22 @@ def test_applying_reverting_and_editing_by_hand(cluster):
     first, *story = map(told, cluster.history("long"))
     assert first == ("c1", [("create", "long", {}, {"priority": 1, "description": "long"})])
     assert story == [
-        ("c2", [("modify", "long", {"priority": 1}, {"priority": 2}), ("modify", "alice", {"qos": "unset"}, {"qos_add": ["long"]})]),
+        (
+            "c2",
+            [
+                ("modify", "long", {"priority": 1}, {"priority": 2}),
+                ("modify", "alice", {"qos": "unset"}, {"qos_add": ["long"]}),
+            ],
+        ),
         ("root", "modify", ["long"], "max_tres_pu=gres/gpu=2"),
         ("root", "modify", ["bob"], "qos+=long"),
-        ("c3", [("modify", "long", {"priority": 2}, {"priority": 1}), ("modify", "alice", {"qos_add": ["long"]}, {"qos": "unset"})]),
+        (
+            "c3",
+            [
+                ("modify", "long", {"priority": 2}, {"priority": 1}),
+                ("modify", "alice", {"qos_add": ["long"]}, {"qos": "unset"}),
+            ],
+        ),
     ]
     assert [event.get("commit") for event in cluster.history("alice")] == ["c1", "c2", "c3"]
     assert [event.get("details") for event in cluster.history("user:bob")] == [

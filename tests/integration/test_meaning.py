@@ -68,7 +68,10 @@ def test_a_leaver_is_stopped_by_what_the_guard_advises_and_not_by_max_submit_job
 def test_a_raised_limit_that_another_one_caps(cluster):
     def capped(own, by_qos):
         users = {"alice": {"grp_tres": {"cpu": own}}}
-        return {"qos": {"q": {"max_tres_per_user": {"cpu": by_qos}}}, "accounts": {"lab": {"qos": ["q"], "users": users}}}
+        return {
+            "qos": {"q": {"max_tres_per_user": {"cpu": by_qos}}},
+            "accounts": {"lab": {"qos": ["q"], "users": users}},
+        }
 
     cluster.converge(capped(own=4, by_qos=2))
     why = "max_tres_per_user of QOS q is cpu=2, and is reached first"
@@ -99,8 +102,12 @@ def test_an_account_that_a_reservation_or_a_partition_names(cluster):
     both = {"accounts": {"lab": {"users": ["alice"]}, "course": {}}}
     without = {"accounts": {"lab": {"users": ["alice"]}}}
     cluster.converge(both)
-    cluster.reconfigure(cluster.read(CONF).replace("PartitionName=gpu1 ", "PartitionName=gpu1 AllowAccounts=course,lab "))
-    reserve = "scontrol create reservation ReservationName=exam start=now+1day duration=10 nodes=gpu1 accounts=lab,course"
+    cluster.reconfigure(
+        cluster.read(CONF).replace("PartitionName=gpu1 ", "PartitionName=gpu1 AllowAccounts=course,lab ")
+    )
+    reserve = (
+        "scontrol create reservation ReservationName=exam start=now+1day duration=10 nodes=gpu1 accounts=lab,course"
+    )
     cluster.wait("the reservation", reserve)
     assert "reservation exam names that" in cluster.refused(without)
 
@@ -121,7 +128,13 @@ def test_a_login_that_is_made_after_its_association(cluster):
     assert "whose login was made after their association" in cluster.attempt(probed)["msg"]
 
     cluster.run("scontrol reconfigure")
-    cluster.submit("latecomer", "-H")
+    if cluster.version < "23.11":
+        assert (warning_names(cluster.preview(policy)), is_accepted(cluster, "latecomer")) == (
+            {"login_not_loaded"},
+            False,
+        )
+        cluster.restart()
+    cluster.await_job(cluster.submit("latecomer"), "RUNNING")
     assert warning_names(cluster.apply(probed)) == set()
 
 
@@ -131,7 +144,12 @@ def test_new_rights_are_a_risk_and_each_warning_can_be_acknowledged(cluster):
     accounts = {"lab": {"users": ["alice", "bob"], "coordinators": ["bob"]}}
     policy = {"qos": qos, "accounts": accounts, "users": {"alice": {"admin_level": "administrator"}}}
     result = cluster.converge(policy, acknowledge=["no_deny_on_limit:old"])
-    assert [(item["kind"], item["users"]) for item in result["impact"]] == [("new_rights", ["bob"]), ("new_rights", ["alice"])]
+    assert [(item["kind"], item["users"]) for item in result["impact"]] == [
+        ("new_rights", ["bob"]),
+        ("new_rights", ["alice"]),
+    ]
     assert notices(result).endswith("This concerns QOS new.")
-    result = cluster.converge({**policy, "users": {"alice": {"admin_level": "operator"}}}, acknowledge=["no_deny_on_limit"])
+    result = cluster.converge(
+        {**policy, "users": {"alice": {"admin_level": "operator"}}}, acknowledge=["no_deny_on_limit"]
+    )
     assert (result["impact"], result["notices"]) == ([], [])

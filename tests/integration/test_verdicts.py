@@ -21,7 +21,13 @@ from plugins.module_utils._model.view import JOBS, SPENT
 SEEDS, ROUNDS = int(os.environ.get("VERDICT_SEEDS", "1")), int(os.environ.get("VERDICT_ROUNDS", "2"))
 JOBS_PER_ROUND = 40
 # By seed: AccountingStorageEnforce and EnforcePartLimits.
-ENFORCED = [("limits,qos,safe", "ANY"), ("limits,qos", "NO"), ("limits,safe", "ALL"), ("limits,qos", "ANY"), ("qos", "NO")]
+ENFORCED = [
+    ("limits,qos,safe", "ANY"),
+    ("limits,qos", "NO"),
+    ("limits,safe", "ALL"),
+    ("limits,qos", "ANY"),
+    ("qos", "NO"),
+]
 
 # Slurm's reasons, without their first word, their TRES and their last word.
 FIELDS = {
@@ -47,7 +53,7 @@ FIELDS = {
     "MaxWallDurationPerJob": "max_wall",
     "Min": "min_tres_per_job",
 }
-TRES = {"": "", "cpu": "cpu", "mem": "mem", "memory": "mem", "gres": "gres/gpu", "node": "node"}
+TRES = {"": "", "cpu": "cpu", "mem": "mem", "memory": "mem", "gres": "gres/card", "node": "node"}
 CLOSED = re.compile(r"Invalid (qos|account)|not permitted to use this partition|(QOS|Account)NotAllowed")
 
 
@@ -61,8 +67,9 @@ def cause_by_slurm(text):
     return "association" if whose == "Assoc" else "qos", FIELDS[verb + rest], TRES[tres.lower()]
 
 
-def cause_by_us(verdict):
-    if not verdict.breaches:
+def cause_by_us(verdict, said):
+    """A job in a closed place may be over a limit as well. Slurm then names whichever it has looked at last."""
+    if not verdict.breaches or (verdict.closed and said == "closed"):
         return "closed" if verdict.closed else None
     limit = verdict.breaches[0].limit
     return "qos" if limit.holder.kind == "qos" else "association", limit.field, limit.tres
@@ -72,7 +79,7 @@ def submit_all(cluster, requests):
     """For each, what sbatch said: a job's id, or why it is refused."""
     lines = [
         f"setpriv --reuid={one.user} --regid={one.user} --clear-groups "
-        f"sbatch --parsable -D/ -o/dev/null {shlex.join(one.options)} --wrap=true 2>&1 | paste -sd' '"
+        f"sbatch --parsable -D/ -o/dev/null {shlex.join(one.options)} --wrap='exec sleep 600' 2>&1 | paste -sd' '"
         for one in requests
     ]
     return cluster.run("\n".join(lines)).stdout.splitlines()
@@ -85,18 +92,21 @@ def settled_queue(cluster):
     return {job: (state, reason) for job, state, reason in (row.split(" ", 2) for row in cluster.queue("%i %T %r"))}
 
 
-def predictions(view, requests):
-    """What becomes of each request, if they are submitted in this order to an empty cluster."""
+def predictions(view, requests, nodes):
+    """What becomes of each request, if they are submitted in this order to an empty cluster.
+
+    `nodes` has those that Slurm has picked for each. They only count for the requests after it.
+    """
     policy = as_running(view)
     usage = Usage(policy, spent=lambda: view.ask(SPENT))
-    for one in requests:
+    for one, picked in zip(requests, nodes):
         association = policy.association(one.user, one.account, one.partition)
         place = Place(association, one.partition, one.qos or policy.default_qos(association))
-        size = {"minutes": one.minutes, "minutes_left": one.minutes, "tres": one.tres, "nodes": ",".join(one.nodes)}
+        size = {"minutes": one.minutes, "minutes_left": one.minutes, "tres": one.tres}
         job = ("", "", one.user, association.name, (one.partition,), (place.qos,))
         verdict = at_submission(policy, usage, Job(*job, pending=True, **size), place)
         if verdict.outcome != REFUSED:
-            usage.add(Job(*job, pending=verdict.outcome == WAITS, **size), association)
+            usage.add(Job(*job, pending=verdict.outcome == WAITS, nodes=picked, **size), association)
         yield verdict
 
 
@@ -125,16 +135,20 @@ def test_slurm_does_what_we_say(start, seed):
     for number in range(ROUNDS):
         policy, requests = random_limits(rng), [random_request(rng) for _ in range(JOBS_PER_ROUND)]
         apply_and_await(cluster, policy, number)
-        predicted = list(predictions(cluster.view(SPENT), requests))
+        empty = cluster.view(SPENT)
         answers, queue = submit_all(cluster, requests), settled_queue(cluster)
+        nodes = dict(row.split("|") for row in cluster.queue("%i|%N"))
+        predicted = predictions(empty, requests, [nodes.get(answer.split()[-1], "") for answer in answers])
         waiting = verdicts_in_queue(cluster.view(JOBS, SPENT))
         assert len(answers) == len(requests)
         for request, verdict, answer in zip(requests, predicted, answers):
             state, reason = queue.get(answer.split()[-1], (None, answer))
-            outcome = {None: REFUSED, "PENDING": WAITS, "CONFIGURING": STARTS}[state]
+            outcome = {None: REFUSED, "PENDING": WAITS, "RUNNING": STARTS}[state]
             by_slurm = outcome, None if outcome == STARTS else cause_by_slurm(reason)
             now = waiting.get(answer.split()[-1], verdict)
-            assert (verdict.outcome, cause_by_us(now)) == by_slurm, (number, request, reason, str(now), policy)
+            assert (verdict.outcome, cause_by_us(now, by_slurm[1])) == by_slurm, (
+                f"{number} {request} {reason}; {now}\n{queue}\n{policy}"
+            )
             seen[by_slurm] += 1
         cluster.run("scancel --partition=p1; scancel --partition=p2; scancel --partition=p3")
         cluster.wait("an empty queue", '[ -z "$(squeue -h)" ]')

@@ -13,7 +13,9 @@ from slurm_sandbox import Sandbox, SandboxError
 from slurm_sandbox.host import wait_for
 from slurm_sandbox.roots import cached_root, release_of
 
+from plugins.module_utils._model.packing import packed
 from plugins.module_utils._model.view import POLICY, View
+from plugins.module_utils._preview.captured import CaptureOrder
 from plugins.plugin_utils.inputs import Inputs
 from plugins.plugin_utils.view_file import collection_digest
 
@@ -171,10 +173,10 @@ class Cluster(Sandbox):
         given = {"questions": [question.name for question in (POLICY, *questions)], "settings": {}}
         return View.loaded(self.engine(given)["view"])
 
-    def capture(self, users=(), groups=(), jobs=(), days=14):
-        """The text of a captured view, with what an inventory names."""
-        wanted = {"users": users, "groups": groups, "jobs": jobs, "days": days, "collection": collection_digest()}
-        return self.engine({"capture": wanted, "settings": {}})["text"]
+    def capture(self, jobs=(), days=14):
+        """The text of a captured view, which has these jobs whatever their age."""
+        order = packed(CaptureOrder(collection_digest(), days, jobs=jobs))
+        return self.engine({"capture": order, "settings": {}})["text"]
 
     def history(self, name=""):
         return self.engine({"history_of": name, "settings": {}})["events"]

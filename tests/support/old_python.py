@@ -12,12 +12,18 @@ _ARGUMENTS = {
     "qos": {"name": "long"},
     "usage_ledger": {"cluster": "phoebe", "ledger": []},
 }
+_VARIABLES = {
+    "capture": {"slurm_policy_cluster": "phoebe", "slurm_policy_view": "view.json"},
+    "explain": {"slurm_policy_cluster": "phoebe", "slurm_policy_explain_user": "alice"},
+}
 
 
 def messages_by_module(site):
     names = sorted(path.stem for path in ROOT.glob("plugins/modules/*.py"))
     names.remove("other_hosts")  # an action alone, which calls some of the others
     tasks = [{f"hpc_policy.slurm.{name}": _ARGUMENTS.get(name, {}), "register": name} for name in names]
+    for task in tasks:
+        task["vars"] = _VARIABLES.get(task["register"], {})
     results = site.tasks("".join(f"- {json.dumps(task)}\n" for task in tasks))
     return {name: results[name].get("msg", "") for name in names}
 

@@ -2,31 +2,30 @@
 
 from typing import NamedTuple
 
-from support.cluster import CLOUD
-
-NODES = ("n1", "n2", "n3", "n4")
 PARTITIONS = ("p1", "p2", "p3")
-# The nodes are powered down, and large enough for every job. So nothing but policy keeps a job from getting them.
-# With no weights, the scheduler takes the jobs in the order of their submission.
+# The nodes claim room for every job, so nothing but policy keeps a job from starting. With no weights, the scheduler
+# takes the jobs in the order of their submission. A count-only GRES stands for GPUs, which would each need a file.
 SETTINGS = [
-    "NodeName=n[1-4] CPUs=400 RealMemory=1000000 Gres=gpu:128 State=CLOUD",
-    "PartitionName=p1 Nodes=n[1-4]",
-    "PartitionName=p2 Nodes=n[1-4]",
-    "PartitionName=p3 Nodes=n[1-4] AllowAccounts=mid,other",
-    *CLOUD,
+    "NodeName=gpu1 Port=6821 CPUs=400 RealMemory=1000000 Gres=gpu:4,card:128",
+    "NodeName=gpu2 Port=6822 CPUs=400 RealMemory=1000000 Gres=gpu:4,card:128",
+    "GresTypes=gpu,card",
+    "AccountingStorageTRES=gres/card",
+    "PartitionName=p1 Nodes=gpu[1-2]",
+    "PartitionName=p2 Nodes=gpu[1-2]",
+    "PartitionName=p3 Nodes=gpu[1-2] AllowAccounts=mid,other",
     "PriorityWeightFairshare=0",
     "PriorityWeightQOS=0",
     "PriorityCalcPeriod=1-0",
     "SchedulerType=sched/builtin",
     "SchedulerParameters=sched_interval=1,batch_sched_delay=0,sched_min_interval=0",
 ]
-GRES = "NodeName=gpu[1-2] Name=gpu File=/dev/gpu[0-3]\nNodeName=n[1-4] Name=gpu File=/dev/card[0-127]\n"
+GRES = "Name=gpu File=/dev/gpu[0-3]\nName=card Count=128 Flags=CountOnly\n"
 
 _QOS = ("normal", "q1", "q2", "q3")
 _PARENTS = {"top": "root", "mid": "top", "low": "mid", "other": "root"}
 _MEMBERS = {"top": ["alice"], "mid": ["alice", "bob"], "low": ["bob", "carol"], "other": ["carol"]}
 _DEFAULT_ACCOUNTS = {"alice": "mid", "bob": "low", "carol": "other"}
-_UNITS = {"cpu": 2, "mem": 200, "gres/gpu": 1, "node": 1}  # about what a job asks for
+_UNITS = {"cpu": 2, "mem": 200, "gres/card": 1, "node": 1}  # about what a job asks for
 
 
 class Request(NamedTuple):
@@ -34,20 +33,20 @@ class Request(NamedTuple):
     account: str
     partition: str
     qos: str
-    nodes: tuple
+    nodes: int  # it names none, since a waiting job would keep all later ones off those
     per_node: dict
     minutes: int
 
     @property
     def tres(self):
-        counts = {name: count * len(self.nodes) for name, count in self.per_node.items() if count}
-        return {**counts, "node": len(self.nodes)}
+        counts = {name: count * self.nodes for name, count in self.per_node.items() if count}
+        return {**counts, "node": self.nodes}
 
     @property
     def options(self):
-        cpus, mem, gpus = self.per_node.values()
-        words = [f"-p{self.partition}", f"-N{len(self.nodes)}", f"-w{','.join(self.nodes)}", f"-t{self.minutes}"]
-        optional = {f"-A{self.account}": self.account, f"-q{self.qos}": self.qos, f"--gres=gpu:{gpus}": gpus}
+        cpus, mem, cards = self.per_node.values()
+        words = [f"-p{self.partition}", f"-N{self.nodes}", f"-t{self.minutes}"]
+        optional = {f"-A{self.account}": self.account, f"-q{self.qos}": self.qos, f"--gres=card:{cards}": cards}
         return [*words, f"-c{cpus}", f"--mem={mem}", *(word for word, is_given in optional.items() if is_given)]
 
 
@@ -59,8 +58,8 @@ def random_request(rng):
         account=rng.choice([*own * 8, *[""] * 4, rng.choice(list(_MEMBERS))]),
         partition=rng.choice([*PARTITIONS[:2] * 2, PARTITIONS[2]]),
         qos=rng.choice([*_QOS, "", ""]),
-        nodes=tuple(sorted(rng.sample(NODES, rng.choice([1, 1, 1, 2])))),
-        per_node={"cpu": rng.randint(1, 4), "mem": 100 * rng.randint(1, 4), "gres/gpu": rng.choice([0, 0, 1, 2])},
+        nodes=rng.choice([1, 1, 1, 2]),
+        per_node={"cpu": rng.randint(1, 4), "mem": 100 * rng.randint(1, 4), "gres/card": rng.choice([0, 0, 1, 2])},
         minutes=rng.choice([10, 20, 30, 60]),
     )
 

@@ -108,7 +108,12 @@ def test_a_change_that_nobody_feels_says_why(old, new, why):
 
 def test_nothing_is_felt_that_is_not_enforced():
     facts = Facts("phoebe", (24, 11), {"accountingstorageenforce": "associations"})
-    assert [line.rpartition(": ")[2] for line in lines(lab(), lab(max_jobs=1, qos=["normal"]), facts)] == [
+    assert [
+        line.rpartition(": ")[2]
+        for line in lines(
+            lab(), {"accounts": {"lab": {"users": ["alice", "bob"], "max_jobs": 1, "qos": ["normal"]}}}, facts
+        )
+    ] == [
         "AccountingStorageEnforce lacks `limits`",
         "AccountingStorageEnforce lacks `qos`, so everybody may use every QOS",
     ]
@@ -119,7 +124,7 @@ def outcomes(policy, account, user, seed):
     rng, usage, found = random.Random(seed), Usage(policy), []
     for _ in range(25):
         partition, qos = rng.choice(PARTITIONS), rng.choice(["normal", "q1", "q2", "q3"])
-        tres = {"cpu": rng.randint(1, 4), "mem": 100 * rng.randint(1, 4), "gres/gpu": rng.randint(0, 2), "node": 1}
+        tres = {"cpu": rng.randint(1, 4), "mem": 100 * rng.randint(1, 4), "gres/card": rng.randint(0, 2), "node": 1}
         size = {"minutes": (minutes := rng.choice([10, 30, 60])), "minutes_left": minutes, "tres": tres}
         place = Place(policy.association(user, account, partition), partition, qos)
         job = ("", "", user, account, (partition,), (qos,))

@@ -76,7 +76,7 @@ def test_a_section_that_replaces_another_names_both_files(site):
 
 def test_the_table_of_warnings_has_exactly_the_names_that_are_used():
     source = "".join(path.read_text() for path in ROOT.glob("plugins/**/*.py"))
-    used = set(re.findall(r'(?:Notice\(\s*|\.warn\(|yield \(?)"([a-z_]+)",', source))
+    used = set(re.findall(r'(?:Notice\(\s*|\.warn\(|yield (?:from \(\()?)"([a-z_]+)",', source))
     assert {name for name in used if "_" in name} == WARNINGS.keys()
 
 
@@ -103,7 +103,9 @@ def test_units_that_mislead(field, value, name):
 
 def test_units_that_mislead_in_the_ledger():
     entry = {"id": "a", "account": "lab", "reason": "test", "refund": {"tres_minutes": {"cpu": "3M"}}}
-    assert [(one.name, one.about) for one in parse_ledger({"ledger": [entry]}, False, 0).warnings] == [("binary_unit", ("a",))]
+    assert [(one.name, one.about) for one in parse_ledger({"ledger": [entry]}, False, 0).warnings] == [
+        ("binary_unit", ("a",))
+    ]
 
 
 @pytest.mark.parametrize(
@@ -126,7 +128,9 @@ def test_dates_with_two_readings_or_none():
             moment(text)
 
 
-@pytest.mark.parametrize(("other", "meant"), [("21/03/2026", "2026-04-01"), ("03/21/2026", "2026-01-04"), ("2026-03-21", "01/04/2026")])
+@pytest.mark.parametrize(
+    ("other", "meant"), [("21/03/2026", "2026-04-01"), ("03/21/2026", "2026-01-04"), ("2026-03-21", "01/04/2026")]
+)
 def test_one_date_of_a_column_shows_how_to_read_the_others(tmp_path, other, meant):
     file = tmp_path / "ledger.csv"
     file.write_text(f"id,job,start,refund,reason\na,1,01/04/2026,all,x\nb,2,{other},all,x\n")

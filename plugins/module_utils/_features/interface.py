@@ -11,8 +11,8 @@ from .._limits.impact import Impact
 from .._model.cluster import Node
 from .._model.declared import Declared
 from .._model.errors import Path, Problem
-from .._model.notices import Notice
 from .._model.generated import GeneratedPartition
+from .._model.notices import Notice
 from .._model.objects import Key, State
 from .._model.settings import Settings
 from .._model.view import NODES, View
@@ -85,6 +85,7 @@ class Contribution:
     generated: Sequence[GeneratedPartition] | None = None  # all that there are to be
     remembered: Mapping[str, Any] = field(default_factory=dict)  # for the fields of the FeatureRecord
     goal: object = None  # for the plan id: what it is heading for, whatever the queue holds. It must be fit for JSON.
+    waits_for_jobs: bool = False  # it would change more, and come nearer to its goal, if the queue were empty
     problems: Sequence[Problem] = ()
     warnings: Sequence[Notice] = ()
     consequences: Callable[[Outcome], Consequences] = _no_consequences  # pure, like the rest

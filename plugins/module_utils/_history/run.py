@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from .._ledger.journal import Journal
@@ -13,6 +13,7 @@ from .._plan.change import CREATE, REMOVE, Change
 
 FORMAT = 1
 APPLIED, FAILED, INTERRUPTED = "applied", "failed", "interrupted"
+CLOCK_SLACK = 60  # seconds by which the clocks of slurmdbd and of the controller may differ
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Run:
     last_transaction: int | None = None  # None unless it came to its end
     ended: int = 0  # or when it last sent a command
     outcome: str = INTERRUPTED
-    not_done: Sequence[Change] = field(default=())
+    not_done: Sequence[Change] = ()
 
     def settled(self, live: State, journal: Journal | None) -> Run:
         """For one that did not come to its end: with only what Slurm and the journal show that it has done."""
@@ -69,7 +70,8 @@ def _split(change: Change, live: State) -> tuple[Change | None, Change | None]:
         return None, change
     made = [name for name, value in change.after.items() if now.get(name, "") == value]
     rest = [name for name in change.after if name not in made]
-    return _with_only(change, made) if made or change.action == CREATE else None, _with_only(change, rest) if rest else None
+    part = _with_only(change, made) if made or change.action == CREATE else None
+    return part, _with_only(change, rest) if rest else None
 
 
 def _with_only(change: Change, names: Sequence[str]) -> Change:

@@ -11,11 +11,10 @@ from .._kinds.registry import KINDS, references
 from .._model.names import lower
 from .._model.objects import ACCOUNT, ASSOCIATION, PARTITION, USER, Key
 from .._plan.change import Change
-from .run import APPLIED, Run
+from .run import APPLIED, CLOCK_SLACK, Run
 from .transactions import Transaction
 
 Event = dict[str, Any]
-CLOCK_SLACK = 60  # seconds by which slurmdbd's clock may be behind the controller's
 
 
 class Subject(NamedTuple):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from .._model.objects import ACCOUNT, ASSOCIATION, QOS, USER, Key
@@ -42,9 +42,9 @@ class Transaction(NamedTuple):
     mentions: Sequence[Key] = ()
 
 
-def understood(rows: Iterable[Row], numbers: Numbers) -> Iterator[Transaction]:
+def understood(rows: Sequence[Row], numbers: Numbers) -> Iterator[Transaction]:
     """Those that are about policy. `rows` are in the order of their ids."""
-    associations = dict(numbers.associations)
+    associations, qos = dict(numbers.associations), _QosNames(rows, numbers.qos)
     for row in rows:
         verb, __, table = row.action.partition(" ")
         values = dict(_assignments(row.info))
@@ -53,19 +53,47 @@ def understood(rows: Iterable[Row], numbers: Numbers) -> Iterator[Transaction]:
             associations[row.where.rpartition("=")[2]] = key if key.user else Key(ACCOUNT, key.name)
         if table.startswith("Account Coord"):
             yield from _of_coordinators(row, verb)
-        elif verb in _VERBS and (objects := _objects(row, table, associations, numbers)):
-            details, qos = _details(row, values, numbers)
-            yield Transaction(row, _VERBS[verb], objects, details, [Key(QOS, name) for name in qos])
+        elif row.action == "Remove QOS":
+            yield qos.removal(row)
+        elif verb in _VERBS and (objects := _objects(row, table, associations)):
+            qos.learn_from(row)
+            details, named = _details(row, values, numbers._replace(qos=qos.by_id))
+            yield Transaction(row, _VERBS[verb], objects, details, [Key(QOS, name) for name in named])
 
 
-def _objects(row: Row, table: str, associations: Mapping[str, Key], numbers: Numbers) -> list[Key]:
-    ids = re.findall(r"[0-9]+", row.where)
+class _QosNames:
+    """The log has the name of a QOS that is added, and the id of one that is removed. Slurm gives an id out again."""
+
+    def __init__(self, rows: Sequence[Row], today: Mapping[str, str]) -> None:
+        last_added = {row.where: row.id for row in rows if row.action == "Add QOS"}
+        self._ids_from = {last_added[name]: number for number, name in today.items() if name in last_added}
+        self.by_id = {number: name for number, name in today.items() if name not in last_added}
+        self._without_id: list[str] = []
+
+    def learn_from(self, row: Row) -> None:
+        if row.action == "Add QOS" and row.id in self._ids_from:
+            self.by_id[self._ids_from[row.id]] = row.where
+        elif row.action == "Add QOS":
+            self._without_id.append(row.where)
+
+    def removal(self, row: Row) -> Transaction:
+        ids = re.findall(r"[0-9]+", row.where)
+        names = [self.by_id.pop(number) for number in ids if number in self.by_id]
+        unknown, details = len(ids) - len(names), ""
+        if unknown:
+            names += self._without_id
+            if unknown >= len(self._without_id):
+                self._without_id = []
+            else:
+                details = f"perhaps, as slurmdbd has logged only the id ({', '.join(ids)})"
+        return Transaction(row, "remove", [Key(QOS, name) for name in names], details)
+
+
+def _objects(row: Row, table: str, associations: Mapping[str, Key]) -> list[Key]:
     if table == "Associations":
-        return [associations[number] for number in ids if number in associations]
+        return [associations[number] for number in re.findall(r"[0-9]+", row.where) if number in associations]
     if table not in _KINDS:
         return []
-    if table == "QOS" and row.action.startswith("Remove"):
-        return [Key(QOS, numbers.qos[number]) for number in ids if number in numbers.qos]
     names = [row.where] if row.action.startswith("Add") else re.findall(r"'([^']*)'", row.where)
     return [Key(_KINDS[table], name) for name in names]
 

@@ -15,10 +15,10 @@ from .._kinds.association import DELTAS
 from .._kinds.registry import FIELDS, KINDS, SECTIONS, SPELLINGS
 from .._model.declared import EVERY_PARTITION, Declared
 from .._model.errors import BadValue, Path, Problem
-from .._model.notices import Notice, names_of
 from .._model.fields import Field
 from .._model.generated import is_generated_qos
 from .._model.names import lower, parse_name
+from .._model.notices import Notice, names_of
 from .._model.objects import ACCOUNT, ASSOCIATION, NEVER_REMOVED, PARTITION, QOS, USER, Key, Values
 from .._model.probes import REQUEST_OPTIONS, Probe
 from .._model.tres import Tres, amount

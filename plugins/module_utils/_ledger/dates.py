@@ -1,4 +1,4 @@
-"""Dates as people and spreadsheets write them. Without an offset, a time is in this host's zone, as in sacct's output."""
+"""Dates as people and spreadsheets write them. Without an offset, they are in this host's zone, as sacct's are."""
 
 from __future__ import annotations
 

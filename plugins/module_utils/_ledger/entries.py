@@ -9,8 +9,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from .._model.errors import BadValue, Path, Problem
-from .._model.notices import Notice
 from .._model.names import parse_name
+from .._model.notices import Notice
 from .._model.objects import ACCOUNT, ASSOCIATION, QOS, Key
 from .._model.tres import Tres, amounts
 from .._model.unit_traps import unit_traps

@@ -7,7 +7,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from .._model.cluster import RAW, WALL
-from .._model.errors import Problem
 from .._model.notices import Notice
 from .._model.objects import ACCOUNT, QOS, Key, State
 from .._model.tree import children_of

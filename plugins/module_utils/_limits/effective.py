@@ -1,6 +1,6 @@
 """What is in force for an association, a partition and a QOS: who may use them, and under which limits.
 
-It follows Slurm's acct_policy.c. Impact, warnings, probes and `explain` all ask this, and have no such rules themselves.
+It follows Slurm's acct_policy.c. Impact, warnings, probes and `explain` ask this, and have no such rules themselves.
 """
 
 from __future__ import annotations

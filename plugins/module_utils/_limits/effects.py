@@ -1,4 +1,4 @@
-"""What a plan changes for each person: where they may submit, and under which limits. People who are alike share a line."""
+"""What a plan changes for each person: where they may submit, and under which limits."""
 
 from __future__ import annotations
 
@@ -27,7 +27,9 @@ class _Seat(NamedTuple):
     open: Open
 
 
-def effects_of(before: Effective, after: Effective, changes: Sequence[Change], unjudged: Collection[Key]) -> list[Effect]:
+def effects_of(
+    before: Effective, after: Effective, changes: Sequence[Change], unjudged: Collection[Key]
+) -> list[Effect]:
     """`unjudged` has the objects that serve another purpose than to be used by people."""
     survey = _Survey(before, after)
     people: defaultdict[What, list[_Member]] = defaultdict(list)
@@ -92,7 +94,9 @@ class _Survey:
         moves, partitions = self._access(*seats)
         yield from moves
         if moves:
-            self._access_moved.update(partitions, *keys, *(policy.chain(Key(ACCOUNT, member[0])) for policy in self._policies))
+            self._access_moved.update(
+                partitions, *keys, *(policy.chain(Key(ACCOUNT, member[0])) for policy in self._policies)
+            )
         if all(keys):
             yield from self._defaults(keys[0], keys[1])
             yield from self._moved_limits(member, keys, seats)
@@ -146,7 +150,8 @@ class _Survey:
             in_force = [tuple(policy.qos_in_force(*pair)) for policy in self._policies]
             groups[old[pair], new[pair], tuple(in_force)].append(pair)
         reach = cache(Reach.of)
-        whole, where = Comparison(), defaultdict(list)
+        whole = Comparison()
+        where: defaultdict[What, list[tuple[str, str]]] = defaultdict(list)
         for pairs in groups.values():
             sides = [(before, old[pairs[0]]), (after, new[pairs[0]])]
             found = compare(*(Side(policy.limits(Place(key, *pairs[0])), reach(policy, key)) for policy, key in sides))
@@ -202,7 +207,8 @@ class _Survey:
     @cached_property
     def _in_use(self) -> set[Key]:
         """The QOS, accounts and associations under which a job can be submitted after the plan."""
-        after, found = self._policies[1], set()
+        after = self._policies[1]
+        found: set[Key] = set()
         for keys in self._members[1].values():
             for key in (key for key in keys if after.open_to(key)):
                 found.update(after.chain(key), self._qos_in(after, after.open_to(key)))

@@ -24,10 +24,11 @@ class HiddenLimits:
             if rules.get("qos") and admits(rules, qos.name):
                 winners = self._winners(Place(ROOT, partition, qos.name), qos, field).values()
                 for other in {winner.holder for winner in winners}:
-                    yield f"In partition {partition}, {field} of its {other} replaces that of a QOS without OverPartQOS."
+                    winner = f"{field} of its {other}"
+                    yield f"In partition {partition}, {winner} replaces that of a QOS without OverPartQOS."
 
     def by_qos(self, key: Key, field: str) -> list[str]:
-        """For an association or an account. That some QOS allow more is usual, unless the limit is meant to stop all."""
+        """For an association or an account. It is usual that some QOS allow more, unless the limit is 0."""
         if field not in self._can_be_hidden:
             return []
         pairs = self._policy.open_to(key) if key.kind == ASSOCIATION else self._open_below.get(key, frozenset())

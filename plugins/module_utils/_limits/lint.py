@@ -18,8 +18,8 @@ from .effective import Effective
 from .hidden import HiddenLimits
 
 LOGIN_NOT_LOADED = (
-    "slurmctld refuses the jobs of a user whose login was made after their association, until it looks for logins "
-    "again. Run `scontrol reconfigure`."
+    "slurmctld refuses the jobs of a user whose login was made after their association, until it loads its users "
+    "again. Run `scontrol reconfigure`, or before Slurm 23.11 restart slurmctld."
 )
 _SIZE_LIMITS = (
     "max_tres_per_job",

@@ -15,7 +15,7 @@ def in_words(pairs: Iterable[tuple[str, str]], partitions: Collection[str]) -> s
     for partition, names in choices.items():
         alike[", ".join(names)].append(partition)
     parts = []
-    for names, members in alike.items():
+    for words, members in alike.items():
         is_everywhere = len(members) > 1 and set(members) == set(partitions)
-        parts.append(f"QOS {names} in {'every partition' if is_everywhere else ', '.join(members)}")
+        parts.append(f"QOS {words} in {'every partition' if is_everywhere else ', '.join(members)}")
     return "; ".join(parts)

@@ -28,8 +28,8 @@ class Rule(NamedTuple):
     needs: Difference = SUPPORTED
 
 
-# The scheduler's order. It looks at the first list before it picks nodes, and at the second afterwards. Within a list it
-# takes one holder after the other: the two QOS, the association, and the accounts above it.
+# The scheduler's order. It looks at the first list before it picks nodes, and at the second afterwards. Within a list
+# it takes one holder after the other: the two QOS, the association, and the accounts above it.
 BEFORE_NODES = (
     Rule("grp_jobs", "grp_jobs", RUNNING, ALL),
     Rule("grp_wall", "grp_wall", TIME, ALL, is_budget=True),

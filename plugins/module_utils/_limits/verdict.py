@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from .._model.cluster import Job
 from .._model.releases import SUBMISSION_CHECKS_BOTH_QOS_APART
-from .effective import OWN_LEVEL, Effective, Limit, Place
+from .effective import OWN_LEVEL, Effective, Limit, Place, numbers
 from .rules import (
     ALL,
     BEFORE_NODES,
@@ -29,7 +29,7 @@ from .usage import Usage
 REFUSED, WAITS, STARTS = "refused", "waits", "starts"
 _LOOKED_AT_TOGETHER = ("max_tres_per_user", "grp_tres")
 # Among equal limits on nodes, Slurm names the first of these.
-_NODE_LIMITS = ("max_tres_per_account", "max_tres_per_job", "max_tres_per_user", "grp_tres")
+_ON_NUMBER_OF_NODES = ("max_tres_per_account", "max_tres_per_job", "max_tres_per_user", "grp_tres")
 
 
 class Breach(NamedTuple):
@@ -58,7 +58,7 @@ class Breach(NamedTuple):
 class Verdict(NamedTuple):
     outcome: str
     closed: str = ""  # why the place is not open to the job, if that is the cause
-    breaches: Sequence[Breach] = ()  # Slurm names the first
+    breaches: Sequence[Breach] = ()  # Slurm names the first. Where the place is closed too, it may name either.
 
     def __str__(self) -> str:
         return self.closed or (str(self.breaches[0]) if self.breaches else "")
@@ -83,15 +83,20 @@ def at_submission(policy: Effective, usage: Usage, job: Job, place: Place) -> Ve
 
 def in_queue(policy: Effective, usage: Usage, job: Job, place: Place) -> Verdict:
     """For a pending job."""
-    if closed := policy.closed(place):
-        return Verdict(WAITS, closed)
+    closed = policy.closed(place)
     limits = [limit for limit in policy.limits(place) if limit.rule.measure != QUEUED and not limit.is_relative]
-    breaches = []
+    case, breaches = _Case(policy, usage, job, place), []
     for limit in limits:
-        asked = _asked(job, limit, _counted_minutes(policy, usage, job, place, limit, limits))
-        if asked is not None and (breach := _breach(policy, usage, job, place, limit, asked)):
+        asked = _asked(job, limit, _counted_minutes(case, limit, limits))
+        if asked is not None and (breach := _breach(case, limit, asked)):
             breaches.append(breach)
-    return Verdict(WAITS, breaches=sorted(breaches, key=_turn_in_scheduler)) if breaches else Verdict(STARTS)
+    breaches.sort(key=_turn_in_scheduler)
+    most, nodes = _most_nodes(case, limits), job.tres.get("node", 0)
+    if most and nodes > most.amount:
+        same = most.field, most.tres, most.holder
+        breaches = [one for one in breaches if (one.limit.field, one.limit.tres, one.limit.holder) != same]
+        breaches.insert(sum(one.limit.rule in BEFORE_NODES for one in breaches), Breach(most, nodes))
+    return Verdict(WAITS if closed or breaches else STARTS, closed, breaches)
 
 
 def _asked(job: Job, limit: Limit, minutes: int | None) -> int | None:
@@ -159,10 +164,16 @@ def _turn_at_submission(limit: Limit) -> tuple[object, ...]:
 # In the scheduler
 
 
-def _counted_minutes(
-    policy: Effective, usage: Usage, job: Job, place: Place, limit: Limit, limits: Sequence[Limit]
-) -> int | None:
+class _Case(NamedTuple):
+    policy: Effective
+    usage: Usage
+    job: Job
+    place: Place
+
+
+def _counted_minutes(case: _Case, limit: Limit, limits: Sequence[Limit]) -> int | None:
     """A job's time limit, as a limit counts it."""
+    policy, usage, job, place = case
     if job.minutes is None:
         return 1 if limit.rule.is_budget else None  # a budget that is used up stops the shortest job too
     if not policy.has_flag(place.qos, "UsageFactorSafe"):
@@ -175,7 +186,8 @@ def _counted_minutes(
     return minutes
 
 
-def _breach(policy: Effective, usage: Usage, job: Job, place: Place, limit: Limit, asked: int) -> Breach | None:
+def _breach(case: _Case, limit: Limit, asked: int) -> Breach | None:
+    policy, usage, job, place = case
     rule, association = limit.rule, place.association
     wants_none = bool(limit.tres) and not asked
     if rule.is_budget and "safe" not in policy.enforced:
@@ -204,11 +216,29 @@ def _further_nodes(job: Job, in_use: set[str]) -> int:
 
 def _turn_in_scheduler(breach: Breach) -> tuple[object, ...]:
     limit = breach.limit
-    if limit.rule in BEFORE_NODES:
-        return 0, limit.level, RULES.index(limit.rule)
-    # Before it picks nodes, Slurm compares their number with the lowest limit on it.
-    if limit.tres == "node" and limit.rule.name in _NODE_LIMITS and breach.is_for_ever:
-        if limit.level < OWN_LEVEL:
-            return 1, limit.amount, 0, _NODE_LIMITS.index(limit.field)
-        return 1, limit.amount, limit.level, limit.field != "grp_tres"
-    return 2, limit.level, RULES.index(limit.rule), tres_order(limit.tres)
+    return limit.rule not in BEFORE_NODES, limit.level, RULES.index(limit.rule), tres_order(limit.tres)
+
+
+def _most_nodes(case: _Case, limits: Sequence[Limit]) -> Limit | None:
+    """The one limit with which Slurm compares a job's number of nodes before it picks them."""
+    on_nodes = [limit for limit in limits if limit.tres == "node" and limit.rule.name in _ON_NUMBER_OF_NODES]
+    of_qos = [limit for limit in on_nodes if limit.level < OWN_LEVEL]
+    of_qos.sort(key=lambda limit: _ON_NUMBER_OF_NODES.index(limit.field))
+    lowest = min(of_qos, key=lambda limit: limit.amount, default=None)
+    skipped = "max_tres_per_job" if any(limit.field != "grp_tres" for limit in of_qos) else ""
+    others = [limit for limit in on_nodes if limit.level >= OWN_LEVEL and limit.field != skipped]
+    last_level = None  # it looks no further up than to the first group limit that is lower
+    for limit in sorted(others, key=lambda limit: (limit.level, limit.field != "grp_tres")):
+        seen = _with_first_factor_only(case, limit)
+        if last_level in (None, limit.level) and (lowest is None or seen.amount < lowest.amount):
+            lowest, last_level = seen, limit.level if limit.field == "grp_tres" else last_level
+    return lowest
+
+
+def _with_first_factor_only(case: _Case, limit: Limit) -> Limit:
+    """In this one check, Slurm overlooks the LimitFactor of the second QOS."""
+    state = case.policy.state
+    first = case.policy.qos_in_force(case.place.partition, case.place.qos)[0]
+    if state.get(first, {}).get("limit_factor"):
+        return limit
+    return limit._replace(amount=numbers(state[limit.holder][limit.field])["node"], factor=1.0)

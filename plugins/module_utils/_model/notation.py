@@ -43,7 +43,9 @@ def _numbers(ranges: str) -> Iterator[str]:
 def task_numbers(job: str) -> list[int]:
     """Of the pending part of an array, such as 7_[1-9:2,20%4]. Empty for any other job."""
     parts = re.findall(r"([0-9]+)(?:-([0-9]+)(?::([0-9]+))?)?", job.partition("[")[2].partition("%")[0])
-    return [number for first, last, step in parts for number in range(int(first), int(last or first) + 1, int(step or 1))]
+    return [
+        number for first, last, step in parts for number in range(int(first), int(last or first) + 1, int(step or 1))
+    ]
 
 
 def not_among(nodes: Iterable[str], lists: Iterable[str]) -> list[str]:

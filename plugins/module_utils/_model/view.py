@@ -36,7 +36,7 @@ QOS_USAGE: Question[Mapping[Key, int]] = Question("raw usage of QOS")
 # The minutes that budgets have counted: of each TRES, and of WALL. It has the QOS, accounts and associations with any.
 SPENT: Question[Mapping[Key, Mapping[str, int]]] = Question("spent minutes")
 HAS_LOGIN: Question[bool] = Question("login")  # of a user's name
-USERS_WITHOUT_UID: Question[frozenset[str]] = Question("users whose uid slurmctld lacks")
+UNLOADED_USERS: Question[frozenset[str]] = Question("users whose login slurmctld has not loaded")
 GROUP_MEMBERS: Question[Sequence[str] | None] = Question("group")  # of a Unix group's name; None if it is unknown
 
 # Host: for each feature that has asked the hosts something, this host's answer.

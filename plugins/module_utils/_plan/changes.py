@@ -84,5 +84,5 @@ def digest(cluster: str, changes: Sequence[Change], features: object) -> str:
     How much of a feature can go depends on the queue. So `features`, the state that they are heading for, stands in.
     """
     own = [[change.key, change.action, change.before, change.after] for change in changes if not change.is_generated]
-    content = [cluster, *own, *([features] if len(own) < len(changes) else [])]
+    content = [cluster, *own, *([] if features is None else [features])]
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16] if changes else ""

@@ -14,12 +14,11 @@ from .._kinds.registry import FIELDS, KINDS, references
 from .._model.cluster import Facts, Live
 from .._model.declared import Declared
 from .._model.errors import Problem, listed, suggestion
-from .._model.tres import tres_suggestion
 from .._model.fields import Field
 from .._model.generated import is_generated_qos
 from .._model.objects import ACCOUNT, ASSOCIATION, QOS, USER, Key
 from .._model.releases import SUPPORTED, Difference, release
-from .._model.tres import Tres, amounts
+from .._model.tres import Tres, amounts, tres_suggestion
 from .._model.values import items
 from .._model.vocabulary import Vocabulary
 from .existence import DECLARED_ABSENT, DROPPED, UNDECLARED

@@ -8,9 +8,8 @@ from collections.abc import Mapping, Set
 
 from .._kinds.coordinators import USERS_ARE_COORDS
 from .._kinds.registry import FIELDS, initial, named_by, references
-from .._model.errors import Problem
-from .._model.notices import Notice, names_of
 from .._model.fields import Field
+from .._model.notices import Notice, names_of
 from .._model.objects import ACCOUNT, NORMAL, QOS, ROOT, USER, Key, Values, is_delta, overlaid
 from .._model.record import Claim, Reference
 from .._model.tree import accounts_by_user, users_by_account
@@ -138,7 +137,9 @@ def _as_created(draft: Draft, key: Key) -> dict[str, str]:
         if _is_gone(draft, key, other):
             values[name] = ROOT.name if name == "parent" else _without(values[name], member)
             if name not in given:
-                draft.warn("reference_gone", key, f"{key} comes back without {other} in its {name}, because that is gone.")
+                draft.warn(
+                    "reference_gone", key, f"{key} comes back without {other} in its {name}, because that is gone."
+                )
     # The row that a removed user left behind was stripped of their rights, so it does not say what they had.
     row_is_stripped = key.kind == USER and remembered is not None and key not in live.elsewhere
     if key in live.dormant and not row_is_stripped:

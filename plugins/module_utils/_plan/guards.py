@@ -105,8 +105,8 @@ def reservation_refusals(removed: Collection[Key], reservations: Mapping[str, Re
             yield Refusal(
                 RESERVATION,
                 f"{listed(going)} would be removed, but reservation {name} names that, so Slurm would purge the "
-                f"reservation at its next reconfigure. Change its Accounts with `scontrol update ReservationName={name}`"
-                ", or delete it.",
+                f"reservation at its next reconfigure. Delete it, or change its Accounts with `scontrol update "
+                f"ReservationName={name}`.",
             )
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from .._model.cluster import Facts, Live
 from .._model.declared import Declared
-from .._model.errors import InvalidPolicy, Problem
+from .._model.errors import InvalidPolicy
 from .._model.notices import Notice
 from .._model.record import Record
 from . import newer

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 from .._model.cluster import Live
 from .._model.declared import Declared
-from .._model.errors import Problem
 from .._model.notices import Notice
 from .._model.objects import (
     ACCOUNT,

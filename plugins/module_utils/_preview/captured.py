@@ -29,6 +29,16 @@ _ANEW = "Capture the view anew."
 
 
 @serializable
+class CaptureOrder(NamedTuple):
+    collection: str  # identifies the code that captures
+    days: int = 0  # for which the view has all jobs
+    # What the inventory names, since no list may have it.
+    users: Sequence[str] = ()
+    groups: Sequence[str] = ()
+    jobs: Sequence[str] = ()
+
+
+@serializable
 class Directory(NamedTuple):
     """The controller's Unix users and groups."""
 
@@ -53,7 +63,6 @@ TIME_ZONE: Question[str] = Question("time zone")  # a value for TZ; empty if it 
 
 
 def as_file(view: View, collection: str) -> str:
-    """`collection` identifies the code that has captured it."""
     known, large = dict(view.answers.known()), {}
     for key in [key for key in known if len(key) == 1]:
         text = serial.dumps(known[key])

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from .._model.command import Command
-from .._model.errors import Problem, listed
+from .._model.errors import listed
 from .._model.notices import Notice
 from .._model.objects import PARTITION, QOS, State
 from .._model.settings import Settings

@@ -13,8 +13,8 @@ from .._host.plan.marks import is_ours
 from .._limits.impact import Impact
 from .._model.declared import Declared
 from .._model.errors import InvalidPolicy, PolicyError, Problem
-from .._model.notices import Notice
 from .._model.generated import GeneratedPartition
+from .._model.notices import Notice
 from .._model.objects import Key
 from .._model.record import FeatureRecord
 from .._model.view import View
@@ -55,6 +55,10 @@ class Contributions:
     @property
     def goals(self) -> dict[str, object]:
         return {name: one.goal for name, one in self.by_feature.items()}
+
+    @property
+    def wait_for_jobs(self) -> bool:
+        return any(one.waits_for_jobs for one in self.by_feature.values())
 
     def record(self, old: FeatureRecord, owner: str | None) -> FeatureRecord:
         """As it is once the run is complete."""

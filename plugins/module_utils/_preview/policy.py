@@ -12,9 +12,8 @@ from .._ledger.preview import open_ledger
 from .._limits.effective import Effective, as_running
 from .._limits.lint import accounts_left_in_partitions, lint
 from .._model.declared import Declared
-from .._model.errors import Problem
-from .._model.notices import Acknowledged, Notice
 from .._model.effect import Effect
+from .._model.notices import Acknowledged, Notice
 from .._model.objects import PARTITION, State
 from .._model.record import Record
 from .._model.view import CONF_FILES, View
@@ -27,7 +26,7 @@ from .._plan.remit import Remit
 from .._slurm.conf.copies import ConfModel
 from .._slurm.conf.edit import ConfEdit
 from .._slurm.conf.hook_lines import is_hooked, site_values
-from .._slurm.conf.hooks import NODE_HOOKS, is_loaded
+from .._slurm.conf.hooks import HOOKS, NODE_HOOKS, SUBMIT_PLUGINS, is_loaded
 from .._slurm.conf.parsed import Conf
 from .conf_change import ConfChange, conf_change
 from .conf_checks import load_faults, refuse
@@ -80,7 +79,7 @@ def plan_policy(request: Request, declared: Declared, view: View) -> PolicyPlan:
 
     parts = _Parts(request, view, plan, features, consequences, change)
     changes = parts.changes()
-    plan_id = PlanId(digest(view.facts.cluster, changes, parts.goal()), ledger.digest if ledger else "")
+    plan_id = PlanId(digest(view.facts.cluster, changes, parts.goal(changes)), ledger.digest if ledger else "")
     before, after = as_running(view), Effective(objects, view.facts, view.partitions)
     impact, refusals = effects_on_jobs(plan, before, after, view, settings)
     removals = [one.key for one in plan.changes if one.is_removal]
@@ -127,10 +126,12 @@ class _Parts:
         of_files = files.changes(self.conf.path, self.view.host) if files else ()
         return [*self.plan.changes, *self.change.changes, *of_files]
 
-    def goal(self) -> object:
-        """What the features are heading for, and the site's own hooks that they are to run."""
+    def goal(self, changes: Sequence[Change]) -> object:
+        """What the features are heading for, and the site's own hooks that they are to run. None if they are there."""
+        if not self.features.wait_for_jobs and not any(change.is_generated for change in changes):
+            return None
         version, host = self.view.facts.version, self.view.host
-        site_hooks = {key: site_values(self.conf, key, version, host) for key in self.features.hooks}
+        site_hooks = {key: site_values(self.conf, key, version, host) for key in (*HOOKS, SUBMIT_PLUGINS)}
         return [sorted(self.request.parts), self.features.goals, site_hooks]
 
     def warnings(self, policy: Effective) -> list[Notice]:

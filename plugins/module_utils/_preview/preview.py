@@ -11,7 +11,7 @@ from .._ledger.preview import LedgerPreview, OpenLedger, open_ledger, preview_le
 from .._limits.impact import Impact
 from .._model.declared import Declared
 from .._model.effect import Effect
-from .._model.errors import InvalidPolicy, PolicyError, Problem, counted
+from .._model.errors import InvalidPolicy, PolicyError, counted
 from .._model.notices import Notice
 from .._model.objects import CONF_LINE, GENERATED_PARTITION, Key, State
 from .._model.view import CONF_FILES, View

@@ -7,7 +7,7 @@ from .._model.declared import Declared
 from .._model.errors import BadValue, Path, Problem
 from .._model.names import parse_name
 from .._model.objects import ASSOCIATION, USER, Key
-from .._model.view import GROUP_MEMBERS, HAS_LOGIN, USERS_WITHOUT_UID, View
+from .._model.view import GROUP_MEMBERS, HAS_LOGIN, UNLOADED_USERS, View
 
 
 def with_group_members(declared: Declared, view: View) -> Declared:
@@ -49,4 +49,4 @@ def logins_of(declared: Declared, view: View) -> Logins:
     users = {key.user for key in declared.present if key.kind == ASSOCIATION}
     missing = {user for user in users if not view.ask(HAS_LOGIN, user)}
     in_slurm = {user for user in users - missing if Key(USER, user) in view.live.objects}
-    return Logins(missing, not_loaded=in_slurm & view.ask(USERS_WITHOUT_UID) if in_slurm else set())
+    return Logins(missing, not_loaded=in_slurm & view.ask(UNLOADED_USERS) if in_slurm else set())

@@ -14,7 +14,7 @@ from .._slurm.conf.parsed import GENERATED, SET_ASIDE
 
 _COMMENT = re.compile(r"(?<!\\)#[^\r\n]*")
 _SECRET = re.compile(r'((?:pass|passwd|password|secret|token)\w*\s*=\s*)(?:"[^"\n]*"|\S+)', re.I)
-_IN_URL = re.compile(r"(://)[^/\s]*@|(://[^\s?]*\?)\S+")
+_URL = re.compile(r"://\S+")
 # Features copy these lines, and no key of theirs holds a secret.
 _OF_PARTITION = re.compile(r"\s*PartitionName\s*=", re.I)
 
@@ -50,4 +50,4 @@ def _of_conf(text: str) -> str:
 
 
 def _without_secrets(text: str) -> str:
-    return _IN_URL.sub(lambda match: match.group(1) or match.group(2), _SECRET.sub(r"\1withheld", text))
+    return _URL.sub("://withheld", _SECRET.sub(r"\1withheld", text))

@@ -6,15 +6,13 @@ import contextlib
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 from .._features.registry import FEATURES
 from .._host import unix
 from .._host.plan.submit_script import ScriptPaths
-from .._inventory.options import INTERNAL_OPTIONS
-from .._inventory.setting_options import ACCESS_SETTINGS, setting_options
 from .._ledger.apply.history import read_runs_of
 from .._ledger.audit import with_renames_followed
 from .._ledger.questions import DECAY_CLOCK, JOURNAL
@@ -22,48 +20,43 @@ from .._model import host as of_host
 from .._model import view as questions
 from .._model.errors import SlurmError
 from .._model.objects import USER
+from .._model.packing import unpacked
 from .._model.questions import Answers, Question
 from .._model.settings import Settings
 from .._model.view import View
 from .._plan.restarts import restart_warnings
 from .._preview import withheld
-from .._preview.captured import DIRECTORY, PAST_JOBS, TIME_ZONE, Directory, PastJobs, as_file
+from .._preview.captured import DIRECTORY, PAST_JOBS, TIME_ZONE, CaptureOrder, Directory, PastJobs, as_file
 from .._slurm.conf.hook_lines import USUAL_MAIL
 from .._slurm.conf.hooks import HOOKS, launcher
 from .._slurm.conf.parsed import Conf
 from .._slurm.history import sacct_rows
 from .._slurm.runner import Runner
-from .ansible_io import finish, module_with
 from .reading import connect, live_view
 
 _MOST_RUNS = 50_000
 _ALWAYS: tuple[Question[Any], ...] = (
     *(questions.POLICY, questions.RECORD, questions.JOBS, questions.PLACED_JOBS, questions.NODES, JOURNAL),
-    *(questions.DYNAMIC_NODES, questions.RESERVATIONS, questions.SPENT, questions.USERS_WITHOUT_UID),
+    *(questions.DYNAMIC_NODES, questions.RESERVATIONS, questions.SPENT, questions.UNLOADED_USERS),
     *(of_host.PROGRAMS, of_host.SETTINGS_FILES, of_host.INTERPRETER, of_host.HAS_SYSTEMD),
 )
 
 
-def capture_main() -> None:
-    module = module_with({**INTERNAL_OPTIONS, **setting_options(ACCESS_SETTINGS)})
-    finish(module, lambda: {"text": capture(Settings.of(module.params), module.params["internal"])})
-
-
-def capture(settings: Settings, wanted: Mapping[str, Any]) -> str:
-    """`wanted` has the `users`, `groups` and `jobs` that the inventory names, the `days` of other jobs, and `collection`."""
+def capture(settings: Settings, packed_order: str) -> str:
+    order = unpacked(packed_order, CaptureOrder)
     cluster = connect(settings)
     with cluster.locked(write=False):
         view = live_view(cluster)
         _ask_of_slurm(view)
         _ask_of_host(view)
-    users = {*wanted["users"], *(key.name for key in view.live.objects if key.kind == USER)}
+    users = {*order.users, *(key.name for key in view.live.objects if key.kind == USER)}
     known = {
         **view.answers.known(),
-        (DIRECTORY.name,): _directory(users, wanted["groups"], view),
-        (PAST_JOBS.name,): _past_jobs(cluster.runner, wanted["jobs"], wanted["days"]),
+        (DIRECTORY.name,): _directory(users, order.groups, view),
+        (PAST_JOBS.name,): _past_jobs(cluster.runner, order.jobs, order.days),
         (TIME_ZONE.name,): _time_zone(),
     }
-    return as_file(_without_secrets(view, known), wanted["collection"])
+    return as_file(_without_secrets(view, known), order.collection)
 
 
 def _ask_of_slurm(view: View) -> None:

@@ -7,10 +7,9 @@ import math
 import os
 import secrets
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
-from .._features.feature import POLICY
 from .._features.registry import load_planners
 from .._host.cluster import Cluster
 from .._host.plan.controller import COMMANDS, UNITS

@@ -7,19 +7,11 @@ from typing import Any
 from .._history.story import Subject, events_of, names_in, parts_of
 from .._history.transactions import understood
 from .._host.history_log import HistoryLog
-from .._inventory.options import INTERNAL_OPTIONS
-from .._inventory.setting_options import ACCESS_SETTINGS, setting_options
 from .._model.errors import PolicyError, listed, suggestion
 from .._model.settings import Settings
 from .._slurm.transactions import read_numbers, read_transactions
-from .ansible_io import finish, module_with
 from .reading import connect, live_view
 from .recorder import settled
-
-
-def history_main() -> None:
-    module = module_with({**INTERNAL_OPTIONS, **setting_options(ACCESS_SETTINGS)})
-    finish(module, lambda: history(Settings.of(module.params), module.params["internal"]["name"]))
 
 
 def history(settings: Settings, name: str) -> dict[str, Any]:

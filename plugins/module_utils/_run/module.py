@@ -8,6 +8,7 @@ from typing import Any
 
 from .._inventory.options import (
     INFO_OPTIONS,
+    INTERNAL_OPTIONS,
     LEDGER_OPTIONS,
     NAMES,
     POLICY_OPTIONS,
@@ -17,7 +18,7 @@ from .._inventory.options import (
 )
 from .._inventory.parse import parse, parse_one
 from .._inventory.run_options import RunOptions
-from .._inventory.setting_options import INFO_SETTINGS, LEDGER_SETTINGS, setting_options
+from .._inventory.setting_options import ACCESS_SETTINGS, INFO_SETTINGS, LEDGER_SETTINGS, setting_options
 from .._ledger.apply.proposals import propose
 from .._ledger.proposals import parse_proposal_options
 from .._model.declared import Declared
@@ -86,3 +87,17 @@ def object_main(kind: str) -> None:
 def info_main() -> None:
     module = module_with({**INFO_OPTIONS, **setting_options(INFO_SETTINGS)})
     finish(module, lambda: describe(Settings.of(module.params)))
+
+
+def capture_main() -> None:
+    from .capture import capture  # the other modules need not compile it
+
+    module = module_with({**INTERNAL_OPTIONS, **setting_options(ACCESS_SETTINGS)})
+    finish(module, lambda: {"text": capture(Settings.of(module.params), module.params["internal"]["order"])})
+
+
+def history_main() -> None:
+    from .history import history  # likewise
+
+    module = module_with({**INTERNAL_OPTIONS, **setting_options(ACCESS_SETTINGS)})
+    finish(module, lambda: history(Settings.of(module.params), module.params["internal"]["name"]))

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
 
 from .._host.cluster import Cluster
 from .._limits.admission import probe_obstacle
@@ -14,7 +12,7 @@ from .._limits.lint import LOGIN_NOT_LOADED
 from .._model.errors import PolicyError, counted
 from .._model.generated import shared_name
 from .._model.probes import ACCEPTED, NEVER_STARTS, REJECTED, Probe, ProbeResult
-from .._slurm.controller import read_users_without_uid
+from .._slurm.controller import read_unloaded_users
 from .._slurm.probes import submit
 from .._slurm.waiting import attempts
 
@@ -23,9 +21,7 @@ _SETTLE_SECONDS = 10
 _POLL_SECONDS = 0.5
 
 
-def run_probes(
-    cluster: Cluster, probes: Sequence[Probe], policy: Effective, just_changed: bool
-) -> list[ProbeResult]:
+def run_probes(cluster: Cluster, probes: Sequence[Probe], policy: Effective, just_changed: bool) -> list[ProbeResult]:
     deadline = time.monotonic() + (_SETTLE_SECONDS if just_changed else 0)
     results = []
     for probe in probes:
@@ -58,7 +54,7 @@ def _run(cluster: Cluster, probe: Probe, policy: Effective) -> ProbeResult:
         outcome = NEVER_STARTS if obstacle else ACCEPTED
         if obstacle:
             answer += f" (but it would never start: {obstacle})"
-    elif probe.expect != REJECTED and probe.user in read_users_without_uid(cluster.runner):
+    elif probe.expect != REJECTED and probe.user in read_unloaded_users(cluster.runner):
         answer += f" ({LOGIN_NOT_LOADED})"
     passed = outcome == probe.expect and probe.reason.lower() in answer.lower()
     expect = f"{probe.expect} with {probe.reason}" if probe.reason else probe.expect

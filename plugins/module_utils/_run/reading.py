@@ -22,7 +22,7 @@ from .._slurm.accounting import read_accounting
 from .._slurm.conf.parsed import Conf
 from .._slurm.conf.partition_line import running_state
 from .._slurm.conf_reading import read_conf_files
-from .._slurm.controller import read_partitions, read_users_without_uid
+from .._slurm.controller import read_partitions, read_unloaded_users
 from .._slurm.history import read_jobs_with_several_qos
 from .._slurm.nodes import read_dynamic_nodes, read_nodes
 from .._slurm.queue import read_fairshare, read_jobs, read_placed, read_qos_usage, read_shares, read_spent
@@ -69,7 +69,7 @@ def live_view(
         questions.QOS_USAGE: partial(read_qos_usage, runner),
         questions.SPENT: partial(read_spent, runner),
         questions.HAS_LOGIN: lambda name: unix.login(name) is not None,
-        questions.USERS_WITHOUT_UID: partial(read_users_without_uid, runner),
+        questions.UNLOADED_USERS: partial(read_unloaded_users, runner),
         questions.GROUP_MEMBERS: lambda name: unix.group_members(name, by_primary_group()),
         **(ledger or LedgerRun(cluster)).readers(),
         **ThisHost(runner, PROGRAMS).readers(),

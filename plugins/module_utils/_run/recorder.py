@@ -8,8 +8,7 @@ import pwd
 import time
 from dataclasses import replace
 
-from .._history.run import APPLIED, FAILED, Run
-from .._history.story import CLOCK_SLACK
+from .._history.run import APPLIED, CLOCK_SLACK, FAILED, Run
 from .._host.cluster import Cluster
 from .._host.history_log import HistoryLog
 from .._host.store import unique_name

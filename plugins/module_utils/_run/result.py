@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 from .._host.plan.visit import Visit
 from .._ledger.report import LedgerReport
 from .._model.command import Command
-from .._model.errors import InvalidPolicy, PolicyError, Problem
+from .._model.errors import InvalidPolicy, PolicyError
 from .._model.notices import Notice
 from .._model.packing import packed
-from .._preview.preview import Preview
 from .._model.probes import ProbeResult
+from .._preview.preview import Preview
 
 
 class Pause(NamedTuple):

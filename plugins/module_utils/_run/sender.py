@@ -10,7 +10,6 @@ from .._host.cluster import Cluster
 from .._host.history_log import HistoryLog
 from .._model.cluster import Placed
 from .._model.command import Command
-from .._model.errors import Problem
 from .._model.notices import Notice
 from .._slurm.controller import await_controller, read_preempt_modes
 from .._slurm.queue import read_placed

@@ -64,10 +64,10 @@ def read_facts(runner: Runner) -> Facts:
     return Facts(lower(config["clustername"]), version, config, keep_case, frozenset(tres.result()))
 
 
-def read_users_without_uid(runner: Runner) -> frozenset[str]:
-    """Those who had no login when slurmctld last looked for one."""
+def read_unloaded_users(runner: Runner) -> frozenset[str]:
+    """Those who had no login when slurmctld heard of them. It may find their uid later, but not their default."""
     text = runner.read("scontrol", "--oneliner", "show", "assoc_mgr", "flags=users")
-    return frozenset(re.findall(rf"^UserName=(.*?)\({_NO_UID}\) ", text, re.M))
+    return frozenset(re.findall(rf"^UserName=(.*?)\((?:{_NO_UID}\) |[0-9]+\) DefAccount=\(null\))", text, re.M))
 
 
 @reading("sacctmgr show tres")

@@ -71,7 +71,8 @@ class Runner:
         program = shutil.which(command.argv[0], path=self._path)
         if program is None:
             raise SlurmError(
-                f"{command.argv[0]} is not in {self._path}. Set {self._prefix}bin_dir to the folder of Slurm's commands."
+                f"{command.argv[0]} is not in {self._path}. "
+                f"Set {self._prefix}bin_dir to the folder of Slurm's commands."
             )
         options.setdefault("pass_fds", self.inherited)
         try:

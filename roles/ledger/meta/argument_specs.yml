@@ -17,6 +17,9 @@ argument_specs:
       - 'C(slurm_policy_owner): Names this inventory, where several manage one cluster.'
       - 'C(slurm_policy_max_removals): Refuse a plan with more removals, releases and reversals than this.'
       - 'C(slurm_policy_plan_id): Apply only if the plan has this id. Lifts the limit on removals.'
+      - 'C(slurm_policy_acknowledge): Warnings that you have read and no longer want to see. Each item
+        is a warning''s name, such as `no_deny_on_limit`, or NAME:OBJECT to quiet it for one QOS, account,
+        user, partition or ledger entry.'
       - 'C(slurm_policy_allow_restart): May slurmctld be stopped and started: for the ledger, and on a
         backup whose hooks change?'
       - 'C(slurm_policy_stop_command): A shell command that stops slurmctld. By default, systemctl does.'
@@ -37,6 +40,8 @@ argument_specs:
       - 'C(slurm_policy_propose_nodes): Propose refunds for all that ran on these nodes, not for runs
         that ended in a node''s failure.'
       - 'C(slurm_policy_propose_file): The YAML file on the control node to which proposals are added.'
+      - 'C(slurm_policy_commit): The commit to note in the history. By default, that of the inventory''s
+        git repository.'
     options:
       slurm_policy_controller_group:
         description: The group of controllers. Its first host talks to Slurm.

@@ -28,6 +28,9 @@ argument_specs:
       - 'C(slurm_policy_plan_id): Apply only if the plan has this id. Lifts the limit on removals.'
       - 'C(slurm_policy_allow_qos_in_use): QOS that may be removed although jobs use them. Their pending
         jobs never start.'
+      - 'C(slurm_policy_acknowledge): Warnings that you have read and no longer want to see. Each item
+        is a warning''s name, such as `no_deny_on_limit`, or NAME:OBJECT to quiet it for one QOS, account,
+        user, partition or ledger entry.'
       - 'C(slurm_policy_newer_values): Flags, preempt modes and admin levels of a Slurm that is newer
         than this collection. The export lists them.'
       - 'C(slurm_policy_skip_nodes): Nodes that need not be reached before slurm.conf names new hooks,
@@ -50,6 +53,17 @@ argument_specs:
       - 'C(slurm_policy_reconfigure_timeout): Seconds to wait for slurmctld to come back after a reconfigure.'
       - 'C(slurm_policy_report_dir): A folder on the control node for plan.json and plan.md.'
       - 'C(slurm_policy_export_dir): The folder on the control node into which the export playbook writes.'
+      - 'C(slurm_policy_commit): The commit to note in the history. By default, that of the inventory''s
+        git repository.'
+      - 'C(slurm_policy_view): A file on the control node with a view of the cluster. The playbook capture
+        writes it, and plan and explain read it.'
+      - 'C(slurm_policy_view_days): A view has the jobs of this many days, so that a plan from it can
+        price their refunds.'
+      - 'C(slurm_policy_explain_user): The user whom the playbook explain is about.'
+      - 'C(slurm_policy_explain_account): The account that the playbook explain is about.'
+      - 'C(slurm_policy_explain_job): The id of the job that the playbook explain is about.'
+      - 'C(slurm_policy_history_of): The QOS, account, user or partition that the playbook history is
+        about. By default, all.'
       - 'C(slurm_policy_nodes_group): The group of the other hosts that may have a copy of slurm.conf.'
       - 'C(slurm_policy_visit_all): Also look at the nodes that had no slurm.conf of their own and no
         hooks when they were last seen.'

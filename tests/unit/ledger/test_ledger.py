@@ -3,8 +3,8 @@ import struct
 
 import pytest
 
-from plugins.module_utils._ledger.decay import Clock
 from plugins.module_utils._ledger.dates import moment
+from plugins.module_utils._ledger.decay import Clock
 from plugins.module_utils._ledger.entries import parse_ledger
 from plugins.module_utils._ledger.pricing import billing
 from plugins.module_utils._ledger.usage_file import Row, UsageFile
@@ -90,7 +90,7 @@ def test_billing():
         ({"job": "1_[1-3]", "refund": "all"}, "not one job"),
         ({"job": "1.batch", "refund": "all"}, "not one job"),
         ({"job": 1, "account": "a", "refund": "all"}, "for a job or for an association"),
-        ({"job": 1, "start": "03/04/2026", "refund": "all"}, "one reading"),
+        ({"job": 1, "start": "03/04/2026", "refund": "all"}, "can be 2026-03-04T00:00:00 or 2026-04-03"),
         ({"user": "alice", "refund": {"raw_usage": 1}}, "say whom"),
         ({"account": "a", "refund": "all"}, "takes amounts"),
         ({"account": "a", "refund": {"raw_usage": -1}}, "above 0"),

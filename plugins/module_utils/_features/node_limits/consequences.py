@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from ..._host.plan.controller import ControllerFiles
 from ..._host.plan.submit_script import ScriptPaths, SubmitScript
 from ..._model.cluster import Placed
-from ..._model.errors import Problem, listed
+from ..._model.errors import listed
 from ..._model.notices import Notice
 from ..._model.objects import PARTITION
 from ..._model.view import PLACED_JOBS, RESERVATIONS
@@ -64,7 +64,11 @@ class PlannedLimits:
             files,
             steps=steps,
             moved_jobs=moved,
-            warnings=[*warnings, *(Notice("node_limits_site_rule", _PATH, note) for note in notes), *self._unrouted_jobs(moving)],
+            warnings=[
+                *warnings,
+                *(Notice("node_limits_site_rule", _PATH, note) for note in notes),
+                *self._unrouted_jobs(moving),
+            ],
             refusals=[*self._unreadable_site_script(), *refusals],
             impact=[*old_jobs(routing, self._jobs), *stranded_jobs(routing, live, outcome.objects, self._jobs)],
         )

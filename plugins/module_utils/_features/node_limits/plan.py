@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from ..._model.errors import Problem, listed
-from ..._model.notices import Notice
+from ..._model.errors import listed
 from ..._model.generated import GeneratedPartition, generated_qos
 from ..._model.notation import hosts
+from ..._model.notices import Notice
 from ..._model.objects import PARTITION, QOS, Key, State, Values
 from ..._plan.ownership import ownership_of
 from ..._plan.remit import Remit
@@ -58,6 +58,7 @@ def plan(given: Sequence[NodeLimit] | None, context: Context) -> Contribution:
         generated=generated,
         remembered={"retired_at": change.retired_at},
         goal=goal,
+        waits_for_jobs=bool(retired),
         problems=problems,
         warnings=[*_undefined_nodes(entries, context), *(Notice("node_limits_going", (), note) for note in notes)],
         consequences=PlannedLimits(entries, members, change, context).consequences,

@@ -11,9 +11,8 @@ from dataclasses import asdict, dataclass
 
 from ..._host.plan.controller import ControllerFiles
 from ..._model.command import Command
-from ..._model.errors import Problem
-from ..._model.notices import Notice
 from ..._model.host_paths import dumps
+from ..._model.notices import Notice
 from ..._model.objects import QOS, Key, State, Values
 from ..._model.record import PRESENT
 from ..._model.releases import RECONFIGURE_RESTARTS

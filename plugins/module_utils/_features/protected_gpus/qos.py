@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping
 from ..._model.cluster import Facts
 from ..._model.declared import Declared
 from ..._model.errors import Problem, listed, suggestion
-from ..._model.notices import Notice
 from ..._model.generated import is_generated_qos
+from ..._model.notices import Notice
 from ..._model.objects import ASSOCIATION, QOS, ROOT, USER, Key, State, Values
 from ..._model.tree import all_access
 from ..._model.tres import amounts

@@ -8,9 +8,9 @@ from dataclasses import asdict
 
 from ..._host.plan.controller import ControllerFiles
 from ..._host.plan.marks import is_ours
-from ..._model.errors import Problem, listed
-from ..._model.notices import Notice
+from ..._model.errors import listed
 from ..._model.host_paths import dumps
+from ..._model.notices import Notice
 from ..._model.view import PLACED_JOBS
 from ..._slurm.conf.hooks import NODE_HOOKS
 from ..interface import Consequences, Context, Contribution, Planner
@@ -66,6 +66,7 @@ def plan(groups: Sequence[Group] | None, context: Context) -> Contribution:
         hooks=hooks,
         remembered={"scratch": nodes_have_had_files},
         goal=[asdict(group) for group in groups],
+        waits_for_jobs=state == DRAINING,
         problems=findings.problems,
         warnings=findings.warnings,
         consequences=lambda __: consequences,
@@ -86,8 +87,6 @@ def _jobs_with_directories(reach: Reach, context: Context) -> list[str]:
         return []
     known = {job for report in reach.reports.values() for job in report.jobs}
     active = [job for job in context.view.ask(PLACED_JOBS) if job.active]
-    if context.view.is_captured:
-        return [job.id for job in active]
     return [job.id for job in active if job.id in known or not set(job.nodes).isdisjoint(reach.unreached)]
 
 
