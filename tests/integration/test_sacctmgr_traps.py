@@ -354,3 +354,17 @@ def test_what_has_moved_does_not_go_with_its_old_parent(cluster, by_hand):
     if cluster.version != "22.05" and not by_hand:
         assert cluster.show("assoc user=bob format=Lineage") == ["/mid/low/lowest/0-bob/"]
         assert cluster.show("account top") == []
+
+
+def test_a_usage_factor_or_a_priority_that_is_put_back_is_so_for_slurmctld_too(cluster):
+    """For -1, slurmdbd stores the default, but tells slurmctld 4294967295."""
+    lab = {"accounts": {"lab": {"users": ["alice"], "qos": ["q", "high"]}}}
+    cluster.converge({**lab, "qos": {"q": {"usage_factor": 2, "priority": 5}, "high": {"priority": 10}}})
+    cluster.converge({**lab, "qos": {"q": {}, "high": {"priority": 10}}})
+    cluster.sacctmgr("modify qos q set GrpJobs=77")
+    cluster.wait("the change", "scontrol -o show assoc_mgr flags=qos qos=q | grep -q GrpJobs=77")
+    cluster.finished("alice", "-q q -c1", "sleep 2")
+    cluster.wait("the usage", "sshare -nPU -u alice -o rawusage | grep -q '^[1-9]'")
+    assert cluster.usage()["alice"] < 100
+    waiting = cluster.submit("alice", "-q q --begin=now+1day")
+    assert int(cluster.job(waiting, "%Q")) <= 10000  # the weight of fairshare

@@ -59,7 +59,9 @@ class ValueType:
 
     def write(self, new: str, old: str) -> str:
         """What to send so that a field which holds `old` comes to hold exactly `new`."""
-        return self._write(new) if new else self.clear
+        # For -1, slurmdbd stores a field's default, but tells slurmctld 4294967295. So the default is sent itself.
+        default = "" if self.blank == UNSET else self.blank
+        return self._write(new or default) if new or default else self.clear
 
     def show(self, value: str) -> Any:
         """The value as a person would declare it."""
