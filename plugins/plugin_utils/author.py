@@ -14,15 +14,14 @@ def author(commit: str | None, inventory_dir: str) -> dict[str, str]:
 
 
 def _ci_job() -> str:
+    """Of GitHub Actions, GitLab CI or Jenkins. Empty elsewhere."""
     env = os.environ.get
+    person = env("GITHUB_TRIGGERING_ACTOR") or env("GITHUB_ACTOR") or env("GITLAB_USER_LOGIN") or env("BUILD_USER_ID")
+    job = env("CI_JOB_URL") or env("BUILD_URL")
     if env("GITHUB_RUN_ID"):
-        job = f"{env('GITHUB_SERVER_URL')}/{env('GITHUB_REPOSITORY')}/actions/runs/{env('GITHUB_RUN_ID')}"
-        return f"{env('GITHUB_TRIGGERING_ACTOR') or env('GITHUB_ACTOR')} in {job}"
-    if env("GITLAB_USER_LOGIN"):
-        return f"{env('GITLAB_USER_LOGIN')} in {env('CI_JOB_URL')}"
-    if env("BUILD_URL"):  # Jenkins
-        return f"{env('BUILD_USER_ID') or 'Jenkins'} in {env('BUILD_URL')}"
-    return ""
+        parts = env("GITHUB_SERVER_URL"), env("GITHUB_REPOSITORY"), "actions/runs", env("GITHUB_RUN_ID")
+        job = "/".join(filter(None, parts))
+    return " in ".join(filter(None, (person, job)))
 
 
 def _person() -> str:

@@ -136,9 +136,14 @@ def _places(situation: Situation, key: Key, pairs: Sequence[tuple[str, str]]) ->
         )
     return {
         "where": in_words(pairs, policy.partitions),
-        "open": [{"partition": partition, "qos": qos} for partition, qos in sorted(pairs)],
+        "open": [_open(policy, *pair) for pair in sorted(pairs)],
         "limits": rows,
     }
+
+
+def _open(policy: Effective, partition: str, qos: str) -> Explanation:
+    max_time = next((limit.value for limit in policy.max_time(partition, qos)), None)
+    return {"partition": partition, "qos": qos, "max_time": max_time}
 
 
 def _used(usage: Usage, limit: Limit, key: Key) -> Explanation:

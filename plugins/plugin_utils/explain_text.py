@@ -56,6 +56,15 @@ def _association(association: Explanation) -> Iterator[str]:
         yield from wrapped([f"  {place['where']}:{'' if place['limits'] else ' no limits'}"])
         if place["limits"]:
             yield from table([("LIMIT", "VALUE", "USED", "HELD BY", "FROM"), *_rows(place["limits"])], indent=4)
+        yield from _max_times(place["open"])
+
+
+def _max_times(pairs: Sequence[Explanation]) -> list[str]:
+    partitions: dict[str, set[str]] = {}
+    for pair in (pair for pair in pairs if pair["max_time"]):
+        partitions.setdefault(pair["max_time"], set()).add(pair["partition"])
+    parts = [f"{time} in {listed(sorted(names))}" for time, names in partitions.items()]
+    return wrapped([f"    MaxTime in slurm.conf: {'; '.join(parts)}"]) if parts else []
 
 
 def _rows(limits: Sequence[Explanation]) -> Iterator[tuple[str, ...]]:

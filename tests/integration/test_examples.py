@@ -42,7 +42,7 @@ def test_each_pages_variables(start):
     before = cluster.policy()
     elsewhere = ("ledger.md", "scratch.md")
     policies = [variables(page) for page in PAGES if page.name not in elsewhere and variables(page)]
-    assert len(policies) == 6
+    assert len(policies) == 7
     for policy in policies:
         cluster.converge(policy)
         cluster.converge({})

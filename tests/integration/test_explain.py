@@ -125,6 +125,9 @@ def test_why_jobs_wait(cluster):
         explain_job(now, f"{jobs['array']}_2")
     (association,) = explain_user(now, "alice")["associations"]
     closed = [
-        one for place in association["places"] for one in place["open"] if one == {"partition": "gpu1", "qos": "normal"}
+        one
+        for place in association["places"]
+        for one in place["open"]
+        if (one["partition"], one["qos"]) == ("gpu1", "normal")
     ]
     assert (closed, association["fairshare"]["shares"]) == ([], "1")

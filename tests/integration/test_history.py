@@ -106,8 +106,7 @@ def test_the_playbook_names_the_person_the_ci_job_the_commit_and_the_ledger(clus
         site.run(["sh", "-c", "git init -q; git add inventory; git -c user.name=t -c user.email=t commit -qm Policy"])
         return site.run(["git", "rev-parse", "HEAD"]).strip()
 
-    for name in ("GITHUB_RUN_ID", "GITLAB_USER_LOGIN", "BUILD_URL"):
-        site.env.pop(name, None)
+    site.env = {name: value for name, value in site.env.items() if not name.startswith(("GIT", "CI_", "BUILD_"))}
     site.declare_policy(BEFORE)
     first = commit()
     site.env["SUDO_USER"] = "carol"

@@ -153,3 +153,29 @@ def test_new_rights_are_a_risk_and_each_warning_can_be_acknowledged(cluster):
         {**policy, "users": {"alice": {"admin_level": "operator"}}}, acknowledge=["no_deny_on_limit"]
     )
     assert (result["impact"], result["notices"]) == ([], [])
+
+
+@pytest.mark.usually_on("24.11", "newest")
+def test_a_max_wall_that_is_raised_beyond_the_partitions_max_time(cluster):
+    def lasting(days, *flags):
+        qos = {"q": {"max_wall": f"{days}-0", "flags": ["DenyOnLimit", *flags]}}
+        return {"qos": qos, "accounts": {"lab": {"qos": ["q"], "users": ["alice"]}}}
+
+    cluster.converge(lasting(7))
+    ((kind, _, message),) = effects(cluster.converge(lasting(14)))
+    assert (kind, "has no effect: the partition's MaxTime is 7-00:00:00" in message) == ("none", True)
+    await_slurmctld(cluster, "MaxWallPJ=20160")
+    assert not is_accepted(cluster, "alice", "-t 10-0")
+    assert {kind for kind, _, _ in effects(cluster.converge(lasting(14, "PartitionTimeLimit")))} == {"limit"}
+    cluster.submit("alice", "-H -t 10-0")
+
+
+def test_limits_that_hold_no_job(start):
+    gres = "Name=gpu Type=a File=/dev/gpu[0-3]\n"
+    nodes = [f"NodeName=gpu{n} Port=682{n} CPUs=16 RealMemory=65536 Gres=gpu:a:4" for n in (1, 2)]
+    cluster = start(settings=[*nodes, "AccountingStorageTRES=gres/gpu,gres/gpu:a"], gres=gres)
+    qos = {"q": {"max_tres_per_job": {"gres/gpu:a": 1}, "usage_threshold": 2, "flags": ["DenyOnLimit"]}}
+    accounts = {"lab": {"qos": ["q"], "users": ["alice"], "max_tres_run_mins": {"cpu": 1}}}
+    names = warning_names(cluster.converge({"qos": qos, "accounts": accounts}))
+    assert names == {"typed_gres", "threshold_not_enforced", "limit_ignored"}
+    cluster.await_job(cluster.submit("alice", "--gres=gpu:2 -t 10"), "RUNNING")

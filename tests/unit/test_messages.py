@@ -76,7 +76,7 @@ def test_a_section_that_replaces_another_names_both_files(site):
 
 def test_the_table_of_warnings_has_exactly_the_names_that_are_used():
     source = "".join(path.read_text() for path in ROOT.glob("plugins/**/*.py"))
-    used = set(re.findall(r'(?:Notice\(\s*|\.warn\(|yield (?:from \(\()?)"([a-z_]+)",', source))
+    used = set(re.findall(r'(?:Notice\(\s*|\.warn\(|yield (?:from \(\(|\(\s+)?)"([a-z_]+)",', source))
     assert {name for name in used if "_" in name} == WARNINGS.keys()
 
 

@@ -18,7 +18,7 @@ from .._model.tree import Access, all_access, ancestors
 from .._model.tres import amounts, with_unit
 from .._model.values import clock, items, seconds
 from .._model.view import View
-from .rules import ALL, OF_ASSOCIATION, OF_QOS, SCALED, TIME, TRES, TRES_PER_NODE, Rule
+from .rules import ALL, MAX_TIME, OF_ASSOCIATION, OF_QOS, SCALED, TIME, TRES, TRES_PER_NODE, Rule
 
 OWN_LEVEL = 2  # of an association. Its two QOS come before it, and the accounts above it afterwards.
 
@@ -193,6 +193,13 @@ class Effective:
         """The QOS whose limits apply to a job. Where both set a limit, the first wins."""
         own, shared = Key(QOS, qos), Key(QOS, self.partitions.get(partition, {}).get("qos", qos))
         return list(dict.fromkeys([own, shared] if self.has_flag(qos, "OverPartQOS") else [shared, own]))
+
+    def max_time(self, partition: str, qos: str) -> list[Limit]:
+        """The partition's own limit, if it has one for this QOS. The holder has no name, so all are alike."""
+        shown = self.shown.get(partition, {}).get("MaxTime", "")
+        if ":" not in shown or self.has_flag(qos, "PartitionTimeLimit"):
+            return []
+        return [Limit(MAX_TIME, "", seconds(shown) // 60, Key(PARTITION, ""))]
 
     def with_alike_limits(self, pairs: Open) -> list[list[tuple[str, str]]]:
         """Grouped so that, for any one association, the members of a group have the same limits."""

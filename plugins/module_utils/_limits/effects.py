@@ -11,7 +11,7 @@ from .._model.effect import DEFAULT_QOS, GAINS_ACCESS, KINDS, LOSES_ACCESS, NO_E
 from .._model.objects import ACCOUNT, ASSOCIATION, PARTITION, QOS, Key
 from .._plan.change import CREATE, REMOVE, Change
 from .binding import Reach
-from .effective import Effective, Open, Place
+from .effective import Effective, Limit, Open, Place
 from .moved_limits import Comparison, Side, Source, compare, source
 from .places import in_words
 from .rules import OF_ASSOCIATION, OF_QOS
@@ -147,14 +147,14 @@ class _Survey:
         old, new = self._places(before, old_keys), self._places(after, new_keys)
         groups: defaultdict[object, list[tuple[str, str]]] = defaultdict(list)
         for pair in sorted(old.keys() & new.keys()):
-            in_force = [tuple(policy.qos_in_force(*pair)) for policy in self._policies]
+            in_force = [(*policy.qos_in_force(*pair), *policy.max_time(*pair)) for policy in self._policies]
             groups[old[pair], new[pair], tuple(in_force)].append(pair)
         reach = cache(Reach.of)
         whole = Comparison()
         where: defaultdict[What, list[tuple[str, str]]] = defaultdict(list)
         for pairs in groups.values():
             sides = [(before, old[pairs[0]]), (after, new[pairs[0]])]
-            found = compare(*(Side(policy.limits(Place(key, *pairs[0])), reach(policy, key)) for policy, key in sides))
+            found = compare(*(Side(_all_limits(policy, key, pairs[0]), reach(policy, key)) for policy, key in sides))
             whole.felt |= found.felt
             whole.idle = {**found.idle, **whole.idle}
             for what in found.moves:
@@ -213,6 +213,10 @@ class _Survey:
             for key in (key for key in keys if after.open_to(key)):
                 found.update(after.chain(key), self._qos_in(after, after.open_to(key)))
         return found
+
+
+def _all_limits(policy: Effective, association: Key, pair: tuple[str, str]) -> list[Limit]:
+    return [*policy.limits(Place(association, *pair)), *policy.max_time(*pair)]
 
 
 def _qos_in(policy: Effective, pairs: Open) -> set[Key]:

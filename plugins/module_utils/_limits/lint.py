@@ -14,8 +14,9 @@ from .._model.notices import Acknowledged, Notice, names_of
 from .._model.objects import ACCOUNT, ASSOCIATION, PARTITION, QOS, Key, Values
 from .._model.releases import NEWER_THAN_KNOWN, NEWEST_KNOWN, release
 from .._model.values import items
-from .effective import Effective
+from .effective import Effective, numbers
 from .hidden import HiddenLimits
+from .rules import OF_QOS
 
 LOGIN_NOT_LOADED = (
     "slurmctld refuses the jobs of a user whose login was made after their association, until it loads its users "
@@ -122,6 +123,13 @@ class _Rules:
             yield from self._limit(key, field)
 
     def _limit(self, key: Key, field: str) -> Iterator[_Cause]:
+        if self._is_ignored(key, field):
+            yield "limit_ignored", f"This release of Slurm stores {field}, but holds no job to it."
+        if any(":" in tres for tres in numbers(self.policy.state[key].get(field, "")) if tres.startswith("gres/")):
+            yield (
+                "typed_gres",
+                "A limit on one type of a GRES does not hold a job that asks for the GRES without a type.",
+            )
         if field in _BUDGETS:
             yield from self._budget(key)
         if key.kind != QOS:
@@ -131,6 +139,11 @@ class _Rules:
             text = "Without the flag DenyOnLimit, a job that is too large for a QOS is accepted and waits for ever."
             yield "no_deny_on_limit", text
         yield from (("replaced_by_partition", text) for text in self.hidden.by_partitions(key, field))
+
+    def _is_ignored(self, key: Key, field: str) -> bool:
+        if key.kind != QOS:
+            return field == "max_tres_run_mins"
+        return field in OF_QOS and not OF_QOS[field].needs.holds_on(self.facts.controller_version)
 
     def _budget(self, key: Key) -> Iterator[_Cause]:
         half_life = self.facts.config.get("prioritydecayhalflife", "")
@@ -150,6 +163,8 @@ class _Rules:
             yield from self._weightless("PriorityWeightFairShare")
         if field == "preempt" and "preempt/qos" not in self.facts.words("PreemptType"):
             yield "no_preemption", "A preempt list does nothing until PreemptType is preempt/qos."
+        if field == "usage_threshold" and not self.policy.has_flag(key.name, "EnforceUsageThreshold"):
+            yield "threshold_not_enforced", "usage_threshold does nothing without the flag EnforceUsageThreshold."
         if field == "qos" and "qos" not in self.policy.enforced:
             yield "qos_not_enforced", "Every user may use every QOS until AccountingStorageEnforce has `qos`."
 

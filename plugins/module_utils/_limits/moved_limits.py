@@ -10,6 +10,7 @@ from .._model.effect import LIMIT, What
 from .._model.objects import ASSOCIATION, Key
 from .binding import Reach, Slot, lowest, slot
 from .effective import Limit
+from .rules import MAX_TIME
 
 # A holder and a field. The user's own association has no names here, so that users who are alike can share a result.
 Source = tuple[Key, str]
@@ -80,4 +81,6 @@ def _value(limit: Limit | None) -> str:
 
 
 def _named(limit: Limit) -> str:
+    if limit.rule == MAX_TIME:
+        return "the partition's MaxTime"
     return f"their own {limit.field}" if limit.holder.user else f"{limit.field} of {limit.holder}"

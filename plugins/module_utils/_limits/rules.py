@@ -55,6 +55,8 @@ ONLY_AT_SUBMISSION = (
     Rule("max_submit_jobs_per_account", "max_submit_jobs", QUEUED, ACCOUNT),
     Rule("max_submit_jobs_per_user", "max_submit_jobs", QUEUED, USER),
 )
+# Of a partition. It is no accounting limit, so it hides none, and none hides it.
+MAX_TIME = Rule("MaxTime", "MaxTime", TIME, ONE_JOB)
 RULES = (*BEFORE_NODES, *AFTER_NODES, *ONLY_AT_SUBMISSION)
 OF_QOS = {rule.name: rule for rule in RULES}
 # Where two fields of a QOS replace one of an association, that one counts like the later: a user's own jobs.

@@ -24,6 +24,7 @@ NAMES = {
     "ledger_entry_lost": "Slurm no longer holds what an entry has applied.",
     "ledger_falls_short": "An entry moves less than it says.",
     "ledger_method_limit": "An entry with method limit does not move fairshare.",
+    "limit_ignored": "Slurm stores a limit, but does not enforce it.",
     "limits_not_enforced": "AccountingStorageEnforce lacks `limits`.",
     "login_not_loaded": "A login was made after its association, and slurmctld does not know it yet.",
     "memory_without_unit": "A small amount of memory has no unit, and so is in MB.",
@@ -43,6 +44,8 @@ NAMES = {
     "replaced_by_partition": "A partition's QOS replaces a limit of the job's QOS.",
     "restart_changes_qos": "A restart of slurmctld moves running jobs to another QOS of their list.",
     "slurmd_not_reloaded": "A slurmd was not seen to load the new slurm.conf.",
+    "threshold_not_enforced": "A usage_threshold lacks the flag that switches it on.",
+    "typed_gres": "A job that names no type gets around a limit on one type of a GRES.",
     "unknown_partition": "An association is on a partition that does not exist.",
     "unknown_value_lost": "An object loses a value of a newer Slurm.",
 }

@@ -150,8 +150,9 @@ def test_a_run_that_is_killed_at_any_step(cluster, between):
         cluster.run(f"rm -r {STATE}/usage-backups")  # or pruning them would add steps
         if not died:
             break
-    # The journal's three writes and its copy's two, the stop of slurmctld, and staging and renaming two files.
-    assert (step - 1, was_down) == (10, 6 if stays_down else 0)
+    # The journal's three writes and its copy's two, the stop of slurmctld, staging and renaming two files, and
+    # opening and closing the run's entry in the history.
+    assert (step - 1, was_down) == (12, 6 if stays_down else 0)
 
 
 def test_the_warning_about_jobs_with_several_qos_is_true(cluster):
