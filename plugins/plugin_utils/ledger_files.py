@@ -6,6 +6,7 @@ import codecs
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 from pathlib import Path
@@ -179,11 +180,24 @@ def _entry(columns: Sequence[str], cells: Sequence[str]) -> dict[str, Any]:
             continue
         if column in ("refund", "charge"):
             entry[column] = _amount(cell)
+        elif column == "job":
+            entry[column] = _job_id(cell)
         elif column == "method":
             entry[column] = cell.lower()
         else:
             entry[column] = cell
     return entry
+
+
+def _job_id(cell: str) -> str:
+    """Without what a spreadsheet adds to a number. 1.241 may be a job's step, and 1.2E+07 is rounded, so those stay."""
+    cell = unicodedata.normalize("NFKC", cell)
+    if re.fullmatch(r"[0-9]{1,3}([, '][0-9]{3})+|[0-9]{1,3}(\.[0-9]{3}){2,}", cell):
+        return re.sub(r"[^0-9]", "", cell)
+    scientific = re.fullmatch(r"([1-9])[.,]([0-9]+)E\+([0-9]+)", cell.upper())
+    if scientific and len(scientific[2]) == int(scientific[3]):
+        return scientific[1] + scientific[2]
+    return re.sub(r"[.,]00?$", "", cell)
 
 
 def _amount(cell: str) -> str | dict[str, Any]:

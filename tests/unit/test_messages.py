@@ -142,3 +142,17 @@ def test_a_csv_file_with_only_its_header_is_refused(tmp_path):
     file.write_text("id,job,refund,reason\n,,,\n")
     with pytest.raises(BadValue, match="has only its header, which would reverse its entries"):
         read_ledger_file(file)
+
+
+@pytest.mark.parametrize(
+    ("cell", "job"),
+    [
+        *((cell, "1241") for cell in ("1241.0", "1,241", "1\xa0241", "1.241E+03", "\uff11241")),
+        ("12.410.000", "12410000"),
+        *((cell, cell) for cell in ("1.241", "1.24E+07", "1241_0", "1241+0")),
+    ],
+)
+def test_a_job_id_as_a_spreadsheet_saves_a_number(tmp_path, cell, job):
+    file = tmp_path / "ledger.csv"
+    file.write_text(f"id;job;refund;reason\na;{cell};all;x\n", "utf-8")
+    assert read_ledger_file(file)[0][0]["job"] == job
