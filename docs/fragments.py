@@ -55,6 +55,6 @@ def fragments() -> str:
         "ACCESS": {**INTERNAL_OPTIONS, **setting_options(ACCESS_SETTINGS)},
         "HOST": setting_options(HOST_SETTINGS),
         "SCRATCH": {**SCRATCH_QUOTA_OPTIONS, **setting_options(HOST_SETTINGS)},
-        **{kind.upper(): {**object_options(kind), **setting_options(single_settings(kind))} for kind in MODULES},
+        **{name.upper(): {**object_options(name), **setting_options(single_settings(name))} for name in MODULES},
     }
     return _HEAD + "".join(f'    {name} = r"""\n{_fragment(options)}"""\n' for name, options in found.items())

@@ -8,6 +8,7 @@ from ..module_utils._features.registry import VARIABLES
 from ..module_utils._inventory.run_options import RunOptions
 from ..module_utils._model.errors import PolicyError
 from ..module_utils._model.view import CONF_FILES, View
+from ..module_utils._plan.on_demand import widened
 from ..module_utils._preview.captured import Captured
 from ..module_utils._preview.features import contributions
 from ..module_utils._preview.unix_groups import with_group_members
@@ -47,7 +48,9 @@ class ActionModule(PolicyAction):
         captured = self._capture(inputs) if is_live else read_view(inputs, self.folders())
         if captured is None:
             return invalid(inputs, inputs.problems)
-        situation = Situation(captured.view, _origins(inputs, captured.view))
+        with in_zone_of(captured.view):
+            view = widened(captured.view)
+            situation = Situation(view, _origins(inputs, view))
         report = {
             "format": FORMAT,
             "cluster": captured.view.facts.cluster,

@@ -51,7 +51,15 @@ options:
       for its form.
   partitions:
     type: raw
-    description: A map of partition names to their QOS rules. See the collection's docs/inventory.md
+    description: A map of partition names to their QOS rules and settings. See the collection's
+      docs/inventory.md for its form.
+  licenses:
+    type: raw
+    description: A map of license names to their fields. See the collection's docs/inventory.md
+      for its form.
+  reservations:
+    type: raw
+    description: A map of reservation names to their fields. See the collection's docs/inventory.md
       for its form.
   node_limits:
     type: raw
@@ -100,11 +108,15 @@ options:
     - qos
     - accounts
     - partitions
+    - partition_settings
+    - licenses
+    - reservations
     default: []
   ignore:
     type: dict
-    description: Globs under the keys qos, accounts and users, for objects that are never exported,
-      and never touched unless declared. An account stands for its subtree.
+    description: Globs under the keys qos, accounts, users, partitions, licenses and reservations,
+      for objects that are never exported, and never touched unless declared. An account stands
+      for its subtree.
     default: {}
   max_removals:
     type: int
@@ -340,8 +352,9 @@ options:
     default: default
   ignore:
     type: dict
-    description: Globs under the keys qos, accounts and users, for objects that are never exported,
-      and never touched unless declared. An account stands for its subtree.
+    description: Globs under the keys qos, accounts, users, partitions, licenses and reservations,
+      for objects that are never exported, and never touched unless declared. An account stands
+      for its subtree.
     default: {}
 """
     ACCESS = r"""
@@ -1092,7 +1105,7 @@ options:
     description: How many of the newest snapshots to keep.
     default: 100
 """
-    PARTITION = r"""
+    PARTITION_QOS = r"""
 options:
   name:
     type: str
@@ -1145,6 +1158,445 @@ options:
     type: int
     description: Seconds to wait for slurmctld to come back after a reconfigure.
     default: 120
+  keep_snapshots:
+    type: int
+    description: How many of the newest snapshots to keep.
+    default: 100
+"""
+    PARTITION = r"""
+options:
+  name:
+    type: str
+    required: true
+    aliases:
+    - partition
+    description: A partition in slurm.conf.
+  allow_qos:
+    type: raw
+    description: The only QOS that may run here. A list of QOS names.
+    aliases:
+    - AllowQos
+  deny_qos:
+    type: raw
+    description: QOS that may not run here. AllowQos overrides it. A list of QOS names.
+    aliases:
+    - DenyQos
+  qos:
+    type: raw
+    description: A QOS whose limits apply to every job here. The name of a QOS.
+    aliases:
+    - QOS
+  allow_accounts:
+    type: raw
+    description: The only accounts that may run here. From Slurm 23.02, those below them may
+      too. A list of accounts.
+    aliases:
+    - AllowAccounts
+  deny_accounts:
+    type: raw
+    description: Accounts that may not run here. AllowAccounts overrides it. A list of accounts.
+    aliases:
+    - DenyAccounts
+  allow_groups:
+    type: raw
+    description: The only Unix groups whose members may submit here. A list of Unix groups.
+    aliases:
+    - AllowGroups
+  alloc_nodes:
+    type: raw
+    description: The only hosts from which jobs may be submitted here. Names as Slurm lists
+      them, such as V(gpu[01-04],login1), or a list of those.
+    aliases:
+    - AllocNodes
+  root_only:
+    type: raw
+    description: Only root may submit here, for whichever user. V(true) or V(false).
+    aliases:
+    - RootOnly
+  disable_root_jobs:
+    type: raw
+    description: Root may not run jobs here. With V(unset), the cluster's setting holds. V(true)
+      or V(false).
+    aliases:
+    - DisableRootJobs
+  req_resv:
+    type: raw
+    description: A job must name a reservation. V(true) or V(false).
+    aliases:
+    - ReqResv
+  hidden:
+    type: raw
+    description: sinfo and squeue leave the partition out, unless they get --all. V(true) or
+      V(false).
+    aliases:
+    - Hidden
+  default:
+    type: raw
+    description: Jobs that name no partition come here. Only one partition can have this. V(true)
+      or V(false).
+    aliases:
+    - Default
+  alternate:
+    type: raw
+    description: Where new jobs go while this one is drained. The name of a partition.
+    aliases:
+    - Alternate
+  default_time:
+    type: raw
+    description: The time limit of a job that names none. Without it, max_time is. A quoted
+      time such as "1-12:00:00", or a number of minutes.
+    aliases:
+    - DefaultTime
+  max_time:
+    type: raw
+    description: Longest time limit for one job. A quoted time such as "1-12:00:00", or a number
+      of minutes.
+    aliases:
+    - MaxTime
+  over_time_limit:
+    type: raw
+    description: How long a job may go on after its time limit. A quoted time such as "00:10:00",
+      a number of minutes, or V(unlimited).
+    aliases:
+    - OverTimeLimit
+  min_nodes:
+    type: raw
+    description: Fewest nodes for one job. A whole number, 0 or more.
+    aliases:
+    - MinNodes
+  max_nodes:
+    type: raw
+    description: Most nodes for one job. A whole number, 0 or more.
+    aliases:
+    - MaxNodes
+  max_cpus_per_node:
+    type: raw
+    description: Most CPUs of one node that the jobs here use together. A whole number, 0 or
+      more.
+    aliases:
+    - MaxCPUsPerNode
+  max_cpus_per_socket:
+    type: raw
+    description: Most CPUs of one socket that the jobs here use together. A whole number, 0
+      or more. Needs Slurm 23.02.
+    aliases:
+    - MaxCPUsPerSocket
+  def_cpu_per_gpu:
+    type: raw
+    description: CPUs for each GPU of a job that names none. A whole number, 0 or more.
+    aliases:
+    - DefCpuPerGPU
+  def_mem_per_cpu:
+    type: raw
+    description: Memory for each CPU of a job that names none. An amount of memory such as 4G,
+      or a number of MB.
+    aliases:
+    - DefMemPerCPU
+  def_mem_per_gpu:
+    type: raw
+    description: Memory for each GPU of a job that names none. An amount of memory such as 4G,
+      or a number of MB.
+    aliases:
+    - DefMemPerGPU
+  def_mem_per_node:
+    type: raw
+    description: Memory on each node of a job that names none. An amount of memory such as 4G,
+      or a number of MB.
+    aliases:
+    - DefMemPerNode
+  max_mem_per_cpu:
+    type: raw
+    description: Most memory for each CPU. A job that wants more gets CPUs. An amount of memory
+      such as 4G, or a number of MB.
+    aliases:
+    - MaxMemPerCPU
+  max_mem_per_node:
+    type: raw
+    description: Most memory for one job on each of its nodes. An amount of memory such as 4G,
+      or a number of MB.
+    aliases:
+    - MaxMemPerNode
+  priority_tier:
+    type: raw
+    description: Jobs in a higher tier are scheduled first, and may preempt. A whole number,
+      0 or more.
+    aliases:
+    - PriorityTier
+  priority_job_factor:
+    type: raw
+    description: The partition factor of job priority. A whole number, 0 or more.
+    aliases:
+    - PriorityJobFactor
+  preempt_mode:
+    type: raw
+    description: What happens to the jobs here when preempted. One of V(off), V(cancel), V(requeue)
+      and V(suspend). With V(unset), the cluster's PreemptMode holds.
+    aliases:
+    - PreemptMode
+  grace_time:
+    type: raw
+    description: How long a job goes on after it is chosen for preemption. A quoted time such
+      as "1-12:00:00", or a number of seconds.
+    aliases:
+    - GraceTime
+  tres_billing_weights:
+    type: raw
+    description: 'What each TRES costs. A map of TRES to numbers, such as {cpu: 1, mem: 0.25G,
+      gres/gpu: 8}. 0.25G is 0.25 for each GB.'
+    aliases:
+    - TRESBillingWeights
+  over_subscribe:
+    type: raw
+    description: Whether jobs share CPUs, or get whole nodes. One of V(no), V(exclusive), V(yes:COUNT)
+      and V(force:COUNT). Without a count, that is 4.
+    aliases:
+    - OverSubscribe
+    - oversubscribe
+  exclusive_user:
+    type: raw
+    description: A node runs the jobs of only one user at a time. V(true) or V(false).
+    aliases:
+    - ExclusiveUser
+  lln:
+    type: raw
+    description: Jobs go to the least loaded nodes. V(true) or V(false).
+    aliases:
+    - LLN
+  cluster:
+    type: str
+    description: The ClusterName of the host, in any letter case. Another cluster is refused.
+  state_dir:
+    type: str
+    description: The folder on the controller for the record, the snapshots and the lock. By
+      default, slurm-policy in StateSaveLocation.
+  bin_dir:
+    type: str
+    description: The folder with sacctmgr and scontrol, if they are not on the PATH.
+  lock_timeout:
+    type: int
+    description: Seconds to wait for another run to end.
+    default: 300
+  command_timeout:
+    type: int
+    description: Seconds to wait for one Slurm command.
+    default: 600
+  reconfigure_timeout:
+    type: int
+    description: Seconds to wait for slurmctld to come back after a reconfigure.
+    default: 120
+  keep_snapshots:
+    type: int
+    description: How many of the newest snapshots to keep.
+    default: 100
+"""
+    LICENSE = r"""
+options:
+  name:
+    type: str
+    required: true
+    description: NAME, or NAME@SERVER.
+  state:
+    type: str
+    choices:
+    - present
+    - absent
+    default: present
+    description: Whether this cluster has the license. Other clusters keep their shares.
+  count:
+    type: raw
+    description: How many there are. If a script of yours keeps that, leave it out. A whole
+      number, 0 or more.
+    aliases:
+    - Count
+  allowed:
+    type: raw
+    description: 'With a server: this cluster''s share. Beside a count, it is by default all
+      that other clusters leave. A whole number, or a percentage such as V(40%).'
+    aliases:
+    - Allowed
+  description:
+    type: raw
+    description: 'With a server: what it is for. A new one gets its name. Text. Slurm stores
+      it in lower case, with a backtick for each quote.'
+    aliases:
+    - Description
+  server_type:
+    type: raw
+    description: 'With a server: its kind, such as flexlm. Text. Slurm stores it in lower case,
+      with a backtick for each quote.'
+    aliases:
+    - ServerType
+  cluster:
+    type: str
+    description: The ClusterName of the host, in any letter case. Another cluster is refused.
+  state_dir:
+    type: str
+    description: The folder on the controller for the record, the snapshots and the lock. By
+      default, slurm-policy in StateSaveLocation.
+  bin_dir:
+    type: str
+    description: The folder with sacctmgr and scontrol, if they are not on the PATH.
+  lock_timeout:
+    type: int
+    description: Seconds to wait for another run to end.
+    default: 300
+  command_timeout:
+    type: int
+    description: Seconds to wait for one Slurm command.
+    default: 600
+  edit_conf:
+    type: bool
+    description: Edit slurm.conf. If false, the run only verifies what your own template wrote.
+    default: true
+  reconfigure_timeout:
+    type: int
+    description: Seconds to wait for slurmctld to come back after a reconfigure.
+    default: 120
+  keep_snapshots:
+    type: int
+    description: How many of the newest snapshots to keep.
+    default: 100
+"""
+    RESERVATION = r"""
+options:
+  name:
+    type: str
+    required: true
+    description: The name of the reservation.
+  state:
+    type: str
+    choices:
+    - present
+    - absent
+    default: present
+    description: Whether the reservation exists.
+  start:
+    type: raw
+    description: When it begins. If it repeats, the first time. A time such as 2027-03-02T08:00:00,
+      or a date, in the controller's time zone.
+    aliases:
+    - StartTime
+    - start_time
+  duration:
+    type: raw
+    description: How long it lasts, by the clock on the wall. A quoted time such as "1-12:00:00",
+      or a number of minutes. Slurm takes V(unlimited) as 365 days.
+    aliases:
+    - Duration
+  repeat:
+    type: raw
+    description: How it repeats. One of V(hourly), V(daily), V(weekday), V(weekend), V(weekly).
+  until:
+    type: raw
+    description: The last day or time at which one that repeats may begin. A time such as 2027-03-02T08:00:00,
+      or a date, in the controller's time zone.
+  nodes:
+    type: raw
+    description: The nodes, or ALL. Names as Slurm lists them, such as V(gpu[01-04],login1),
+      or a list of those.
+    aliases:
+    - Nodes
+  node_count:
+    type: raw
+    description: How many nodes Slurm is to pick. A whole number, 1 or more.
+    aliases:
+    - NodeCnt
+    - node_cnt
+  core_count:
+    type: raw
+    description: How many cores it holds in all, and not whole nodes. A whole number, 1 or more.
+    aliases:
+    - CoreCnt
+    - core_cnt
+    - cores
+  partition:
+    type: raw
+    description: Where Slurm picks nodes or cores. Without a count, all of its nodes. The name
+      of a partition.
+    aliases:
+    - PartitionName
+  features:
+    type: raw
+    description: What the nodes that Slurm picks must have, as in --constraint. One line of
+      text.
+    aliases:
+    - Features
+  tres:
+    type: raw
+    description: 'The GRES that it holds. cpu, node and license/NAME stand for the fields of
+      their own. A map of TRES to amounts, such as {cpu: 12, mem: 48G, gres/gpu: 3}, or the
+      same as "cpu=12,mem=48G". Needs Slurm 23.11.'
+    aliases:
+    - TRES
+  licenses:
+    type: raw
+    description: 'The licenses that it holds. A map of licenses to counts, such as {matlab:
+      10}, or the same as V(matlab:10).'
+    aliases:
+    - Licenses
+  users:
+    type: raw
+    description: Who may use it. With a minus before each, all but these. A list of logins.
+    aliases:
+    - Users
+  groups:
+    type: raw
+    description: Whose members may use it, in place of users. A list of Unix groups.
+    aliases:
+    - Groups
+  accounts:
+    type: raw
+    description: Under which accounts jobs may use it. With a minus before each, all but these.
+      A list of accounts.
+    aliases:
+    - Accounts
+  flags:
+    type: raw
+    description: The exact set. user_delete needs Slurm 24.05. A list of flags out of any_nodes,
+      flex, ignore_jobs, magnetic, maint, no_hold_jobs_after_end, overlap, replace, replace_down,
+      static, user_delete.
+    aliases:
+    - Flags
+  purge_comp:
+    type: raw
+    description: Slurm ends it once it has had no job for this long. A quoted time such as "1-12:00:00",
+      or a number of minutes.
+  max_start_delay:
+    type: raw
+    description: For how long jobs that have --signal=R may reach into it, until they are preempted.
+      A quoted time such as "1-12:00:00", or a number of minutes.
+    aliases:
+    - MaxStartDelay
+  comment:
+    type: raw
+    description: What it is for. One line of text. Needs Slurm 23.02.
+    aliases:
+    - Comment
+  end:
+    type: raw
+    description: When it ends, in place of duration. If it repeats, the first time. A time such
+      as 2027-03-02T08:00:00, or a date, in the controller's time zone.
+    aliases:
+    - EndTime
+    - end_time
+  cluster:
+    type: str
+    description: The ClusterName of the host, in any letter case. Another cluster is refused.
+  state_dir:
+    type: str
+    description: The folder on the controller for the record, the snapshots and the lock. By
+      default, slurm-policy in StateSaveLocation.
+  bin_dir:
+    type: str
+    description: The folder with sacctmgr and scontrol, if they are not on the PATH.
+  lock_timeout:
+    type: int
+    description: Seconds to wait for another run to end.
+    default: 300
+  command_timeout:
+    type: int
+    description: Seconds to wait for one Slurm command.
+    default: 600
   keep_snapshots:
     type: int
     description: How many of the newest snapshots to keep.

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 name: partition_keys
-short_description: A partition's QOS rules, as keys for its line in slurm.conf
+short_description: A partition's QOS rules and settings, as keys for its line in slurm.conf
 version_added: 0.1.0
 description:
   - For sites that template slurm.conf themselves, and set C(slurm_policy_edit_conf) to V(false).
-  - Gives AllowQos, DenyQos and QOS as far as they are declared, and nothing for a partition that is not.
+  - Gives the keys that are declared, and nothing for a partition that is not.
+  - A key that is declared V(unset), or with Slurm's default, is left out. Keep such keys off PartitionName=DEFAULT.
 positional: partition
 options:
   _input:
@@ -47,7 +48,7 @@ def partition_keys(partitions: Mapping[str, Any], partition: str) -> str:
     body = (partitions.get(partition) or {}) if isinstance(partitions, Mapping) else None
     if not isinstance(body, Mapping) or "state" in body:
         raise AnsibleFilterError(
-            "partition_keys takes slurm_policy_partitions: a map of partitions to their QOS rules."
+            "partition_keys takes slurm_policy_partitions: a map of partitions to their QOS rules and settings."
         )
     declared = parse({"partitions": {partition: body}}, keep_user_case=False)
     if declared.problems:

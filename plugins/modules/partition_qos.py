@@ -15,7 +15,7 @@ description:
 extends_documentation_fragment:
   - hpc_policy.slurm.common
   - hpc_policy.slurm.common.one_object
-  - hpc_policy.slurm.options.partition
+  - hpc_policy.slurm.options.partition_qos
 """
 
 EXAMPLES = r"""
@@ -42,7 +42,7 @@ from ..module_utils._run.module import object_main
 
 
 def main() -> None:
-    object_main("partition")
+    object_main("partition_qos")
 
 
 if __name__ == "__main__":

@@ -49,7 +49,15 @@ users:
   returned: success
   type: dict
 partitions:
-  description: The partitions that have QOS rules in slurm.conf.
+  description: The partitions that have QOS rules or settings in slurm.conf.
+  returned: success
+  type: dict
+licenses:
+  description: The licenses of this cluster by name.
+  returned: success
+  type: dict
+reservations:
+  description: The reservations by name.
   returned: success
   type: dict
 unexpressed:

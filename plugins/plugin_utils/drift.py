@@ -7,6 +7,7 @@ from typing import Any
 
 from ..module_utils._kinds.association import DELTAS
 from ..module_utils._ledger.statuses import LOST
+from ..module_utils._model.declared import DUE, OVERDUE
 from ..module_utils._model.objects import USER, Key
 from ..module_utils._plan.change import CREATE, MODIFY, RELEASE, REMOVE
 from .terminal import first_lines
@@ -47,12 +48,16 @@ def as_drift(result: dict[str, Any]) -> dict[str, Any]:
 
 def _add_change(drift: _Drift, change: Change) -> None:
     key, action = Key.described(change), change["action"]
-    if action not in (CREATE, REMOVE):
+    if action == MODIFY and (due := next((note for note in change["notes"] if note.startswith(DUE)), "")):
+        drift.unapplied.append(f"{key} is {due}")
+    elif action not in (CREATE, REMOVE):
         _add_fields(drift, key, change)
         if action != MODIFY:
             drift.unapplied.append(f"{key} {_UNAPPLIED[action]}")
     elif key.kind == USER:
         return  # a user comes and goes with their associations
+    elif overdue := next((note for note in change["notes"] if note.startswith(OVERDUE)), ""):
+        drift.unapplied.append(f"{key} is {overdue}")
     elif change["hand_edits"]:
         drift.hand_edits.append(f"{key} {_BY_HAND[action]}")
     else:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
+from ..module_utils._kinds.registry import ON_DEMAND_KINDS
 from ..module_utils._limits.effective import Place
 from ..module_utils._limits.verdict import STARTS, Breach, Verdict, in_queue
 from ..module_utils._model.cluster import Job
@@ -36,10 +37,13 @@ def explain_job(situation: Situation, number: str) -> Explanation:
         return {**about, "waits": False, "because_of_policy": False, "sentence": sentence, "causes": []}
     places = [Place(association, partition, qos) for partition in job.partitions for qos in job.qos]
     verdicts = {place: in_queue(situation.policy, situation.usage, job, place) for place in places}
-    if not verdicts or any(verdict.outcome == STARTS for verdict in verdicts.values()):
+    causes = []
+    if all(verdict.outcome != STARTS for verdict in verdicts.values()):
+        causes = [cause for place, verdict in verdicts.items() for cause in _causes(situation, job, place, verdict)]
+    causes += _other_causes(situation, job)
+    if not causes:
         sentence = f"{subject} {_without_a_limit(job.reason)}"
         return {**about, "waits": True, "because_of_policy": False, "sentence": sentence, "causes": []}
-    causes = [cause for place, verdict in verdicts.items() for cause in _causes(situation, place, verdict)]
     return {
         **about,
         "waits": True,
@@ -73,18 +77,28 @@ def _without_a_limit(reason: str) -> str:
     return f"waits, but policy is not the cause. Slurm's reason is {reason}{meaning}."
 
 
-def _causes(situation: Situation, place: Place, verdict: Verdict) -> list[Explanation]:
+def _other_causes(situation: Situation, job: Job) -> Iterator[Explanation]:
+    """Those that hold in all of its places."""
+    where = {"partition": job.partitions[0], "qos": next(iter(job.qos), "")}
+    for kind in ON_DEMAND_KINDS.values():
+        for key, field, text, jobs in kind.holds_back(job, situation.view):
+            origin = situation.origins.of_object(key)
+            about = {"field": field, "holder": str(key), "origin": origin, "jobs": list(jobs)}
+            yield {**where, **about, "text": f"{text} ({key}: {origin})"}
+
+
+def _causes(situation: Situation, job: Job, place: Place, verdict: Verdict) -> list[Explanation]:
     where = {"partition": place.partition, "qos": place.qos}
     causes = [{**where, **_breach(situation, place, breach)} for breach in verdict.breaches]
     if verdict.closed:
-        key, field = _what_closes(situation, place)
+        key, field = _what_closes(situation, job, place)
         origin = situation.origins.of_field(key, field) if key in situation.policy.state and field else ""
         text = f"{verdict.closed} ({field} of {key}, {origin})" if origin else verdict.closed
         causes.insert(0, {**where, "field": field, "holder": str(key), "origin": origin, "jobs": [], "text": text})
     return causes
 
 
-def _what_closes(situation: Situation, place: Place) -> tuple[Key, str]:
+def _what_closes(situation: Situation, job: Job, place: Place) -> tuple[Key, str]:
     """The object, and the field if it is one that an inventory has."""
     policy, partition = situation.policy, Key(PARTITION, place.partition)
     if Key(QOS, place.qos) not in policy.state:
@@ -92,9 +106,7 @@ def _what_closes(situation: Situation, place: Place) -> tuple[Key, str]:
     if policy.withheld(place):
         setters = [key for key in policy.chain(place.association) if policy.state.get(key, {}).get("qos")]
         return next(iter(setters), Key(ACCOUNT, place.association.name)), "qos"
-    rules = policy.partitions.get(place.partition, {})
-    is_about_qos = "admit QOS" in policy.excluded(place)
-    return partition, ("allow_qos" if "allow_qos" in rules else "deny_qos") if is_about_qos else ""
+    return partition, policy.excluding_field(place) or policy.misfit(job, place)[0]
 
 
 def _breach(situation: Situation, place: Place, breach: Breach) -> Explanation:

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from ..module_utils._kinds.registry import ON_DEMAND_KINDS
 from ..module_utils._ledger.dates import stamp
 from ..module_utils._ledger.questions import JOURNAL
 from ..module_utils._limits import rules
 from ..module_utils._limits.binding import Reach, lowest
-from ..module_utils._limits.effective import Effective, Limit, Open, Place, as_running
+from ..module_utils._limits.effective import Effective, Limit, Open, Place, as_running, members_by
 from ..module_utils._limits.places import in_words
 from ..module_utils._limits.usage import Queue, Usage, with_associations
 from ..module_utils._model.errors import PolicyError, suggestion
@@ -35,7 +36,7 @@ class Situation:
 
     @cached_property
     def policy(self) -> Effective:
-        return as_running(self.view)
+        return as_running(self.view, members_by(self.view))
 
     @cached_property
     def queue(self) -> Queue:
@@ -107,6 +108,11 @@ def _association(situation: Situation, key: Key) -> Explanation:
         "default_qos": policy.default_qos(key),
         "fairshare": share._asdict() if share else None,
         "places": [_places(situation, key, pairs) for pairs in alike.values()],
+        "open_to": [
+            {**other.describe(), "text": text, "origin": situation.origins.of_object(other)}
+            for kind in ON_DEMAND_KINDS.values()
+            for other, text in kind.open_to(key, view)
+        ],
     }
 
 

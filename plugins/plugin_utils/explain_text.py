@@ -57,6 +57,9 @@ def _association(association: Explanation) -> Iterator[str]:
         if place["limits"]:
             yield from table([("LIMIT", "VALUE", "USED", "HELD BY", "FROM"), *_rows(place["limits"])], indent=4)
         yield from _max_times(place["open"])
+    yield from wrapped(
+        f"  {row['kind']} {row['name']}: {row['text']} ({row['origin']})" for row in association["open_to"]
+    )
 
 
 def _max_times(pairs: Sequence[Explanation]) -> list[str]:

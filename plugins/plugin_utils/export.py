@@ -25,7 +25,7 @@ def _scalar(value: Any, is_key: bool = False) -> str:
     if isinstance(value, float):
         return f"{value:.6f}".rstrip("0")
     if not isinstance(value, str):
-        return str(value)
+        return str(value).lower()
     text = str.__str__(value)  # without Ansible's subclass
     if _PLAIN.fullmatch(text) and not any(pattern.match(text) for __, pattern in _OTHER_TYPES.get(text[0], ())):
         return text
@@ -79,6 +79,11 @@ def write_export(folder: str, info: Mapping[str, Any], check_mode: bool) -> list
     """Write the files that differ, and name them."""
     files = {Path(folder).expanduser() / name: text for name, text in as_files(info).items()}
     present = {path: path.read_bytes().decode(errors="replace") for path in files if path.is_file()}
+    for section in (name for name, kind in SECTIONS.items() if kind.on_demand and not info[name]):
+        path = Path(folder).expanduser() / f"{section}.yml"
+        if not present.get(path, "").startswith(HEADER):  # an empty file is needed only in place of an earlier one
+            del files[path]
+            present.pop(path, None)
     foreign = [path for path, text in present.items() if not text.startswith(HEADER)]
     if foreign:
         raise PolicyError(

@@ -8,6 +8,7 @@ from typing import Any
 
 from ..module_utils._features.registry import WARNINGS
 from ..module_utils._inventory.export import PREFIX
+from ..module_utils._kinds.registry import SECTION_OF_WORD
 from ..module_utils._model.errors import BadValue, Path, Problem, counted, dotted, suggestion
 from ..module_utils._model.notices import Notice
 from . import schema
@@ -127,7 +128,7 @@ class Inputs:
 
     def _require_exclusive_sections(self, given: Iterable[str]) -> None:
         defined = {_section_of(name) for name in given}
-        for kind in self.settings.get("exclusive", ()):
+        for kind in dict.fromkeys(SECTION_OF_WORD[word] for word in self.settings.get("exclusive", ())):
             if kind not in defined:
                 message = f"{self.prefix}{kind} is not defined, so all would go. If that is meant, define it as {{}}."
                 self.add_gap(("exclusive",), message)

@@ -39,7 +39,10 @@ LOCAL_SETTINGS = {
     "explain_user": (None, "The user whom the playbook explain is about."),
     "explain_account": (None, "The account that the playbook explain is about."),
     "explain_job": (None, "The id of the job that the playbook explain is about."),
-    "history_of": (None, "The QOS, account, user or partition that the playbook history is about. By default, all."),
+    "history_of": (
+        None,
+        "The QOS, account, user or other object that the playbook history is about. By default, all.",
+    ),
     "controller_group": ("slurm_controller", "The group of controllers. Its first host talks to Slurm."),
     "nodes_group": ("slurm_nodes", "The group of the other hosts that may have a copy of slurm.conf."),
     "visit_all": (
@@ -97,7 +100,7 @@ def _sections_of_kinds(typed: bool) -> dict[str, Schema]:
         if kind.section is None:
             continue
         structure: dict[str, Schema] = {}
-        if kind.accounting:  # no object is ever removed from slurm.conf
+        if kind.backend:  # the lines of the others are the site's
             structure["state"] = _STATE
         if kind.name == ACCOUNT:
             structure.update(_members_of_an_account(typed))

@@ -12,6 +12,7 @@ from typing import Any
 
 from ..module_utils._inventory.parse import parse
 from ..module_utils._inventory.setting_options import ACCESS_SETTINGS
+from ..module_utils._kinds.registry import unix_groups_in
 from ..module_utils._ledger.entries import parse_ledger
 from ..module_utils._model.errors import BadValue, PolicyError
 from ..module_utils._model.names import lower
@@ -33,11 +34,12 @@ def capture_arguments(inputs: Inputs, days: int) -> dict[str, Any]:
     declared = parse(inputs.policy, keep_user_case=True)
     users = {*(key.user for key in declared.present if key.user), *(probe.user for probe in declared.probes)}
     entries = parse_ledger(inputs.policy, True, int(time.time())).entries.values()
+    groups = [*declared.groups.values(), *(unix_groups_in(key, values) for key, values in declared.present.items())]
     order = CaptureOrder(
         collection_digest(),
         days,
         users=sorted({*users, *map(lower, users)}),
-        groups=sorted({group for groups in declared.groups.values() for group in groups}),
+        groups=sorted({group for names in groups for group in names}),
         jobs=sorted({entry.job for entry in entries if entry.job}),
     )
     return {**inputs.given(ACCESS_SETTINGS), "internal": {"prefix": inputs.prefix, "order": packed(order)}}

@@ -40,7 +40,8 @@ def request_of(inputs: Inputs, run: RunOptions) -> Request:
 def plan_from(captured: Captured, request: Request) -> dict[str, Any]:
     """As the module returns a preview."""
     view = replace(captured.view, now=int(time.time()))
-    declared = request.declared(view.facts)
+    with in_zone_of(view):
+        declared = request.declared(view.facts)
     result: dict[str, Any] = {"changed": False, "view": age_of(captured)}
     try:
         with in_zone_of(view):

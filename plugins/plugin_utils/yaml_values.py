@@ -19,7 +19,17 @@ LEFT_OUT = object()  # in place of a value that is wrong, or that is Ansible's `
 Render = Callable[[Any], Any]  # gives a template's value, or LEFT_OUT for `omit`, or raises BadValue
 
 _MINUTE, _QUARTER_HOUR, _HOUR = 60, 900, 3600
-_KEYS_OF_DATES = ("at", "start", "ledger_closed_before", "propose_since", "propose_until")
+_KEYS_OF_DATES = (
+    "at",
+    "start",
+    "end",
+    "until",
+    "ledger_closed_before",
+    "propose_since",
+    "propose_until",
+    "starttime",
+    "endtime",
+)
 
 
 def _duration_types() -> dict[str, Duration]:
@@ -137,7 +147,7 @@ def _as_text(value: object, path: Path, source: Source) -> str:
     """For a value of a type that JSON lacks."""
     if _is_from_vault(value):
         return _untagged(str(value))
-    if isinstance(value, date) and path[-1] in _KEYS_OF_DATES:
+    if isinstance(value, date) and str(path[-1]).lower() in _KEYS_OF_DATES:
         return value.isoformat()
     kind = "a date" if isinstance(value, date) else f"a {type(value).__name__}"
     raise BadValue(f"YAML read {source.typed or value} as {kind}. Put it in quotes.")

@@ -4,14 +4,12 @@ import json
 
 import pytest
 from support.cluster import RESTART
+from support.explaining import situation
 from support.playbooks import failure
 
-from plugins.module_utils._model.declared import Declared
 from plugins.module_utils._model.errors import PolicyError
-from plugins.module_utils._preview.captured import Captured
 from plugins.plugin_utils.explain_job import explain_job
-from plugins.plugin_utils.explain_people import Situation, explain_user
-from plugins.plugin_utils.origins import Origins
+from plugins.plugin_utils.explain_people import explain_user
 
 POLICY = """
     slurm_policy_cluster: phoebe
@@ -28,11 +26,6 @@ POLICY = """
           bob:
 """
 FILE = "inventory/group_vars/all/policy.yml"
-
-
-def situation(cluster):
-    view = Captured.from_file(cluster.capture(days=0).encode()).view
-    return Situation(view, Origins(view, Declared(), "default", str))
 
 
 @pytest.mark.one_version

@@ -4,10 +4,11 @@ import random
 
 import pytest
 import yaml
-from support.cluster import CONF
+from support.cluster import CONF, STATE
 from support.playbooks import Site
-from support.random_policy import ACCOUNTS, QOS, SEEDS, TEXTS, USERS
+from support.random_policy import ACCOUNTS, BY_HAND, QOS, SEEDS, TEXTS, USERS, with_reservations_and_more
 
+from plugins.module_utils._kinds.registry import EXCLUSIVE_WORDS
 from plugins.plugin_utils.export import as_files
 
 EXPORT = ("export", "-e", "slurm_policy_export_dir=inventory/group_vars/all")
@@ -105,12 +106,23 @@ def test_a_random_cluster(start, seed):
         ["sh"], stdin="".join(f"sacctmgr -i {line}\n" for line in random_commands(random.Random(seed))), check=False
     )
     assert len(cluster.show("assoc")) > 6
+    cluster.run(BY_HAND)
+    rng = random.Random(seed)
+    for _ in range(100):  # until one is accepted that has both
+        more = with_reservations_and_more(rng, {"accounts": {}, "partitions": {}})
+        if more["licenses"] and more["reservations"] and not cluster.attempt(more)["failed"]:
+            break
+    assert len(cluster.licenses()) > 1
+    cluster.run(["rm", "-r", STATE])
     yaml.SafeLoader.add_constructor("!unsafe", yaml.SafeLoader.construct_scalar)
     variables = yaml.safe_load("".join(as_files(cluster.info()).values()))
     policy = {name.removeprefix("slurm_policy_"): value for name, value in variables.items()}
-    assert cluster.preview(policy, exclusive=["qos", "accounts", "partitions"])["changes"] == []
-    empty.converge(policy)
-    assert empty.policy() == cluster.policy()
+    assert cluster.preview(policy, exclusive=EXCLUSIVE_WORDS)["changes"] == []
+    empty.converge(policy, exclusive=EXCLUSIVE_WORDS)
+    # slurm.conf has the same keys, but they may stand in another order.
+    assert sorted(sorted(row.split()) for row in empty.everything()) == sorted(
+        sorted(row.split()) for row in cluster.everything()
+    )
 
 
 @pytest.mark.one_version

@@ -2,6 +2,7 @@
 
 import pytest
 
+from plugins.module_utils._kinds.partition import QOS_RULES
 from plugins.module_utils._kinds.registry import FIELDS
 
 # Two declared values, each with what sacctmgr prints for it, and what it prints for a cleared field.
@@ -90,7 +91,9 @@ PARTITION_OF = {"allow_qos": "gpu", "deny_qos": "gpu1", "qos": "gpu2"}
 
 
 def test_the_rows_here_are_those_of_the_field_table():
-    assert {kind: set(rows) for kind, rows in ROWS.items()} == {kind: set(fields) for kind, fields in FIELDS.items()}
+    """Partitions' settings, licenses and reservations have tables in their own files."""
+    expected = {kind: set(fields) for kind, fields in FIELDS.items() if kind not in ("license", "reservation")}
+    assert {kind: set(rows) for kind, rows in ROWS.items()} == {**expected, "partition": set(QOS_RULES)}
 
 
 def declared(kind, bodies):

@@ -6,20 +6,28 @@ import random
 import pytest
 from support.cluster import STATE
 from support.gpus import PREEMPTION
-from support.random_policy import SEEDS, random_features, random_policy, with_account_flags
+from support.random_policy import (
+    BY_HAND,
+    SEEDS,
+    random_features,
+    random_policy,
+    with_account_flags,
+    with_reservations_and_more,
+)
 
 ROUNDS = int(os.environ.get("ROUNDS", "3"))
 
 
-def applicable(cluster, rng, without=(), features=False, flags=False):
-    """A random inventory that this cluster accepts, applied."""
+def applicable(cluster, rng, without=(), features=False, more=None):
+    """A random inventory that this cluster accepts, applied. `more` adds to it."""
     while True:
         policy = {**random_policy(rng), **{name: {} for name in without}, "max_removals": 1000}
-        if flags:
-            policy = with_account_flags(rng, policy)
+        if more:
+            policy = more(rng, policy)
         policy.update(random_features(rng) if features else {})
         preview = cluster.attempt(policy, check=True)
-        if "problems" not in preview:
+        guards = {refusal["guard"] for refusal in preview.get("refusals", ())}
+        if "problems" not in preview and guards.isdisjoint(("reservation", "reservation_overlap")):
             result = cluster.apply(policy)
             assert (result["commands"], result["changes"]) == (preview["commands"], preview["changes"])
             return policy
@@ -28,21 +36,28 @@ def applicable(cluster, rng, without=(), features=False, flags=False):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_b_a_is_a(start, version, seed):
     cluster, rng = start(settings=PREEMPTION), random.Random(f"{version} {seed}")
-    applicable(cluster, rng)
+    cluster.run(BY_HAND)
+    applicable(cluster, rng, more=with_reservations_and_more)
     cluster.run(["rm", "-r", STATE])  # from here on, that policy was there before
-    found = cluster.policy()
-    first = applicable(cluster, rng, features=True)
+
+    def held():
+        state = cluster.everything()
+        assert [any(name in row for row in state) for name in ("hand|made|9|phoebe|50", "=by_hand ")] == [True, True]
+        return state + cluster.installed()
+
+    found = held()
+    first = applicable(cluster, rng, features=True, more=with_reservations_and_more)
     for _ in range(ROUNDS):
-        expected = [cluster.policy() + cluster.installed()]
-        second = applicable(cluster, rng, features=True)
+        expected = [held()]
+        second = applicable(cluster, rng, features=True, more=with_reservations_and_more)
         assert cluster.preview(second)["changes"] == []
-        expected.append(cluster.policy() + cluster.installed())
+        expected.append(held())
         for policy, state in zip((first, second), expected):
             cluster.apply(policy)
-            assert cluster.policy() + cluster.installed() == state
+            assert held() == state
         first = second
     cluster.apply({"max_removals": 1000})
-    assert cluster.policy() + cluster.installed() == found
+    assert held() == found
 
 
 @pytest.mark.only_on("24.11", "newest")
@@ -56,12 +71,12 @@ def test_a_b_a_is_a_with_account_flags(cluster, version, seed):
         return cluster.policy() + sorted(cluster.show("assoc format=Account,User,Partition,Flags"))
 
     rng = random.Random(f"flags {version} {seed}")
-    applicable(cluster, rng, flags=True)
+    applicable(cluster, rng, more=with_account_flags)
     cluster.run(["rm", "-r", STATE])
     found = held()
-    first = applicable(cluster, rng, flags=True)
+    first = applicable(cluster, rng, more=with_account_flags)
     expected = held()
-    second = applicable(cluster, rng, flags=True)
+    second = applicable(cluster, rng, more=with_account_flags)
     assert cluster.preview(second)["changes"] == []
     cluster.converge(first)
     assert held() == expected

@@ -9,6 +9,7 @@ from support.fuzz import ROUNDS, damaged
 from plugins.module_utils._ledger.apply.history import read_runs
 from plugins.module_utils._ledger.apply.restart import read_numbers
 from plugins.module_utils._model.errors import SlurmError
+from plugins.module_utils._plan.on_demand import interpreted
 from plugins.module_utils._slurm import accounting, controller, nodes, queue
 from plugins.module_utils._slurm.conf.partition_line import running_state
 from plugins.module_utils._slurm.runner import Output, Runner
@@ -20,6 +21,10 @@ POLICY = {
         "b": {"parent": "a", "users": {"bob": {"partitions": ["gpu1"]}}},
     },
     "users": {"alice": {"wckeys": ["k"]}},
+    "licenses": {"matlab": {"count": 2}, "vcs@flex": {"count": 5}},
+    "reservations": {
+        "r": {"start": "2090-01-01", "duration": "60", "repeat": "daily", "core_count": 2, "users": "root"}
+    },
 }
 MARK = re.compile(r"~[0-9a-f]{12}~")
 
@@ -50,7 +55,8 @@ def test_damaged_output(cluster):
     readers = {
         "facts": controller.read_facts,
         "accounting": lambda runner: accounting.read_accounting(runner, facts),
-        "partitions": lambda runner: running_state(controller.read_partitions(runner)),
+        "partitions": lambda runner: running_state(controller.read_partitions(runner), {}, facts),
+        "kinds on demand": lambda runner: interpreted(accounting.read_on_demand(runner, facts), {}, 0),
         "usage": lambda runner: (queue.read_shares(runner), queue.read_qos_usage(runner), queue.read_spent(runner)),
         "jobs": queue.read_jobs,
         "placed": queue.read_placed,

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from support.cluster import CONF, STATE
 from support.kills import BACKWARDS, FORWARDS, kills
+from support.random_policy import BY_HAND
 
 A = {
     "qos": {"old": {"priority": 1}},
@@ -202,3 +203,51 @@ def test_a_run_in_slices_does_what_one_in_a_piece_does(cluster):
     assert [command for result in results for command in result.get("commands", ())] == planned
     left = [result["progress"]["left"] for result in results[:-1]]
     assert (len(left) > 8, left, cluster.preview(B)["changes"]) == (True, sorted(set(left), reverse=True), [])
+
+
+def test_a_run_with_reservations_and_licenses_is_killed_after_any_command(cluster):
+    def policy(cores, day, licenses):
+        course = {"start": f"2090-01-0{day}", "duration": "1:00:00", "repeat": "daily", "until": f"2090-02-0{day}"}
+        course.update(nodes="gpu1", users=["root"], licenses=dict.fromkeys(licenses, 1))
+        return {
+            "partitions": {"gpu2": {"max_time": f"{day}-0"}},
+            "licenses": {name: {"count": 10 * day} for name in licenses},
+            "reservations": {"course": course, f"day{day}": {**course, "start": "2090-01-09T12:00", "licenses": {}}}
+            | ({"adopted": {"core_count": cores}} if cores else {}),
+        }
+
+    cluster.run(BY_HAND)
+    cluster.run(
+        "scontrol create ReservationName=adopted StartTime=2080-01-01 Duration=9 Nodes=gpu1 CoreCnt=1 Users=root"
+    )
+    first, second = policy(0, 1, ["matlab", "vcs@flex", "old@flex"]), policy(4, 2, ["stata", "vcs@flex"])
+    found = cluster.everything()
+    cluster.apply(first)
+    states = {BACKWARDS: cluster.everything()}
+    commands = cluster.apply(second)["commands"]
+    states[FORWARDS] = cluster.everything()
+    cluster.apply(first)
+    assert len(commands) > 8
+    ways = (FORWARDS, BACKWARDS) if cluster.version == "22.05" else (BACKWARDS, FORWARDS)
+    for victim, way in kills(range(len(commands)), ways):
+        hook = f"""case "$1" in -i | reconfigure | create | update | delete)
+            [ "$(wc -l </spy/done)" != {victim} ] || {{ kill -9 $PPID; exit; }}
+            echo >>/spy/done
+        esac"""
+        cluster.write("/spy/done", "")
+        assert cluster.attempt(second, **cluster.spy(hook)) is None
+        cluster.apply(second if way == FORWARDS else first)
+        assert cluster.everything() == states[way], (way, commands[victim])
+        cluster.apply(first)
+    cluster.apply({})
+    assert cluster.everything() == found
+
+
+@pytest.mark.one_version
+def test_an_inventory_without_reservations_and_licenses_does_not_read_them(cluster):
+    cluster.run(BY_HAND)
+    cluster.converge(A, exclusive=["qos", "accounts", "partitions"], **cluster.spy())
+    assert [call for call in cluster.spied() if {"resource", "reservation", "licenses"} & set(call)] == []
+    assert '"format": 1' in cluster.read(f"{STATE}/record.json")
+    cluster.converge({**A, "licenses": {"matlab": {"count": 1}}})
+    assert '"format": 2' in cluster.read(f"{STATE}/record.json")

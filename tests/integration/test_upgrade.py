@@ -10,6 +10,7 @@ from support.checkout import released
 from support.cluster import CONF, RESTART, ROOT, STATE
 from support.gpus import BALANCER, PREEMPTION, TOP
 from support.playbooks import Site
+from support.random_policy import BY_HAND as RESERVED_BY_HAND
 from support.reconfigure import LIMITS
 from support.scratch import running_guest
 
@@ -139,3 +140,15 @@ def test_a_paused_run_of_the_first_release_keeps_others_out(tmp_path):
     subprocess.run([sys.executable, "-c", pause], cwd=released(tmp_path / "released") / "plugins", check=True)
     with pytest.raises(StoreError, match="Another run has held"), Store(str(tmp_path), "phoebe").locked(0, write=True):
         pass
+
+
+def test_the_released_words_of_exclusive_do_not_grow(cluster):
+    cluster.reconfigure(cluster.read(CONF) + "Licenses=matlab:20\n")
+    cluster.run(RESERVED_BY_HAND)
+    before = cluster.everything()
+    policy = {"qos": {}, "accounts": {"lab": {"users": ["bob"]}}, "partitions": {"gpu1": {"deny_qos": ["normal"]}}}
+    cluster.converge(policy, exclusive=["qos", "accounts", "partitions"])
+    assert [cluster.partition(name)["MaxTime"] for name in ("gpu1", "gpu_int")] == ["7-00:00:00", "08:00:00"]
+    assert (list(cluster.reservations()), cluster.licenses()) == (["by_hand"], {"matlab": 20, "hand@made": 4})
+    cluster.converge({})
+    assert cluster.everything() == before

@@ -229,6 +229,30 @@ class Cluster(Sandbox):
         rows = sorted("|".join(",".join(sorted(cell.split(","))) for cell in row.split("|")) for row in rows)
         return [*rows, *self.run("cat /etc/slurm/slurm.conf /etc/slurm/*.inc", check=False).stdout.splitlines(True)]
 
+    def reservations(self):
+        """By name, each with its settings."""
+        lines = self.run("scontrol -o show reservation").stdout.splitlines()
+        found = [dict(re.findall(r"(\w+)=(.*?)(?= +[A-Z]\w+=| *$)", line)) for line in lines]
+        return {one["ReservationName"]: one for one in found if one}
+
+    def licenses(self):
+        """How many of each slurmctld has."""
+        text = self.run("scontrol -o show licenses").stdout
+        return {name: int(total) for name, total in re.findall(r"LicenseName=(\S+) Total=(\d+)", text)}
+
+    def await_licenses(self, expected):
+        wait_for(f"the licenses {expected}", lambda: self.licenses() == expected, 30)
+
+    def everything(self):
+        """The policy, and beside it all that Slurm shows of partitions, reservations and licenses."""
+        flags = "" if self.version == "22.05" else ",Flags"
+        resources = f"resource WithClusters format=Name,Server,Count,Cluster,Allowed,ServerType,Description{flags}"
+        rows = self.run("scontrol -a -o show partition").stdout.splitlines() + self.show(resources)
+        for shown in self.reservations().values():
+            rows.append(" ".join(f"{key}={','.join(sorted(text.split(',')))}" for key, text in shown.items()))
+        local = [f"{name}:{total}" for name, total in self.licenses().items() if "@" not in name]
+        return [*self.policy(), *sorted(rows + local)]
+
     def usage(self):
         """slurmctld's raw usage by user, account and QOS, and under "NAME wall" and "NAME cpu" minutes of those."""
         found = {}

@@ -143,3 +143,47 @@ def random_features(rng):
     }
     features = {"node_limits": [limit], "protected_gpus": {"qos": rng.choice([*QOS, "normal"]), "default": 2}}
     return {name: value for name, value in features.items() if rng.random() < 0.25}
+
+
+_PARTITION_SETTINGS = {
+    "max_time": ["1-0", "04:00:00", "unset"],
+    "default_time": [30, "unset"],
+    "hidden": [True, False],
+    "priority_tier": [1, 5],
+    "def_mem_per_cpu": ["1G", 500],
+    "over_subscribe": ["no", "force:2"],
+    "tres_billing_weights": [{"cpu": 1, "gres/gpu": 8}, {"mem": "0.25G"}, "unset"],
+    "allow_groups": [["alice", "bob"], "unset"],
+}
+_SCHEDULES = [
+    {"start": "2090-03-01T08:00:00", "duration": "10:00:00"},
+    {"start": "2090-03-01T12:00:00", "end": "2090-03-03"},
+    {"start": "2090-04-03T18:00:00", "duration": "02:00:00", "repeat": "weekday", "until": "2090-06-01"},
+    {"start": "2090-04-03T09:00:00", "duration": "01:00:00", "repeat": "weekly", "until": "2090-04-05"},
+    {"start": "2020-01-01T00:00:00", "duration": "01:00:00"},
+]
+# Each leaves Slurm one choice, so that making a reservation anew gives the same.
+_SIZES = [{"nodes": "gpu1"}, {"nodes": "ALL"}, {"partition": "gpu2"}, {"node_count": 1, "partition": "gpu2"}]
+_SIZES += [{"nodes": "gpu2", "core_count": 2}]
+BY_HAND = """
+sacctmgr -i add resource hand server=made count=9 type=license cluster=phoebe percentallowed=50
+scontrol create ReservationName=by_hand StartTime=2089-01-01 Duration=60 Nodes=gpu2 Users=root Flags=weekly,overlap
+"""
+
+
+def with_reservations_and_more(rng, policy):
+    """Also licenses and partitions' settings. Slurm may have reasons to refuse the reservations."""
+    accounts = [name for name, body in policy["accounts"].items() if "state" not in body and name != "root"]
+    for name in _some(rng, PARTITIONS, 2):
+        choices = {**_PARTITION_SETTINGS, "deny_accounts": [_some(rng, accounts, 2)]}
+        policy["partitions"].setdefault(name, {}).update(_fields(rng, choices, 3))
+    licenses = {name: {"count": rng.choice([2, 10, 50])} for name in _some(rng, ["matlab", "Stata", "vcs@flex"], 3)}
+    if "vcs@flex" in licenses:
+        licenses["vcs@flex"].update(_fields(rng, {"allowed": ["50%", 2], "description": TEXTS}, 2))
+    reservations = {}
+    for name in _some(rng, ["r1", "r2", "Class"], 3):
+        people = rng.choice([{"users": ["root"]}, *({"accounts": [account]} for account in accounts[:2])])
+        more = {"flags": [["overlap"], ["maint", "flex"], []], "max_start_delay": [5]}
+        more["licenses"] = [dict.fromkeys(_some(rng, sorted(licenses), 2), 1)]
+        reservations[name] = {**rng.choice(_SCHEDULES), **rng.choice(_SIZES), **people, **_fields(rng, more, 3)}
+    return {**policy, "licenses": licenses, "reservations": reservations}

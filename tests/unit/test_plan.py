@@ -9,8 +9,9 @@ from support.random_policy import PARTITIONS, random_policy, with_account_flags
 
 from plugins.module_utils._inventory.export import as_policy
 from plugins.module_utils._inventory.parse import parse
+from plugins.module_utils._kinds.partition import visible
 from plugins.module_utils._kinds.registry import initial
-from plugins.module_utils._model.cluster import Facts, Live, visible
+from plugins.module_utils._model.cluster import Facts, Live
 from plugins.module_utils._model.errors import InvalidPolicy
 from plugins.module_utils._model.objects import BUILT_IN, Key
 from plugins.module_utils._model.record import Record

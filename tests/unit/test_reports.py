@@ -110,7 +110,9 @@ def test_exported_yaml_reads_back_as_it_was(seed):
         "accounts": accounts,
         "qos": {"q": {"usage_factor": 0.000001}},
         "users": {},
-        "partitions": {},
+        "partitions": {"p": {"hidden": True, "over_subscribe": "no", "tres_billing_weights": {"cpu": 0.5}}},
+        "licenses": {"a@b": {"allowed": "40%"}},
+        "reservations": {names[1]: {"start": "2027-01-01T18:00:00", "until": "2027-02-01", "users": names}},
     }
     text = "".join(as_files({**info, "unexpressed": ["two\nlines"], "newer_values": []}).values())
     assert yaml.load(text, Loader) == {f"slurm_policy_{name}": value for name, value in info.items()}

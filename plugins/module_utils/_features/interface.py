@@ -7,16 +7,15 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 from .._host.plan.controller import ControllerFiles, Service
-from .._limits.impact import Impact
 from .._model.cluster import Node
 from .._model.declared import Declared
 from .._model.errors import Path, Problem
+from .._model.findings import Impact, Refusal
 from .._model.generated import GeneratedPartition
 from .._model.notices import Notice
 from .._model.objects import Key, State
 from .._model.settings import Settings
 from .._model.view import NODES, View
-from .._plan.guards import Refusal
 from .._slurm.conf.hook_lines import is_hooked, site_values
 from .._slurm.conf.hooks import is_loaded
 from .._slurm.conf.parsed import Conf

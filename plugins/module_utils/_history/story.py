@@ -37,7 +37,7 @@ class Subject(NamedTuple):
             return True
         if change.key.kind not in KINDS:
             return False
-        old, new = (set(references(change.key, values)) for values in (change.before, change.after))
+        old, new = (set(references(change.key, values, with_loose=True)) for values in (change.before, change.after))
         return self.is_among(other for __, __, other in old ^ new)
 
 

@@ -29,7 +29,8 @@ PREFIX = "slurm_policy_"
 
 
 def as_variables(cluster: str, state: State) -> dict[str, Any]:
-    variables: dict[str, Any] = {"cluster": cluster, **as_policy(state)}
+    sections = {name: body for name, body in as_policy(state).items() if body or not SECTIONS[name].on_demand}
+    variables: dict[str, Any] = {"cluster": cluster, **sections}
     if words := newer_values(state):
         variables["newer_values"] = words
     return {PREFIX + name: value for name, value in variables.items()}

@@ -11,9 +11,8 @@ from .._model.fields import Field
 from .._model.releases import SUPPORTED, release
 from .setting_options import ACCESS_SETTINGS, Options
 
-# The kinds that have a module for one object, and the options that name the object.
-MODULES = {kind.name: kind.module for kind in KINDS.values() if kind.module}
-NAMES = {kind: module.names for kind, module in MODULES.items()}
+# The modules for one object, by their names, each with its kind.
+MODULES = {name: (kind, module) for kind in KINDS.values() for name, module in kind.modules.items()}
 
 
 def _section(what: str, page: str = "inventory") -> dict[str, Any]:
@@ -68,8 +67,8 @@ INFO_OPTIONS: Options = {
 }
 
 
-def single_settings(kind: str) -> tuple[str, ...]:
-    return (*ACCESS_SETTINGS, *MODULES[kind].settings, "keep_snapshots")
+def single_settings(name: str) -> tuple[str, ...]:
+    return (*ACCESS_SETTINGS, *MODULES[name][1].settings, "keep_snapshots")
 
 
 def field_doc(field: Field) -> str:
@@ -77,15 +76,18 @@ def field_doc(field: Field) -> str:
     return doc if field.needs == SUPPORTED else f"{doc} Needs Slurm {release(field.needs.since)}."
 
 
-def object_options(kind: str) -> Options:
+def object_options(name: str) -> Options:
+    kind, module = MODULES[name]
     state = {
         "type": "str",
         "choices": ["present", "absent"],
         "default": "present",
-        "description": MODULES[kind].state_doc,
+        "description": module.state_doc,
     }
-    options = {**NAMES[kind], "state": state}
-    for field in KINDS[kind].declarable:
+    options = {**module.names, **({"state": state} if module.state_doc else {})}
+    for field in kind.declarable:
+        if module.only and field.name not in module.only:
+            continue
         options[field.name] = {"type": "raw", "description": field_doc(field)}
         aliases = [spelling for spelling in field.spellings if spelling != field.name]
         if aliases:

@@ -12,7 +12,9 @@ from typing import Any, NamedTuple
 
 from .._features.registry import FEATURES
 from .._kinds.association import DELTAS
-from .._kinds.registry import FIELDS, KINDS, SECTIONS, SPELLINGS
+from .._kinds.partition import QOS_RULES
+from .._kinds.registry import KINDS, SECTIONS, SPELLINGS
+from .._model.conf_values import Megabytes
 from .._model.declared import EVERY_PARTITION, Declared
 from .._model.errors import BadValue, Path, Problem
 from .._model.fields import Field
@@ -28,7 +30,7 @@ from .._model.vocabulary import Vocabulary
 
 # What stands under an object's name.
 _Body = Mapping[str, Any]
-# The keys of a body that are not fields.
+# The keys of a body that are not fields, unless its kind has a field of that name.
 _STRUCTURE = ("state", "users", "unix_groups", "partitions")
 
 
@@ -62,7 +64,7 @@ def parse_one(kind: str, names: Mapping[str, Any], body: _Body, keep_user_case: 
     """Parse the options of a module that manages one object. `names` has those that name it."""
     parser = _Parser(keep_user_case)
     if kind == PARTITION and body == {"state": "absent"}:
-        body = dict.fromkeys(FIELDS[PARTITION], UNSET)
+        body = dict.fromkeys(QOS_RULES, UNSET)
     if kind == ASSOCIATION:
         parser.add_association(names, body)
     else:
@@ -193,7 +195,8 @@ class _Parser:
             self._add_absent(key, body)
             return
         fields = {**common, **self._parse_fields(key, body, path)}
-        self._present[key] = {name: parsed.value for name, parsed in fields.items()}
+        values, fold = {name: parsed.value for name, parsed in fields.items()}, KINDS[key.kind].fold
+        self._present[key] = fold(values) if fold else values
         for name, parsed in fields.items():
             self._field_paths[key, name] = parsed.path
 
@@ -209,7 +212,7 @@ class _Parser:
     def _parse_fields(self, key: Key, body: _Body, path: Path) -> dict[str, _Parsed]:
         fields: dict[str, _Parsed] = {}
         for spelling, given in body.items():
-            if spelling in _STRUCTURE:
+            if spelling in _STRUCTURE and spelling not in SPELLINGS[key.kind]:
                 continue
             field_path = (*path, spelling)
             try:
@@ -235,7 +238,7 @@ class _Parser:
                 f"Slurm cannot store an empty list, so {field.when_empty}. Write `unset` if that is what you want."
             )
             self._warnings.append(Notice("empty_list", path, message, names_of(key)))
-        if isinstance(field.type, (Duration, Tres)):
+        if isinstance(field.type, (Duration, Tres, Megabytes)):
             self._warn_of_units(key, field, given, path)
         return value
 

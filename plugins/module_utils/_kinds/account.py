@@ -19,7 +19,7 @@ from .._model.values import Name, Names, items, joined
 from .._model.vocabulary import AccountFlags
 from . import association
 from .coordinators import USERS_ARE_COORDS, unnamed_posts
-from .kind import Accounting, Checks, Kind, Module, Section
+from .kind import Backend, Checks, Kind, Module, Section
 from .limits import TEXT
 from .load_file import add_or_load
 from .reading import Database, Query, supported
@@ -203,14 +203,16 @@ KIND = Kind(
     fields=_FIELDS,
     reference_title="Further fields of an account",
     section=Section("accounts", "Accounts by name.", "A map of account names to their fields and users."),
-    accounting=Accounting(_queries, _read, _create, _modify, _delete, _unexpressed),
+    backend=Backend(_queries, _read, _create, _modify, _delete, _unexpressed),
     exclusive_word="accounts",
     ignore_word="accounts",
-    module=Module(
-        names={"name": {"type": "str", "required": True, "description": "The name of the account."}},
-        state_doc="Whether the account exists.",
-        settings=("max_removals",),
-    ),
+    modules={
+        "account": Module(
+            names={"name": {"type": "str", "required": True, "description": "The name of the account."}},
+            state_doc="Whether the account exists.",
+            settings=("max_removals",),
+        )
+    },
     shorthands=association.DELTA_FIELDS,
     extends=ASSOCIATION,
     parse_name=_parse_name,

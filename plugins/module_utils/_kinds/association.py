@@ -24,7 +24,7 @@ from .._model.steps import Create, Delete, Modify
 from .._model.tree import ACCESS_FIELDS, Access, all_access, ancestors
 from .._model.values import Fairshare, items
 from .._model.vocabulary import Flags
-from .kind import Accounting, Checks, Kind, Module, Proposal
+from .kind import Backend, Checks, Kind, Module, Proposal
 from .limits import COUNT, LIMITS, QOS_LIST, QOS_NAME, TEXT, TRES
 from .load_file import add_or_load
 from .reading import Database, Query, Row, canonical, supported
@@ -314,19 +314,21 @@ KIND = Kind(
     fields=FIELDS,
     reference_title="Fields of an account or an association",
     section=None,
-    accounting=Accounting(_queries, _read, _create, _modify, _delete, _unexpressed),
+    backend=Backend(_queries, _read, _create, _modify, _delete, _unexpressed),
     exclusive_word="accounts",
-    module=Module(
-        names={
-            "user": {"type": "str", "required": True, "description": "The user's login."},
-            "account": {"type": "str", "required": True, "description": "The account, which must exist."},
-            "partition": {
-                "type": "str",
-                "description": "The partition. Leave it out for the association without one.",
+    modules={
+        "association": Module(
+            names={
+                "user": {"type": "str", "required": True, "description": "The user's login."},
+                "account": {"type": "str", "required": True, "description": "The account, which must exist."},
+                "partition": {
+                    "type": "str",
+                    "description": "The partition. Leave it out for the association without one.",
+                },
             },
-        },
-        state_doc="Whether the association exists.",
-    ),
+            state_doc="Whether the association exists.",
+        )
+    },
     shorthands=DELTA_FIELDS,
     checks=Checks(offline=_check_offline, inheritance=_check_inheritance),
 )

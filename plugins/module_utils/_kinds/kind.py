@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+import dataclasses
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
-from .._model.cluster import Facts, Live
+from .._model.cluster import Facts, Job, Live
 from .._model.command import Command
 from .._model.declared import Declared
 from .._model.errors import Problem
 from .._model.fields import Field
+from .._model.findings import Impact, Refusal
 from .._model.names import parse_name
-from .._model.objects import Key, State, Values
+from .._model.objects import Key, State, Values, differing, overlaid
+from .._model.record import Entries, Entry
 from .._model.steps import Create, Delete, Modify
+from .._model.view import View
 from .reading import Database, Query
 from .writing import Destination
 
@@ -44,8 +48,9 @@ class Module:
     """The options of a module that manages one object, beside its fields."""
 
     names: Mapping[str, dict[str, Any]]  # the options that name the object
-    state_doc: str
+    state_doc: str  # empty if it has no option `state`
     settings: tuple[str, ...] = ()  # beside those that every such module has
+    only: tuple[str, ...] = ()  # its fields, if it does not have them all
 
 
 @dataclass(frozen=True)
@@ -63,6 +68,46 @@ class Proposal:
     def names_of(self, kind: str) -> list[str]:
         return [key.name for key in self.objects if key.kind == kind]
 
+    def patches(self, kind: str) -> dict[Key, dict[str, str]]:
+        """For each object of a kind that is created or changed."""
+        live = self.live.objects
+        changing = (key for key, values in self.objects.items() if key.kind == kind and values != live.get(key))
+        return {key: differing(live.get(key, {}), self.objects[key]) for key in changing}
+
+    def removed(self, kind: str) -> list[Key]:
+        return sorted(key for key in self.live.objects if key.kind == kind and key not in self.objects)
+
+
+class Review(NamedTuple):
+    proposal: Proposal
+    view: View
+
+
+class Moment(NamedTuple):
+    """What a declaration is measured against."""
+
+    live: Live
+    mine: Entries  # the record of this run's owner
+    facts: Facts
+    now: int
+
+    def as_found(self, key: Key) -> dict[str, str]:
+        """What an object has, or comes back with, where the inventory says nothing."""
+        entry = self.mine.get(key, Entry())
+        if key not in self.live.objects:
+            return {**(entry.removed or {}), **self.live.dormant.get(key, {})}
+        now = self.live.objects[key]
+        return overlaid(now, {name: one.found for name, one in entry.claims.items() if one.wrote == now.get(name, "")})
+
+
+class Cause(NamedTuple):
+    """Why a job waits."""
+
+    key: Key
+    field: str
+    text: str
+    jobs: Sequence[str] = ()  # those that are in its way
+
 
 @dataclass(frozen=True)
 class Checks:
@@ -79,11 +124,13 @@ class Checks:
     values: Callable[[Proposal], Iterable[Problem]] = _nothing
     # Runs only if nothing is missing and there is no cycle, since inherited values mean nothing in a broken tree.
     inheritance: Callable[[Proposal], Iterable[Problem]] = _nothing
+    # Runs on a valid plan, and may ask the view: for jobs, nodes or groups.
+    review: Callable[[Review], Iterable[Problem | Refusal | Impact]] = _nothing
 
 
 @dataclass(frozen=True)
-class Accounting:
-    """How the objects of a kind are read from slurmdbd, and written to it."""
+class Backend:
+    """How the objects of a kind are read from Slurm's daemons, and written to them."""
 
     # The queries of all kinds run side by side, before any kind reads.
     queries: Callable[[Facts], Iterable[Query]]
@@ -97,17 +144,49 @@ class Accounting:
 
 
 @dataclass(frozen=True)
+class ConfList:
+    """A key of slurm.conf whose value lists objects."""
+
+    key: str
+    holds: Callable[[Key], bool]  # the kind's other objects are its backend's
+    read: Callable[[str], State]
+    write: Callable[[str, State], str]  # the value with exactly these objects, and otherwise as it is
+
+
+@dataclass(frozen=True)
+class OnDemand:
+    """For a kind that is read only where an inventory or the record has to do with one of these kinds."""
+
+    # Takes what is declared, and fills in what depends on the cluster or the date.
+    resolve: Callable[[Declared, Moment], Declared]
+    # Where Slurm does not keep all that it was told: takes what it shows, what each object may have been given, and
+    # the time. Gives the objects as they were declared, as far as Slurm agrees with that.
+    interpret: Callable[[Live, Mapping[Key, Sequence[Values]], int], Live] = lambda live, given, now: live
+    # Whether Slurm can hold an object with these values beside these objects. It decides the order around slurm.conf.
+    fits: Callable[[Values, State], bool] = lambda values, state: True
+    # Whether it names the objects of other kinds so that it must go before they change.
+    goes_first: bool = False
+    # For `explain`: a line on each object that is open to a user or an account, and why a pending job waits.
+    open_to: Callable[[Key, View], Iterable[tuple[Key, str]]] = _nothing
+    holds_back: Callable[[Job, View], Iterable[Cause]] = _nothing
+
+
+@dataclass(frozen=True)
 class Kind:
     name: str  # the kind in each Key
     fields: Mapping[str, Field]
     reference_title: str
     section: Section | None  # None if its objects are declared within those of another kind
-    accounting: Accounting | None  # None if its objects stand in slurm.conf
+    backend: Backend | None  # None if all its objects stand in slurm.conf
     exclusive_word: str  # in the setting `exclusive`. It is the name of a section.
     ignore_word: str = ""  # the key of its globs in the setting `ignore`
-    module: Module | None = None
+    modules: Mapping[str, Module] = dataclasses.field(default_factory=dict)  # by their names
+    conf_list: ConfList | None = None
+    on_demand: OnDemand | None = None
     # Further keys of a declaration, which the parser folds into the fields.
     shorthands: tuple[Field, ...] = ()
+    # Takes the parsed keys of one declaration, and gives its fields. Raises BadValue.
+    fold: Callable[[Values], Values] | None = None
     # Another kind, all of whose fields this one has too.
     extends: str = ""
     # False if declaring an object does not create it, and dropping its declaration does not remove it.

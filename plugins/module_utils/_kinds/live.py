@@ -1,4 +1,4 @@
-"""A cluster's policy in slurmdbd, put together from the part that each kind reads."""
+"""A cluster's policy in Slurm's daemons, put together from the part that each kind reads."""
 
 from __future__ import annotations
 
@@ -10,19 +10,20 @@ from .._model.errors import counted, listed
 from .reading import Database, Query
 from .registry import KINDS
 
-_READERS = [kind.accounting for kind in KINDS.values() if kind.accounting]
+_READERS = [kind.backend for kind in KINDS.values() if kind.backend and not kind.on_demand]
+_READERS_ON_DEMAND = [kind.backend for kind in KINDS.values() if kind.backend and kind.on_demand]
 
 
-def queries_of(facts: Facts) -> list[Query]:
+def queries_of(facts: Facts, on_demand: bool = False) -> list[Query]:
     """The queries that every reading needs, each once."""
     queries: list[Query] = []
-    for reader in _READERS:
+    for reader in _READERS_ON_DEMAND if on_demand else _READERS:
         queries += reader.queries(facts)
     return list(dict.fromkeys(queries))
 
 
 def live_of(database: Database) -> Live:
-    live = _merged([reader.read(database) for reader in _READERS])
+    live = merged([reader.read(database) for reader in _READERS])
     notes = [
         f"{counted(len(names), 'object')} {description}: {listed(sorted(names), 50)}."
         for description, names in _unexpressed(database, live)
@@ -31,17 +32,25 @@ def live_of(database: Database) -> Live:
     return replace(live, unexpressed=tuple(notes))
 
 
-def _merged(parts: Sequence[Live]) -> Live:
+def on_demand_of(database: Database) -> Live:
+    return merged([reader.read(database) for reader in _READERS_ON_DEMAND])
+
+
+def merged(parts: Sequence[Live]) -> Live:
     whole = Live({})
     for part in parts:
         whole = Live(
             objects={**whole.objects, **part.objects},
+            running={**whole.running, **part.running},
             ids={**whole.ids, **part.ids},
             defaults=whole.defaults | part.defaults,
             dormant={**whole.dormant, **part.dormant},
             elsewhere={**whole.elsewhere, **part.elsewhere},
             lineages={**whole.lineages, **part.lineages},
             other_lineages=whole.other_lineages | part.other_lineages,
+            unexpressed=whole.unexpressed + part.unexpressed,
+            details={**whole.details, **part.details},
+            due={**whole.due, **part.due},
         )
     return whole
 

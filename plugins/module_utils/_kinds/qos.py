@@ -17,7 +17,7 @@ from .._model.steps import Create, Delete, Modify
 from .._model.tres import amounts
 from .._model.values import Count, Duration, Factor, items
 from .._model.vocabulary import NAMELESS, Flags, PreemptMode
-from .kind import Accounting, Checks, Kind, Module, Section
+from .kind import Backend, Checks, Kind, Module, Section
 from .limits import COUNT, LIMITS, QOS_LIST, TEXT, TRES
 from .reading import Database, Query, supported
 from .writing import Assignments, Destination, add_by_name, assignments_for, delete_by_name, modify_by_name
@@ -178,14 +178,16 @@ KIND = Kind(
     fields=_FIELDS,
     reference_title="Fields of a QOS",
     section=Section("qos", "QOS by name.", "A map of QOS names to their fields."),
-    accounting=Accounting(_queries, _read, _create, _modify, _delete),
+    backend=Backend(_queries, _read, _create, _modify, _delete),
     exclusive_word="qos",
     ignore_word="qos",
-    module=Module(
-        names={"name": {"type": "str", "required": True, "description": "The name of the QOS."}},
-        state_doc="Whether the QOS exists.",
-        settings=("allow_qos_in_use", "edit_conf", "reconfigure_timeout"),
-    ),
+    modules={
+        "qos": Module(
+            names={"name": {"type": "str", "required": True, "description": "The name of the QOS."}},
+            state_doc="Whether the QOS exists.",
+            settings=("allow_qos_in_use", "edit_conf", "reconfigure_timeout"),
+        )
+    },
     parse_name=_parse_name,
     initial=_initial,
     checks=Checks(cycles=_new_cycles),

@@ -1,4 +1,4 @@
-"""What the kinds share for reading slurmdbd."""
+"""What the kinds share for reading Slurm."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ class Query:
 
 
 class Database(Protocol):
-    """slurmdbd, as the kinds see it."""
+    """Slurm's daemons, as the kinds see them."""
 
     @property
     def facts(self) -> Facts: ...
@@ -47,6 +47,9 @@ class Database(Protocol):
 
     def output(self, *words: str) -> str:
         """What sacctmgr prints, for what is no table."""
+
+    def shown(self, entity: str) -> str:
+        """What `scontrol show` prints, with a line for each object."""
 
 
 @cache

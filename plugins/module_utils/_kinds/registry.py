@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from .._model.objects import GENERATED_KINDS, QOS, ROOT, Key, Values, is_delta
+from .._model.objects import GENERATED_KINDS, QOS, ROOT, USER, Key, Values, is_delta
 from .._model.values import UNSET, items
 from .._model.vocabulary import Vocabulary
-from . import account, association, partition, qos, user
+from . import account, association, license, partition, qos, user
+from .reservation import kind as reservation
 
 # In the order in which diffs, reports and the manual show them.
 _LIST = (
@@ -17,13 +18,22 @@ _LIST = (
     association.KIND,
     user.KIND,
     partition.KIND,
+    license.KIND,
+    reservation.KIND,
 )
 
 KINDS = {kind.name: kind for kind in _LIST}
 FIELDS = {kind.name: kind.fields for kind in _LIST}
 # The name of a section of the inventory: the kind of object in it.
 SECTIONS = {kind.section.name: kind for kind in _LIST if kind.section}
-EXCLUSIVE_WORDS = list(dict.fromkeys(kind.exclusive_word for kind in _LIST))
+ON_DEMAND_KINDS = {kind.name: kind.on_demand for kind in _LIST if kind.on_demand}
+# For each kind: the words of `exclusive` that concern it.
+WORDS_OF_KIND = {
+    kind.name: list(dict.fromkeys(field.exclusive_word or kind.exclusive_word for field in kind.fields.values()))
+    for kind in _LIST
+}
+SECTION_OF_WORD = {word: KINDS[kind].exclusive_word for kind, words in WORDS_OF_KIND.items() for word in words}
+EXCLUSIVE_WORDS = list(SECTION_OF_WORD)
 IGNORE_WORDS = [kind.ignore_word for kind in _LIST if kind.ignore_word]
 # For each kind: every accepted spelling, in lower case, with its field.
 SPELLINGS = {kind.name: kind.field_by_spelling() for kind in _LIST}
@@ -35,24 +45,39 @@ def in_list_order(key: Key) -> tuple[int, Key]:
     return _POSITIONS[key.kind], key
 
 
+def is_in_conf(key: Key) -> bool:
+    """Whether an object stands in slurm.conf."""
+    kind = KINDS[key.kind]
+    return kind.backend is None or (kind.conf_list is not None and kind.conf_list.holds(key))
+
+
+def has_row(kind: str) -> bool:
+    """Whether slurmdbd can have an object of this kind without this cluster having it. A user's row goes by itself."""
+    return kind != USER and any(field.shared for field in FIELDS[kind].values())
+
+
 def initial(key: Key, parent: str = ROOT.name) -> dict[str, str]:
     """What Slurm gives an object that is created without any field."""
     return dict(KINDS[key.kind].initial(key, parent))
 
 
-def named_by(kind: str, field: str, value: str) -> Iterator[tuple[str, Key]]:
-    """Each member of a value that names another object, with that object."""
-    refers = FIELDS[kind][field].refers
-    if refers:
+def named_by(kind: str, name: str, value: str, with_loose: bool = False) -> Iterator[tuple[str, Key]]:
+    """Each member of a field's value that names another object, with that object."""
+    field = FIELDS[kind][name]
+    if field.refers and (with_loose or not field.loose):
         for member in items(value):
-            yield member, Key(refers, member.lstrip("+-") if refers == QOS else member)
+            yield member, Key(field.refers, member.lstrip("+-") if field.refers == QOS or field.loose else member)
 
 
-def references(key: Key, values: Values) -> Iterator[tuple[str, str, Key]]:
+def references(key: Key, values: Values, with_loose: bool = False) -> Iterator[tuple[str, str, Key]]:
     """Field, member and object, for everything that an object names."""
     for field, value in values.items():
-        for member, other in named_by(key.kind, field, value):
+        for member, other in named_by(key.kind, field, value, with_loose):
             yield field, member, other
+
+
+def unix_groups_in(key: Key, values: Values) -> list[str]:
+    return [group for name, value in values.items() if FIELDS[key.kind][name].names_groups for group in items(value)]
 
 
 def unknown_words(kind: str, values: Values) -> list[tuple[str, str]]:

@@ -17,7 +17,7 @@ from .._model.tree import accounts_by_user
 from .._model.values import Name, Names, items, joined
 from .._model.vocabulary import AdminLevel
 from . import association
-from .kind import Accounting, Checks, Kind, Proposal, Section
+from .kind import Backend, Checks, Kind, Proposal, Section
 from .reading import Database, Query, supported
 from .writing import (
     Assignments,
@@ -204,7 +204,7 @@ KIND = Kind(
     fields=_FIELDS,
     reference_title="Fields of a user",
     section=Section("users", "Settings of users who have an association.", "A map of user names to their fields."),
-    accounting=Accounting(_queries, _read, _create, _modify, _delete, _unexpressed),
+    backend=Backend(_queries, _read, _create, _modify, _delete, _unexpressed),
     exclusive_word="accounts",
     ignore_word="users",
     standalone=False,

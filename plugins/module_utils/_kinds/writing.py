@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from .._model.command import Command
 from .._model.fields import Field
-from .._model.objects import Key, Values
+from .._model.objects import Key, State, Values
 from .._model.steps import Modify
 from .._model.values import items
 
@@ -28,6 +28,8 @@ class Destination:
     cluster: str
     # User and partition: the accounts in which the user has an association on that partition.
     accounts_of: Mapping[tuple[str, str], set[str]]
+    details: State  # as they were read
+    now: int
 
     @property
     def cluster_word(self) -> str:

@@ -12,11 +12,12 @@ from typing import Any
 
 from .._model.declared import Declared
 from .._model.errors import Problem, suggestion
+from .._model.findings import Refusal
 from .._model.notices import Notice
 from .._model.objects import QOS, State
 from .._model.settings import Settings
 from .._model.view import SHARES, View
-from .._plan.guards import RESTART, Refusal
+from .._plan.guards import RESTART
 from .._plan.restarts import restart_warnings
 from .audit import with_losses_marked, with_renames_followed
 from .entries import LIMIT, USAGE, Entry, Ledger, parse_ledger

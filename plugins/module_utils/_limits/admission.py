@@ -44,7 +44,8 @@ def lockout(policy: Effective, place: Place) -> Verdict | None:
     if not least and all(limit.amount > 0 for limit in limits) and not policy.closed(place):
         return None  # most places are like this, and a large cluster has very many
     association, partition, qos = place
-    tres = {"cpu": 1, "node": 1, **least}
+    nodes = policy.partitions.get(partition, {}).get("min_nodes", "")
+    tres = {"cpu": 1, "node": int(nodes) if nodes.isdecimal() else 1, **least}
     job = Job("", "", association.user, association.name, (partition,), (qos,), pending=True, minutes=1, tres=tres)
     verdict = at_submission(policy, Usage(policy), job, place)
     return None if verdict.outcome == STARTS else verdict

@@ -6,18 +6,19 @@ It follows Slurm's acct_policy.c. Impact, warnings, probes and `explain` ask thi
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from functools import cache, cached_property
+from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import cache, cached_property, partial
 from typing import NamedTuple
 
-from .._model.cluster import Facts, Shown, visible
+from .._kinds.partition import visible
+from .._model.cluster import Facts, Job
 from .._model.names import lower
 from .._model.objects import ACCOUNT, ASSOCIATION, PARTITION, QOS, ROOT, USER, Key, State, Values
 from .._model.releases import PARTITIONS_ADMIT_SUBACCOUNTS
 from .._model.tree import Access, all_access, ancestors
 from .._model.tres import amounts, with_unit
 from .._model.values import clock, items, seconds
-from .._model.view import View
+from .._model.view import GROUP_MEMBERS, View
 from .rules import ALL, MAX_TIME, OF_ASSOCIATION, OF_QOS, SCALED, TIME, TRES, TRES_PER_NODE, Rule
 
 OWN_LEVEL = 2  # of an association. Its two QOS come before it, and the accounts above it afterwards.
@@ -62,6 +63,7 @@ class Place(NamedTuple):
 
 
 Open = frozenset[tuple[str, str]]  # partitions, each with a QOS
+Members = Callable[[str], Collection[str]]  # of a Unix group
 
 
 def admits(partition: Values, qos: str) -> bool:
@@ -70,14 +72,19 @@ def admits(partition: Values, qos: str) -> bool:
     return is_allowed and qos not in items(partition.get("deny_qos", ""))
 
 
-def _account_lists(partition: Shown) -> tuple[str, str]:
-    return lower(partition.get("AllowAccounts", "ALL")), lower(partition.get("DenyAccounts", ""))
+def members_by(view: View) -> Members:
+    @cache
+    def members(group: str) -> Collection[str]:
+        found = view.ask(GROUP_MEMBERS, group)
+        return frozenset(found or ())
+
+    return members
 
 
 class Effective:
-    def __init__(self, state: State, facts: Facts, shown: Mapping[str, Shown] | None = None) -> None:
-        """`shown` has the partitions' other settings, of which AllowAccounts and DenyAccounts count here."""
-        self.state, self.facts, self.shown = state, facts, shown or {}
+    def __init__(self, state: State, facts: Facts, members: Members | None = None) -> None:
+        """Without `members`, a partition's allow_groups is taken to admit everybody."""
+        self.state, self.facts, self._members = state, facts, members
         self.partitions = {key.name: visible(values) for key, values in state.items() if key.kind == PARTITION}
         self.enforced = facts.words("AccountingStorageEnforce")
         self._above = cache(lambda account: [account, *ancestors(state, account)])
@@ -125,7 +132,13 @@ class Effective:
         """Most associations have the same, so each answer is worked out once."""
         own_partitions = self._own_partitions.get((association.name, association.user), ())
         account = association.name if self._restricts_accounts else ""
-        alike = self.access[association].allowed, association.partition, own_partitions, account
+        alike = (
+            self.access[association].allowed,
+            association.partition,
+            own_partitions,
+            account,
+            self._barred(association.user),
+        )
         if alike not in self._open:
             choices = self.choices(association)
             pairs = ((partition, qos) for partition in self.partitions_of(association) for qos in choices)
@@ -143,7 +156,14 @@ class Effective:
 
     @cached_property
     def _restricts_accounts(self) -> bool:
-        return any(_account_lists(shown) != ("all", "") for shown in self.shown.values())
+        return any("allow_accounts" in values or "deny_accounts" in values for values in self.partitions.values())
+
+    @cached_property
+    def _restricting_users(self) -> list[str]:
+        return [name for name, values in self.partitions.items() if "root_only" in values or "allow_groups" in values]
+
+    def _barred(self, user: str) -> tuple[str, ...]:
+        return tuple(name for name in self._restricting_users if self._field_barring(name, user))
 
     @cached_property
     def associations_by_user(self) -> Mapping[str, list[Key]]:
@@ -167,22 +187,53 @@ class Effective:
         return ""
 
     def excluded(self, place: Place) -> str:
-        """Why a partition does not admit a QOS or an account."""
+        """Why a partition does not admit a QOS, an account or a user."""
+        field = self.excluding_field(place)
+        if not field:
+            return ""
         association, partition, qos = place
-        if not admits(self.partitions.get(partition, {}), qos):
-            return f"partition {partition} does not admit QOS {qos}"
-        if not self._admits_account(partition, association):
-            return f"partition {partition} does not admit account {association.name}"
-        return ""
+        whom = {"qos": f"QOS {qos}", "accounts": f"account {association.name}"}.get(field.partition("_")[2])
+        return f"partition {partition} does not admit {whom or f'user {association.user}'}"
 
-    def _admits_account(self, partition: str, association: Key) -> bool:
-        allowed, denied = _account_lists(self.shown.get(partition, {}))
-        if allowed == "all" and not denied:
+    def excluding_field(self, place: Place) -> str:
+        association, partition, qos = place
+        values = self.partitions.get(partition, {})
+        if not admits(values, qos):
+            return "allow_qos" if "allow_qos" in values else "deny_qos"
+        if not self._admits_account(values, association):
+            return "allow_accounts" if "allow_accounts" in values else "deny_accounts"
+        return self._field_barring(partition, association.user)
+
+    def _admits_account(self, partition: Values, association: Key) -> bool:
+        allowed, denied = items(partition.get("allow_accounts", "")), items(partition.get("deny_accounts", ""))
+        if not allowed and not denied:
             return True
         names = {association.name}
         if PARTITIONS_ADMIT_SUBACCOUNTS.holds_on(self.facts.controller_version):
             names.update(key.name for key in self.chain(association))
-        return names.isdisjoint(items(denied)) if allowed == "all" else not names.isdisjoint(items(allowed))
+        return not names.isdisjoint(allowed) if allowed else names.isdisjoint(denied)
+
+    def _field_barring(self, partition: str, user: str) -> str:
+        values, members = self.partitions.get(partition, {}), self._members
+        if user in ("", "root"):
+            return ""
+        if "root_only" in values:
+            return "root_only"
+        groups = items(values.get("allow_groups", ""))
+        return "allow_groups" if members and groups and not any(user in members(group) for group in groups) else ""
+
+    def misfit(self, job: Job, place: Place) -> tuple[str, str]:
+        """The partition's field that a job is too large or too small for, and that in words. Empty if it fits."""
+        values, nodes = self.partitions.get(place.partition, {}), job.tres.get("node", 0)
+        most, least = values.get("max_nodes", ""), values.get("min_nodes", "")
+        lifts = partial(self.has_flag, place.qos)
+        misfits = {
+            "max_time": any((job.minutes or 0) > limit.amount for limit in self.max_time(*place[1:])),
+            "max_nodes": most.isdecimal() and nodes > int(most) and not lifts("PartitionMaxNodes"),
+            "min_nodes": least.isdecimal() and 0 < nodes < int(least) and not lifts("PartitionMinNodes"),
+        }
+        field = next(filter(misfits.get, misfits), "")
+        return field, f"{field} of partition {place.partition} is {values[field]}" if field else ""
 
     # The limits
 
@@ -196,7 +247,7 @@ class Effective:
 
     def max_time(self, partition: str, qos: str) -> list[Limit]:
         """The partition's own limit, if it has one for this QOS. The holder has no name, so all are alike."""
-        shown = self.shown.get(partition, {}).get("MaxTime", "")
+        shown = self.partitions.get(partition, {}).get("max_time", "")
         if ":" not in shown or self.has_flag(qos, "PartitionTimeLimit"):
             return []
         return [Limit(MAX_TIME, "", seconds(shown) // 60, Key(PARTITION, ""))]
@@ -261,9 +312,9 @@ class Effective:
                     yield Limit(rule, tres, amount, key, level, is_relative=in_percent)
 
 
-def as_running(view: View) -> Effective:
+def as_running(view: View, members: Members | None = None) -> Effective:
     """The live policy, with the partitions as slurmctld has them."""
-    return Effective({**view.live.objects, **view.live.running}, view.facts, view.partitions)
+    return Effective({**view.live.objects, **view.live.running}, view.facts, members)
 
 
 def numbers(value: str) -> dict[str, int]:

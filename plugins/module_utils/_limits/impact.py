@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
 
 from .._model.cluster import Job
 from .._model.errors import counted, listed
+from .._model.findings import MAY_BE_KILLED, STRANDED, Impact, named_jobs
 from .._model.objects import ACCOUNT, USER, Key
 from .._model.values import items
 from .._plan.change import Change
@@ -16,27 +15,10 @@ from .admission import is_usable, obstacle
 from .effective import Effective, Limit, Place
 from .usage import Queue, Spent, Usage
 
-STRANDED, OLD_QOS, MAY_BE_KILLED, LOCKED_OUT, USAGE_LOST = (
-    "stranded_jobs",
-    "jobs_on_old_qos",
-    "jobs_may_be_killed",
-    "users_locked_out",
-    "usage_zeroed",
-)
+OLD_QOS, LOCKED_OUT, USAGE_LOST = "jobs_on_old_qos", "users_locked_out", "usage_zeroed"
 NEW_RIGHTS = "new_rights"
 # Without AccountingStorageEnforce=safe, Slurm ends running jobs that reach these.
 _KILLING = ("grp_tres_mins", "grp_wall", "max_tres_mins_per_job")
-
-
-@dataclass(frozen=True)
-class Impact:
-    kind: str
-    message: str
-    jobs: Sequence[str] = ()
-    users: Sequence[str] = ()
-
-    def to_json(self) -> dict[str, Any]:
-        return {"kind": self.kind, "message": self.message, "jobs": list(self.jobs), "users": list(self.users)}
 
 
 def impact_of(before: Effective, after: Effective, queue: Queue, spent: Callable[[], Spent]) -> list[Impact]:
@@ -50,16 +32,6 @@ def impact_of(before: Effective, after: Effective, queue: Queue, spent: Callable
     ]
 
 
-def _about(kind: str, jobs: Sequence[Job], message: str) -> Impact:
-    return Impact(kind, message, [job.id for job in jobs], sorted({job.user for job in jobs}))
-
-
-def _named(jobs: Sequence[Job], state: str) -> str:
-    count = counted(len(jobs), f"{state} job")
-    names = listed(f"{job.id} of {job.user}" for job in jobs)
-    return f"{count} ({names})"
-
-
 def _stranded(queue: Queue, before: Effective, after: Effective, spent: Callable[[], Spent]) -> Iterator[Impact]:
     """On an empty cluster, but with what past jobs have taken of the budgets."""
     old, new = Usage(before, spent=spent), Usage(after, spent=spent)
@@ -71,7 +43,7 @@ def _stranded(queue: Queue, before: Effective, after: Effective, spent: Callable
             groups[str(for_ever or verdict), bool(for_ever)].append(job)
     for (reason, is_for_ever), jobs in sorted(groups.items()):
         fate = "never start" if is_for_ever else "wait until usage decays or is reset"
-        yield _about(STRANDED, jobs, f"{_named(jobs, 'pending')} would {fate}: {reason}.")
+        yield Impact.on(STRANDED, jobs, f"{named_jobs(jobs, 'pending')} would {fate}: {reason}.")
 
 
 def _on_old_qos(queue: Queue, before: Effective, after: Effective) -> Iterator[Impact]:
@@ -92,8 +64,8 @@ def _on_old_qos(queue: Queue, before: Effective, after: Effective) -> Iterator[I
         ends = [job.end for job in jobs]
         until = f"until {max(ends)} at the latest" if all(ends) else "with no time limit"
         uncounted = f"the limits of QOS {default}" if default else "the limits of any other QOS"
-        message = f"{_named(jobs, 'running')} would stay on QOS {qos} {until}, and not count towards {uncounted}."
-        yield _about(OLD_QOS, jobs, message)
+        message = f"{named_jobs(jobs, 'running')} would stay on QOS {qos} {until}, and not count towards {uncounted}."
+        yield Impact.on(OLD_QOS, jobs, message)
 
 
 def _may_be_killed(queue: Queue, before: Effective, after: Effective) -> Iterator[Impact]:
@@ -109,10 +81,9 @@ def _may_be_killed(queue: Queue, before: Effective, after: Effective) -> Iterato
         for key in {(limit.holder, limit.field) for limit in new if not any(_covers(one, limit) for one in old)}:
             groups[key].append(job)
     for (holder, name), jobs in sorted(groups.items()):
-        message = (
-            f"Slurm ends {_named(jobs, 'running')} once the lower {name} of {holder} is reached, which may be at once."
-        )
-        yield _about(MAY_BE_KILLED, jobs, message)
+        running = named_jobs(jobs, "running")
+        message = f"Slurm ends {running} once the lower {name} of {holder} is reached, which may be at once."
+        yield Impact.on(MAY_BE_KILLED, jobs, message)
 
 
 def _can_end(limit: Limit, job: Job) -> bool:

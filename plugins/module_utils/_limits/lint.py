@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from .._model.cluster import Shown
 from .._model.declared import Declared
 from .._model.errors import listed, suggestion
-from .._model.names import lower
 from .._model.notices import Acknowledged, Notice, names_of
 from .._model.objects import ACCOUNT, ASSOCIATION, PARTITION, QOS, Key, Values
 from .._model.releases import NEWER_THAN_KNOWN, NEWEST_KNOWN, release
@@ -32,6 +30,7 @@ _SIZE_LIMITS = (
     "grp_tres",
     "max_wall",
 )
+_EXCLUDING = ("allow_qos", "deny_qos", "allow_accounts", "deny_accounts", "max_time", "min_nodes", "max_nodes")
 _BUDGETS = ("grp_tres_mins", "grp_wall")
 
 _Cause = tuple[str, str]  # a warning's name, and its text
@@ -68,11 +67,11 @@ def lint(declared: Declared, policy: Effective, logins: Logins, acknowledged: Ac
     return warnings
 
 
-def accounts_left_in_partitions(removed: Collection[Key], partitions: Mapping[str, Shown]) -> Iterator[Notice]:
-    for setting in ("AllowAccounts", "DenyAccounts"):
+def accounts_left_in_partitions(removed: Collection[Key], policy: Effective) -> Iterator[Notice]:
+    for setting, field in (("AllowAccounts", "allow_accounts"), ("DenyAccounts", "deny_accounts")):
         naming: defaultdict[str, list[str]] = defaultdict(list)
-        for partition, shown in partitions.items():
-            for account in items(lower(shown.get(setting, ""))):
+        for partition, values in policy.partitions.items():
+            for account in items(values.get(field, "")):
                 if Key(ACCOUNT, account) in removed:
                     naming[account].append(partition)
         for account, names in naming.items():
@@ -178,6 +177,14 @@ class _Rules:
         if field == "deny_qos" and "allow_qos" in self.policy.state[key]:
             text = "Slurm ignores the DenyQos of a partition that has AllowQos. Take the QOS out of allow_qos instead."
             yield "deny_qos_ignored", text
-        elif field != "qos" and self.facts.words("EnforcePartLimits") == {"no"}:
-            text = "With EnforcePartLimits=NO, a job whose QOS a partition excludes is accepted and waits for ever."
+        elif field in _EXCLUDING and self.facts.words("EnforcePartLimits") == {"no"}:
+            whose = "whose QOS" if field.endswith("_qos") else "that"
+            text = f"With EnforcePartLimits=NO, a job {whose} a partition excludes is accepted and waits for ever."
             yield "part_limits_not_enforced", text
+        if field.endswith("_accounts") and self.policy.enforced.isdisjoint(("associations", "limits", "qos")):
+            text = "A user may name any account until AccountingStorageEnforce has `associations`."
+            yield "accounts_not_enforced", text
+        if field == "priority_job_factor":
+            yield from self._weightless("PriorityWeightPartition")
+        if field == "preempt_mode" and self.facts.words("PreemptType") <= {"preempt/none", "(null)", ""}:
+            yield "no_preemption", "A partition's preempt_mode does nothing until PreemptType is set."

@@ -74,7 +74,7 @@ def at_submission(policy: Effective, usage: Usage, job: Job, place: Place) -> Ve
     if policy.has_flag(place.qos, "RequiresReservation"):
         closed = closed or f"QOS {place.qos} is only for reservations"
     if policy.facts.words("EnforcePartLimits") != {"no"}:
-        closed = closed or policy.excluded(place)
+        closed = closed or policy.excluded(place) or policy.misfit(job, place)[1]
     if closed:
         return Verdict(REFUSED, closed)
     breaches = list(_refusals(policy, usage, job, place))
@@ -83,7 +83,7 @@ def at_submission(policy: Effective, usage: Usage, job: Job, place: Place) -> Ve
 
 def in_queue(policy: Effective, usage: Usage, job: Job, place: Place) -> Verdict:
     """For a pending job."""
-    closed = policy.closed(place)
+    closed = policy.closed(place) or policy.misfit(job, place)[1]
     limits = [limit for limit in policy.limits(place) if limit.rule.measure != QUEUED and not limit.is_relative]
     case, breaches = _Case(policy, usage, job, place), []
     for limit in limits:

@@ -63,15 +63,17 @@ class Facts:
 class Live:
     """A cluster's policy at one moment."""
 
-    objects: State  # for partitions, what slurm.conf says
-    running: State = field(default_factory=dict)  # for partitions, what slurmctld shows
+    objects: State  # of those in slurm.conf, what the file says
+    running: State = field(default_factory=dict)  # of those, what slurmctld shows
     ids: Mapping[Key, str] = field(default_factory=dict)  # of associations, those of accounts too
     defaults: frozenset[Key] = frozenset()  # the associations that carry their user's default mark
-    dormant: State = field(default_factory=dict)  # accounts and users that have no association on this cluster
-    elsewhere: Mapping[Key, str] = field(default_factory=dict)  # QOS, accounts and users: another cluster using it
+    dormant: State = field(default_factory=dict)  # what slurmdbd has, but not for this cluster
+    elsewhere: Mapping[Key, str] = field(default_factory=dict)  # what slurmdbd shares: another cluster using it
     unexpressed: tuple[str, ...] = ()  # policy that no field holds
     lineages: Mapping[Key, str] = field(default_factory=dict)  # each association's path, where Slurm has those
     other_lineages: frozenset[str] = frozenset()  # on other clusters
+    details: State = field(default_factory=dict)  # what a kind reads of an object beside its fields, for its own use
+    due: Mapping[Key, str] = field(default_factory=dict)  # those that differ only since time has passed, and how
 
 
 @serializable
@@ -94,6 +96,8 @@ class Job:
     nodes: str = ""  # those that it has, or requires, as Slurm lists them
     reason: str = ""  # Slurm's, for a pending job
     has_ended: bool = False  # it is only cleaning up, and counts towards no limit
+    reservations: tuple[str, ...] = ()
+    licenses: str = ""  # as Slurm lists them, such as matlab:2,vcs@flex
 
     @property
     def node_names(self) -> list[str]:
@@ -168,8 +172,3 @@ class ConfFiles:
     texts: Mapping[str, str]  # by real path
     includes: Mapping[tuple[str, int], list[str]]  # path and index of an Include line: the files that it brings in
     identity: list[str]  # the same on hosts that share these very files
-
-
-def visible(values: Mapping[str, str]) -> dict[str, str]:
-    """A partition's values as slurmctld shows them: AllowQos hides DenyQos."""
-    return {name: value for name, value in values.items() if name != "deny_qos" or "allow_qos" not in values}

@@ -13,6 +13,8 @@ from .serial import serializable
 class Command(NamedTuple):
     argv: Sequence[str]
     stdin: str = ""
+    # Complaints that may only mean that slurmctld has not heard of something yet. It is sent again for a while.
+    early: Sequence[str] = ()
 
     def __str__(self) -> str:
         """The command as a shell would take it."""

@@ -12,12 +12,15 @@ from .probes import Probe
 
 # Stands for every partition in the key of an association that is declared absent. No real name has a comma.
 EVERY_PARTITION = ","
+# How the note starts on a change that time has made necessary: while it is in time, and afterwards.
+DUE, OVERDUE = "due", "overdue"
 
 
 @dataclass(frozen=True)
 class Declared:
     present: State = field(default_factory=dict)  # an empty value clears its field
     absent: Set[Key] = frozenset()
+    ended: Mapping[Key, str] = field(default_factory=dict)  # declared, but to be removed by now: why
     groups: Mapping[Key, Sequence[str]] = field(default_factory=dict)  # account: its Unix groups
     probes: Sequence[Probe] = ()
     features: Mapping[str, object] = field(default_factory=dict)  # the settings of each that is on, by its name

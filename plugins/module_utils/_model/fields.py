@@ -19,6 +19,10 @@ class Field:
     refers: str = ""  # the kind of object that its value names
     shared: bool = False  # an account's or user's field that slurmdbd keeps once for all of its clusters
     exclusive: bool = True  # false for a field that came after `exclusive`, which an upgrade must not wipe
+    exclusive_word: str = ""  # the word in `exclusive` that clears it, where that is not the one of its kind
+    required: bool = False  # it cannot be empty, so neither a revert nor `exclusive` clears it
+    loose: bool = False  # Slurm lets it name what does not exist, so only a declared value is checked
+    names_groups: bool = False  # its value lists Unix groups
     when_empty: str = ""  # for a list that Slurm takes as no list at all once it is empty: what holds then
 
     @property

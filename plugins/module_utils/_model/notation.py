@@ -40,6 +40,38 @@ def _numbers(ranges: str) -> Iterator[str]:
         yield from (str(number).zfill(len(first)) for number in numbers)
 
 
+def number_of_hosts(expression: str) -> int:
+    """Without making their names."""
+    total = 0
+    for word in _HOST_WORD.findall(expression):
+        count = 1
+        for ranges in re.findall(r"\[([0-9,-]*)\]", word):
+            bounds = re.findall(r"([0-9]{1,18})(?:-([0-9]{1,18}))?", ranges)
+            count *= sum(abs(int(last or first) - int(first)) + 1 for first, last in bounds)
+        total += count
+    return total
+
+
+def ranged(names: Iterable[str]) -> str:
+    """The reverse of `hosts`. The same names give the same text, in whichever order they come."""
+    groups: dict[tuple[str, int], list[int]] = {}  # by the text before the number, and the number's width
+    for name in set(names):
+        prefix = re.sub(r"[0-9]{1,18}$", "", name)
+        groups.setdefault((prefix, len(name) - len(prefix)), []).append(int(name[len(prefix) :] or 0))
+    ranges: dict[str, list[str]] = {}
+    words = []
+    for (prefix, width), numbers in sorted(groups.items()):
+        if not width:
+            words.append(prefix)
+            continue
+        for bounds in _ranges(numbers):
+            ranges.setdefault(prefix, []).append("-".join(bound.zfill(width) for bound in bounds.split("-")))
+    for prefix, parts in ranges.items():
+        text = ",".join(parts)
+        words.append(f"{prefix}{text}" if text.isdecimal() else f"{prefix}[{text}]")
+    return ",".join(sorted(words))
+
+
 def task_numbers(job: str) -> list[int]:
     """Of the pending part of an array, such as 7_[1-9:2,20%4]. Empty for any other job."""
     parts = re.findall(r"([0-9]+)(?:-([0-9]+)(?::([0-9]+))?)?", job.partition("[")[2].partition("%")[0])

@@ -12,6 +12,7 @@ from .objects import Key
 # Released names stay. A feature has its own in its Variable.
 NAMES = {
     "account_in_partition": "A removed account stands in a partition's AllowAccounts or DenyAccounts.",
+    "accounts_not_enforced": "AccountingStorageEnforce lacks `associations`.",
     "ambiguous_time": "A number may be what YAML made of an unquoted time.",
     "binary_unit": "A count has a unit such as M, which Slurm reads as a power of 1024.",
     "budget_decays": "A budget's counter decays, so it limits recent use and not the total.",
@@ -32,7 +33,7 @@ NAMES = {
     "newer_slurm": "Slurm is newer than any release that the collection knows.",
     "no_deny_on_limit": "A job that is too large for a QOS waits for ever, instead of being refused.",
     "no_login": "A user has no Unix login on the controller.",
-    "no_preemption": "PreemptType makes a preempt list idle.",
+    "no_preemption": "PreemptType makes a preempt list or a partition's preempt_mode idle.",
     "no_priority_weight": "slurm.conf gives a priority or a share no weight.",
     "normal_removed": "The QOS normal is removed.",
     "not_templated": "Your own template of slurm.conf lacks what the plan needs.",
@@ -42,6 +43,7 @@ NAMES = {
     "reconfigure_side_effect": "The reconfigure loads or drops more than the plan lists.",
     "reference_gone": "A value cannot be put back whole, since an object that it named is gone.",
     "replaced_by_partition": "A partition's QOS replaces a limit of the job's QOS.",
+    "reservation_over": "A declared reservation is over, and is not made again.",
     "restart_changes_qos": "A restart of slurmctld moves running jobs to another QOS of their list.",
     "slurmd_not_reloaded": "A slurmd was not seen to load the new slurm.conf.",
     "threshold_not_enforced": "A usage_threshold lacks the flag that switches it on.",

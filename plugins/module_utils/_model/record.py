@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from .objects import Key, State, Values
+from .objects import ACCOUNT, ASSOCIATION, PARTITION, QOS, USER, Key, State, Values
 from .serial import serializable
 
-FORMAT = 1
+FORMAT = 2
+# A record that holds no more than this is saved as format 1, so that the releases which know only that can read it.
+_KINDS_OF_FORMAT_1 = (QOS, ACCOUNT, ASSOCIATION, USER, PARTITION)
+_PARTITION_FIELDS_OF_FORMAT_1 = ("allow_qos", "deny_qos", "qos")
 PRESENT, ABSENT = "present", "absent"
 
 
@@ -95,9 +98,23 @@ class Record:
             entries[key] = replace(entry, claims=claims)
         return replace(self.with_entries(self.intent_owner, entries), intent_owner="", intents={})
 
+    def all_entries(self) -> Iterator[tuple[Key, Entry]]:
+        """Of every owner, and then those that an unfinished run may leave."""
+        for entries in self.owners.values():
+            yield from entries.items()
+        for key, intent in self.intents.items():
+            yield from ((key, entry) for entry in (intent.if_present, intent.if_absent) if entry)
+
+    def _fits_format_1(self) -> bool:
+        return all(
+            key.kind in _KINDS_OF_FORMAT_1
+            and (key.kind != PARTITION or all(name in _PARTITION_FIELDS_OF_FORMAT_1 for name in entry.claims))
+            for key, entry in self.all_entries()
+        )
+
     def to_json(self) -> dict[str, Any]:
         return {
-            "format": FORMAT,
+            "format": 1 if self._fits_format_1() else FORMAT,
             "cluster": self.cluster,
             "owners": {
                 owner: [{"object": key, **_entry_to_json(entries[key])} for key in sorted(entries)]

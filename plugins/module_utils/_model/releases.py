@@ -61,6 +61,17 @@ HOOKS_CAN_REPEAT = Difference((24, 5))
 # slurmctld does not start if AllowQos or DenyQos names a QOS that does not exist.
 MISSING_QOS_IN_A_LIST_IS_FATAL = Difference((25, 11))
 
+PARTITIONS_LIMIT_CPUS_PER_SOCKET = Difference((23, 2))
+
+# Reservations and licenses
+RESERVATIONS_HAVE_COMMENTS = Difference((23, 2))
+RESERVATIONS_CAN_HOLD_GRES = Difference((23, 11))
+# Before, scontrol does not always list a reservation's cores, and takes no single count for several named nodes.
+RESERVED_CORES_ARE_PICKED_AS_FOR_A_JOB = Difference((23, 11))
+USERS_CAN_DELETE_RESERVATIONS = Difference((24, 5))
+# Before, a cluster's share of a resource is always a percentage.
+RESOURCES_CAN_BE_ABSOLUTE = Difference((23, 2))
+
 # Limits
 
 # A partition's AllowAccounts and DenyAccounts cover the accounts below those that they name.

@@ -13,6 +13,7 @@ from .values import ValueType
 
 _UNITS = "KMGTP?"  # sacctmgr prints a question mark for the unit after P
 _MAX = 2**63 - 1
+TRES_NAME = re.compile(r"[a-z]+(/[^\s,=|\"'\\]+)?")
 # sacctmgr takes its amount as a plain count, but from 23.02 prints that count as if it were MB.
 _GPU_MEMORY = "gres/gpumem"
 
@@ -94,7 +95,7 @@ class Tres(ValueType):
         seen = set()
         for key, given in pairs:
             name = lower(str(key).strip())
-            if not re.fullmatch(r"[a-z]+(/[^\s,=|\"'\\]+)?", name):
+            if not TRES_NAME.fullmatch(name):
                 raise BadValue(f"{key!r} is not the name of a TRES. Write names such as cpu, mem or gres/gpu:a100.")
             if name in seen:
                 raise BadValue(f"{name} is given twice. Remove one.")
@@ -117,6 +118,9 @@ class Tres(ValueType):
 
     def read(self, text: str) -> str:
         return canonical(amounts(text))
+
+    def tres_in(self, value: str) -> set[str]:
+        return set(amounts(value))
 
     def write(self, new: str, old: str) -> str:
         # Slurm merges key by key, and misreads fractions and some units, so it gets plain numbers.

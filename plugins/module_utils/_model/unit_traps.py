@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from .conf_values import Megabytes
 from .names import lower
 from .tres import amount, declared_pairs
 from .values import Duration, ValueType, clock, seconds
@@ -17,7 +18,7 @@ def unit_traps(value_type: ValueType, given: object) -> list[tuple[str, str]]:
     if isinstance(value_type, Duration):
         # Of a field that counts seconds, minutes and seconds are what anybody would mean.
         return list(_of_time(str(given).strip())) if value_type.bare == 60 else []
-    pairs = declared_pairs(given) or ()
+    pairs = [("mem", given)] if isinstance(value_type, Megabytes) else declared_pairs(given) or []
     return [trap for name, text in pairs for trap in _of_amount(lower(str(name).strip()), str(text).strip())]
 
 

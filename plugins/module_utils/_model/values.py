@@ -68,6 +68,10 @@ class ValueType:
         text = value or self.blank
         return int(text) if re.fullmatch(r"0|[1-9][0-9]*", text) else text
 
+    def tres_in(self, value: str) -> set[str]:
+        """The TRES that a value names, which Slurm must track."""
+        return set()
+
     def _is_blank(self, text: str) -> bool:
         """Whether this is the value that Slurm gives the field when it is cleared."""
         return self.blank != UNSET and text == self.blank

@@ -22,6 +22,7 @@ PARTITIONS: Question[Mapping[str, Shown]] = Question("partitions")
 RECORD: Question[Record] = Question("record")
 
 # What only some plans ask.
+ON_DEMAND: Question[Live] = Question("kinds on demand")  # the objects of the kinds that POLICY leaves out
 JOBS: Question[Sequence[Job]] = Question("jobs")
 PLACED_JOBS: Question[Sequence[Placed]] = Question("placed jobs")
 JOBS_WITH_SEVERAL_QOS: Question[Sequence[str]] = Question("running jobs with several QOS")
@@ -51,13 +52,14 @@ class View:
     answers: Answers
     survey: Survey | None = None  # None until the other hosts have been asked
     is_captured: bool = False  # then no host can be asked, and features plan without a survey
+    widened: Live | None = None  # the policy together with the kinds on demand, once a plan has needed those
 
     def ask(self, question: Question[Answer], *arguments: Hashable) -> Answer:
         return self.answers.ask(question, *arguments)
 
     @property
     def live(self) -> Live:
-        return self.ask(POLICY)
+        return self.widened or self.ask(POLICY)
 
     @property
     def partitions(self) -> Mapping[str, Shown]:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
-from .._kinds.registry import in_list_order, references
+from .._kinds.partition import RIVALS, visible
+from .._kinds.registry import KINDS, in_list_order, is_in_conf, references
 from .._model.cluster import Live
 from .._model.objects import PARTITION, Key, differing
 from .._model.record import ABSENT, PRESENT, Entry
@@ -41,10 +42,12 @@ def _change_of_staying(
     entry = ownership.mine.get(key, NO_ENTRY)
     now = live.objects[key]
     notes = list(target.notes.get(key, ()))
-    if key.kind == PARTITION and (stale := _stale(key, live, target, entry)):
+    if is_in_conf(key) and (stale := _stale(key, live, target, entry)):
         now = {**now, **stale}
         notes.append(f"slurmctld differs from slurm.conf in {', '.join(stale)}")
     patch = differing(now, target.objects[key])
+    if key in live.due and patch:
+        notes.append(live.due[key])
     is_released = key in target.released
     if is_released:
         notes.append("no longer declared; it stays")
@@ -56,8 +59,8 @@ def _change_of_staying(
         if name in entry.claims:
             by_hand = entry.claims[name].wrote != now.get(name, "")
         else:
-            by_hand = was_cleared and not ownership.declares(key, name)
-        if by_hand:
+            by_hand = was_cleared and ownership.is_exclusive_field(key, name) and not ownership.declares(key, name)
+        if by_hand and key not in live.due:
             hand_edits.append(name)
     before = {name: now.get(name, "") for name in patch}
     return Change(key, RELEASE if is_released else MODIFY, before, patch, tuple(notes), tuple(hand_edits))
@@ -68,14 +71,22 @@ def _stale(key: Key, live: Live, target: Target, entry: Entry) -> dict[str, str]
     running, wanted = live.running.get(key, {}), target.objects[key]
     names = {*entry.claims, *target.managed.get(key, ())}
     names.update(name for name, __, other in references(key, running) if other in target.removed)
-    if "allow_qos" in wanted or "allow_qos" in running:
-        names.discard("deny_qos")  # slurmctld hides it behind AllowQos
+    if key.kind == PARTITION:
+        names -= wanted.keys() - visible(wanted).keys()
+        names -= {loser for winner, loser in RIVALS.items() if winner in running}
     stale = {}
     for name in sorted(names):
         file_is_right = live.objects[key].get(name, "") == wanted.get(name, "")
         if file_is_right and running.get(name, "") != wanted.get(name, ""):
             stale[name] = running.get(name, "")
     return stale
+
+
+def still_loaded(live: Live, target: Target, concerned: Collection[Key]) -> list[Change]:
+    """Those that have left slurm.conf, as in a run that stopped before its reconfigure."""
+    left = (key for key in concerned if key in live.running and key not in live.objects and key not in target.objects)
+    note = "slurmctld still has it, and slurm.conf does not"
+    return [Change(key, REMOVE, live.running[key], {}, (note,)) for key in sorted(left) if KINDS[key.kind].conf_list]
 
 
 def digest(cluster: str, changes: Sequence[Change], features: object) -> str:

@@ -16,9 +16,9 @@ from .._model.declared import Declared
 from .._model.errors import Problem, listed, suggestion
 from .._model.fields import Field
 from .._model.generated import is_generated_qos
-from .._model.objects import ACCOUNT, ASSOCIATION, QOS, USER, Key
+from .._model.objects import ACCOUNT, ASSOCIATION, PARTITION, QOS, USER, Key
 from .._model.releases import SUPPORTED, Difference, release
-from .._model.tres import Tres, amounts, tres_suggestion
+from .._model.tres import tres_suggestion
 from .._model.values import items
 from .._model.vocabulary import Vocabulary
 from .existence import DECLARED_ABSENT, DROPPED, UNDECLARED
@@ -26,6 +26,7 @@ from .newer import unknown_to_anyone
 from .target import Target
 
 _Removed = Mapping[Key, str]  # with the reason
+_WITH_LOOSE_FIELDS = {kind for kind, fields in FIELDS.items() if any(field.loose for field in fields.values())}
 
 
 def problems_of(declared: Declared, live: Live, target: Target, facts: Facts) -> list[Problem]:
@@ -50,7 +51,7 @@ def offline_problems(declared: Declared, newer_values: Collection[str] = ()) -> 
         problems += kind.checks.cycles(declared, declared.present, {})
         problems += kind.checks.offline(declared)
     for key, values in declared.present.items():
-        for name, __, other in references(key, values):
+        for name, __, other in references(key, values, with_loose=True):
             if other in declared.absent:
                 problems.append(Problem(declared.path(key, name), _would_go(other, DECLARED_ABSENT)))
     return problems
@@ -87,10 +88,9 @@ def _why_unsupported(field: Field, value: str, facts: Facts) -> Iterator[str]:
             needs = field.type.known.get(word, SUPPORTED)
             if not needs.holds_on(facts.version):
                 yield _too_new(word, needs, facts)
-    if isinstance(field.type, Tres):
-        for tres in sorted(amounts(value).keys() - facts.tres):
-            hint = tres_suggestion(tres, facts.tres) or " Add it to AccountingStorageTRES and restart slurmctld."
-            yield f"Slurm does not track the TRES {tres}.{hint}"
+    for tres in sorted(field.type.tres_in(value) - facts.tres):
+        hint = tres_suggestion(tres, facts.tres) or " Add it to AccountingStorageTRES and restart slurmctld."
+        yield f"Slurm does not track the TRES {tres}.{hint}"
 
 
 def _too_new(what: str, needs: Difference, facts: Facts) -> str:
@@ -104,6 +104,10 @@ def _missing(proposal: Proposal, removed: _Removed) -> Iterator[Problem]:
         if key not in proposal.objects or key.kind == USER:
             continue
         named = [(name, other) for name, __, other in references(key, values)]
+        if key.kind in _WITH_LOOSE_FIELDS:
+            had = set(references(key, proposal.live.objects.get(key, {}), with_loose=True))
+            loose = set(references(key, values, with_loose=True)) - set(references(key, values))
+            named += [(one[0], one[2]) for one in sorted(loose) if one not in had or one[2] in removed]
         if key.kind == ASSOCIATION:
             named.append(("", Key(ACCOUNT, key.name)))
         for name, other in named:
@@ -116,6 +120,8 @@ def _why_missing(proposal: Proposal, key: Key, removal_reason: str | None) -> st
         return f"{key} is not declared, so exclusive would remove it. Declare it, or ignore it."
     if removal_reason:
         return _would_go(key, removal_reason)
+    if key.kind == PARTITION:
+        return f"slurm.conf has no {key}.{suggestion(key.name, proposal.names_of(key.kind)) or ' Add it there first.'}"
     todo = " Add them to an account's users." if key.kind == USER else " Declare it."
     return f"{key} does not exist.{suggestion(key.name, proposal.names_of(key.kind)) or todo}"
 

@@ -1,4 +1,4 @@
-"""The sacctmgr commands for a plan's steps. Each kind makes those for its own objects."""
+"""The commands for a plan's steps. Each kind makes those for its own objects."""
 
 from __future__ import annotations
 
@@ -6,21 +6,22 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
-from .._kinds.kind import Accounting
+from .._kinds.kind import Backend
 from .._kinds.registry import KINDS
 from .._kinds.writing import Destination
 from .._model.command import Command
-from .._model.objects import ASSOCIATION, Key, State
+from .._model.objects import ASSOCIATION, Key
 from .._model.steps import Create, Modify, Step
+from .._model.view import View
 
 
 class Commands:
     """Takes the steps in order, and keeps track of which associations exist."""
 
-    def __init__(self, cluster: str, live: State) -> None:
+    def __init__(self, view: View) -> None:
         self._accounts_of: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
-        self._destination = Destination(cluster, self._accounts_of)
-        self._note_created(live)
+        self._destination = Destination(view.facts.cluster, self._accounts_of, view.live.details, view.now)
+        self._note_created(view.live.objects)
 
     def of(self, steps: Iterable[Step]) -> list[Command]:
         commands: list[Command] = []
@@ -47,12 +48,12 @@ class Commands:
                 self._accounts_of[key.user, key.partition].discard(key.name)
 
 
-def _writer_of(keys: Iterable[Key]) -> Accounting:
+def _writer_of(keys: Iterable[Key]) -> Backend:
     """For objects that are all of one kind."""
     kind = KINDS[next(iter(keys)).kind]
-    if kind.accounting is None:
-        raise TypeError(f"sacctmgr cannot write a {kind.name}")
-    return kind.accounting
+    if kind.backend is None:
+        raise TypeError(f"no command can write a {kind.name}")
+    return kind.backend
 
 
 def _split_by_kind(step: Modify) -> Iterator[Modify]:

@@ -79,7 +79,7 @@ def _managed(draft: Draft, key: Key) -> Values:
     for name in {*now, *usual, *claims}:
         field = FIELDS[key.kind][name]
         is_other_clusters_too = field.shared and key in live.elsewhere
-        if name in _DEFAULTS or not field.exclusive or is_other_clusters_too:
+        if name in _DEFAULTS or not ownership.is_exclusive_field(key, name) or is_other_clusters_too:
             continue
         if now.get(name, "") != usual.get(name, "") or name in claims:
             cleared[name] = usual.get(name, "")
@@ -97,6 +97,8 @@ def _as_found(draft: Draft, key: Key) -> dict[str, str]:
 def _can_undo(draft: Draft, key: Key, name: str, claim: Claim) -> bool:
     """Warns of a field that is no longer declared, but cannot go back."""
     now = draft.ownership.live.objects[key].get(name, "")
+    if FIELDS[key.kind][name].required and not claim.found and name not in draft.managed[key]:
+        return key in draft.removed and now == claim.wrote
     if name in draft.managed[key]:
         return True
     if key in draft.removed:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from .._kinds.registry import KINDS, initial
+from .._kinds.registry import KINDS, has_row, initial
 from .._model.objects import ACCOUNT, BUILT_IN, USER, Key
 from .._model.record import ABSENT, PRESENT, Claim, Entries, Entry
 from .draft import Draft
@@ -36,7 +36,7 @@ def _of_staying(draft: Draft, key: Key) -> Entry:
     else:
         # Bringing back what was there before this owner only undoes its removal.
         created = old.removed is None or old.created or (old.adopted and not adopt)
-        keep_row = key.kind == ACCOUNT and key in live.dormant and key not in live.elsewhere
+        keep_row = has_row(key.kind) and key in live.dormant and key not in live.elsewhere
     removable = KINDS[key.kind].standalone and key not in BUILT_IN
     return Entry(
         named=PRESENT,

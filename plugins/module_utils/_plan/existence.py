@@ -34,6 +34,14 @@ def existence_of(ownership: Ownership) -> Existence:
     # Inventories use `normal` without declaring it, so dropping its `state: absent` has to bring it back.
     if ownership.entry(NORMAL).removed is not None and NORMAL not in declared.absent:
         staying.add(NORMAL)
+    # What was there before, and was removed only to be made anew by a run that then stopped.
+    staying.update(
+        key
+        for key, entry in ownership.mine.items()
+        if entry.removed is not None and entry.named == PRESENT and not entry.created and key not in live.objects
+        if not declared.is_absent(key) and key not in declared.ended
+    )
+
     # A user follows their associations.
     staying |= {Key(USER, key.user) for key in staying if key.kind == ASSOCIATION}
     for key in live.objects:
@@ -52,6 +60,8 @@ def _reason_to_remove(key: Key, ownership: Ownership) -> str:
     declared = ownership.declared
     if key in declared.present or key in NEVER_REMOVED or key in ownership.named_by_other:
         return ""
+    if key in declared.ended:
+        return declared.ended[key]
     if is_parking(key):
         return "left by an interrupted run"
     if declared.is_absent(key):

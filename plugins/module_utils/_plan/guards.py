@@ -9,6 +9,7 @@ from typing import NamedTuple
 from .._kinds.registry import references
 from .._model.cluster import Job, Live, Reservation
 from .._model.errors import counted, listed
+from .._model.findings import Refusal
 from .._model.names import lower
 from .._model.objects import ACCOUNT, ASSOCIATION, QOS, USER, Key, State
 from .._model.releases import QOS_WITH_JOBS_CANNOT_BE_DELETED, Version, release
@@ -18,11 +19,6 @@ from .._model.steps import Expected
 MAX_REMOVALS, PLAN_ID, JOBS, QOS_IN_USE = "max_removals", "plan_id", "jobs", "qos_in_use"
 INVENTORY, RESTART, RESERVATION = "inventory", "restart", "reservation"
 _MOST_JOB_IDS = 50
-
-
-class Refusal(NamedTuple):
-    guard: str
-    message: str
 
 
 class PlanId(NamedTuple):

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from .._kinds.registry import ON_DEMAND_KINDS, is_in_conf
 from .._model.cluster import Live
-from .._model.objects import PARKING, PARTITION, Key
-from .._model.record import Claim, Entries, Entry, Intent, Record
+from .._model.objects import PARKING, Key
+from .._model.record import PRESENT, Claim, Entries, Entry, Intent, Record
 from .change import Change
 from .order import Ordered
 from .remit import Remit
@@ -35,8 +36,8 @@ def intents_of(
     """For each object that the run writes. `entries` are the owner's from before the run."""
     passed: dict[Key, _Passed] = dict(order.passed)
     for change in changes:
-        if change.key.kind == PARTITION:
-            in_file = live.objects[change.key]
+        if is_in_conf(change.key):
+            in_file = live.objects.get(change.key, {})
             passed[change.key] = {name: (in_file.get(name, ""), value) for name, value in change.after.items()}
         elif change.writes:
             passed.setdefault(change.key, {})
@@ -53,10 +54,12 @@ def _intent(key: Key, old: Entry | None, passed: _Passed, live: Live, target: Ta
     if key in target.objects:
         if_present = new or Entry()
         if_absent = new if key in live.objects else old
+        if key in live.objects and key.kind in ON_DEMAND_KINDS:  # a change may take removing it, and making it anew
+            if_absent = replace(new or Entry(named=PRESENT), removed=target.found[key])
     else:
         if_present = replace(old or Entry(), references=new.references if new else ())
         if_absent = new
     # A claim on each field that the run passes through lets the next run put it right, whatever that declares.
-    found, now = target.found[key], live.objects.get(key, {})
+    found, now = target.found.get(key, {}), live.objects.get(key, {})
     claims = {name: Claim(found.get(name, ""), now.get(name, "")) for name in passed}
     return Intent(replace(if_present, claims={**if_present.claims, **claims}), if_absent, passed)

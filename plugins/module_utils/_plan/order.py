@@ -1,7 +1,7 @@
 """The order of the changes. Each step is tried on a copy of the state, so that Slurm has no reason to refuse it.
 
 QOS, accounts, associations and users need detours around Slurm's own rules, which order_qos.py, order_tree.py and
-order_removals.py take. Objects of any other kind are simply created and changed after those, and removed before them.
+order_removals.py take. order_others.py has the steps for the objects of any other kind.
 """
 
 from __future__ import annotations
@@ -9,23 +9,20 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
-from .._kinds.registry import KINDS
 from .._model.cluster import Facts, Live
-from .._model.objects import ACCOUNT, ASSOCIATION, QOS, USER, Key, State, overlaid
+from .._model.objects import Key, State, overlaid
 from .._model.steps import Stage
+from .order_others import converge_others, converge_waiting, remove_others
 from .order_qos import converge_qos, disarm_leaving_qos, remove_qos
 from .order_removals import remove_accounts, remove_associations, restore_rows_of_accounts
 from .order_tree import converge_accounts, converge_associations, converge_coordinators, converge_users
 from .target import Target
-from .walk import Walk, of_kind
-
-_WITH_DETOURS = (QOS, ACCOUNT, ASSOCIATION, USER)
-_WITHOUT_DETOURS = [kind.name for kind in KINDS.values() if kind.accounting and kind.name not in _WITH_DETOURS]
+from .walk import Walk
 
 
 @dataclass(frozen=True)
 class Ordered:
-    """slurm.conf changes between `additions` and `late`, which has the settings that are unsafe without a hook."""
+    """slurm.conf changes between `additions` and `late`, which has what needs a hook or an object in that file."""
 
     additions: Stage
     late: Stage
@@ -48,17 +45,14 @@ def ordered(live: Live, target: Target, facts: Facts, late: Collection[tuple[Key
     converge_associations(walk, goal)
     converge_users(walk, target)
     converge_coordinators(walk, goal)
-    for kind in _WITHOUT_DETOURS:
-        keys = of_kind(kind, goal)
-        walk.create_missing(goal, keys)
-        walk.modify(walk.patches_towards(goal, keys))
+    waiting = converge_others(walk, target)
     additions = walk.end_stage()
 
     converge_qos(walk, goal, facts)
+    converge_waiting(walk, goal, waiting)
     late_stage = walk.end_stage()
 
-    for kind in reversed(_WITHOUT_DETOURS):
-        walk.delete(of_kind(kind, target.removed))
+    remove_others(walk, target)
     restore_rows_of_accounts(walk, target)
     remove_associations(walk, target, facts)
     remove_accounts(walk, target)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass
 
-from .._kinds.registry import KINDS, references
+from .._kinds.registry import KINDS, WORDS_OF_KIND, is_in_conf, references
 from .._model.cluster import Live
 from .._model.declared import Declared
 from .._model.errors import Problem
@@ -31,7 +31,7 @@ class Ownership:
 
     def records(self, key: Key) -> bool:
         """Whether the record speaks for this object. Without edit_conf, slurm.conf is the site's to keep."""
-        return self.remit.settings.edit_conf or key.kind != PARTITION
+        return self.remit.settings.edit_conf or not is_in_conf(key)
 
     def entry(self, key: Key) -> Entry:
         """This owner's entry, which is blank if there is none that counts."""
@@ -41,7 +41,14 @@ class Ownership:
         return field in self.declared.present.get(key, {})
 
     def is_exclusive(self, key: Key) -> bool:
-        return KINDS[key.kind].exclusive_word in self.remit.settings.exclusive and self.remit.covers(key)
+        return any(word in self.remit.settings.exclusive for word in WORDS_OF_KIND[key.kind]) and self.remit.covers(key)
+
+    def is_exclusive_field(self, key: Key, name: str) -> bool:
+        """Whether `exclusive` covers this field, where it clears the object's."""
+        kind = KINDS[key.kind]
+        field = kind.fields[name]
+        word = field.exclusive_word or kind.exclusive_word
+        return field.exclusive and not field.required and word in self.remit.settings.exclusive
 
     def sweeps(self, key: Key) -> bool:
         """Whether `exclusive` removes this object if it is not declared."""

@@ -13,7 +13,7 @@ from .._model.record import Record
 from . import newer
 from .as_stored import declared_as_stored, record_as_stored
 from .change import Change
-from .changes import changes_of
+from .changes import changes_of, still_loaded
 from .checks import problems_of
 from .held_back import flags_held_back
 from .intents import confirmed, intents_of
@@ -39,6 +39,7 @@ class Plan:
 
 def make_plan(declared: Declared, live: Live, record: Record, facts: Facts, remit: Remit) -> Plan:
     """Raises InvalidPolicy with every problem that can be seen."""
+    unfinished = record.intents.keys()
     record = record_as_stored(record.settled(live.objects), live, facts)
     declared = _within(remit, declared_as_stored(declared, facts))
     ownership = ownership_of(declared, live, record, remit)
@@ -54,6 +55,7 @@ def make_plan(declared: Declared, live: Live, record: Record, facts: Facts, remi
         raise InvalidPolicy(problems)
     applied_exclusive = record.exclusive.get(remit.owner or "") == sorted(remit.settings.exclusive)
     changes = changes_of(live, target, ownership, applied_exclusive)
+    changes += still_loaded(live, target, {*unfinished, *declared.absent})
     order = ordered(live, target, facts, [*remit.late, *flags_held_back(live.objects, target.objects)])
     during = after = record
     if remit.owner:
@@ -72,4 +74,4 @@ def _within(remit: Remit, declared: Declared) -> Declared:
     if remit.only is None:
         return declared
     present = {key: values for key, values in declared.present.items() if remit.covers(key)}
-    return replace(declared, present=present, absent=set())
+    return replace(declared, present=present, absent=set(), ended={})

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from .._kinds.registry import has_row
 from .._model.cluster import Live
 from .._model.declared import Declared
 from .._model.notices import Notice
@@ -31,7 +32,7 @@ class Target:
     removed: Mapping[Key, str]  # with the reason
     released: frozenset[Key]  # no longer declared, but stays
     handed: Mapping[Key, str]  # created here, and now named by this other owner alone
-    keep_rows: frozenset[Key]  # accounts and users whose row in slurmdbd must outlast their removal
+    keep_rows: frozenset[Key]  # those whose row in slurmdbd must outlast their removal
     notes: Mapping[Key, list[str]]
     warnings: list[Notice]
 
@@ -42,9 +43,10 @@ def target_of(declared: Declared, live: Live, ownership: Ownership) -> Target:
     released = {key for key in draft.staying if key not in declared.present and ownership.entry(key).named == PRESENT}
     others = ownership.named_by_other
 
-    # An account's row stays if another cluster uses it, or if slurmdbd had it before this cluster did.
+    # A row stays if another cluster uses it, or if slurmdbd had it before this cluster did.
     accounts = {key for key in draft.removed if key.kind == ACCOUNT}
-    shared_rows = {key for key in accounts if key in live.elsewhere or ownership.entry(key).keep_row}
+    with_row = (key for key in draft.removed if has_row(key.kind))
+    shared_rows = {key for key in with_row if key in live.elsewhere or ownership.entry(key).keep_row}
     users = {key for key in draft.removed if key.kind == USER}
     unsafe_rows = overreaching((accounts - shared_rows) | users, live, objects)
     notes = dict(draft.notes)

@@ -107,7 +107,7 @@ class Walk:
 
         The flags are left out, since those that count are the new association's.
         """
-        if key not in self.live.dormant:
+        if key not in self.live.dormant or key.kind != ACCOUNT:
             return {}
         row = self.live.dormant[key]
         return {name: row.get(name, "") for name, field in FIELDS[key.kind].items() if field.shared and name != "flags"}

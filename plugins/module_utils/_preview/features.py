@@ -10,15 +10,14 @@ from .._features.registry import FEATURES
 from .._features.steps import FeatureStep
 from .._host.plan.controller import ControllerFiles
 from .._host.plan.marks import is_ours
-from .._limits.impact import Impact
 from .._model.declared import Declared
 from .._model.errors import InvalidPolicy, PolicyError, Problem
+from .._model.findings import Impact, Refusal
 from .._model.generated import GeneratedPartition
 from .._model.notices import Notice
 from .._model.objects import Key
 from .._model.record import FeatureRecord
 from .._model.view import View
-from .._plan.guards import Refusal
 from .._slurm.conf.hook_lines import is_hooked
 from .._slurm.conf.hooks import HOOKS, SUBMIT_PLUGINS
 from .._slurm.conf.parsed import Conf

@@ -5,17 +5,33 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import replace
 
-from .._limits.effective import Effective
-from .._limits.impact import Impact, impact_of, new_rights, usage_lost
+from .._kinds.partition import QOS_RULES
+from .._limits.effective import Effective, as_running, members_by
+from .._limits.impact import impact_of, new_rights, usage_lost
 from .._limits.usage import with_associations
-from .._model.cluster import RAW, Job
+from .._model.cluster import RAW, Job, Reservation
+from .._model.findings import Impact, Refusal
 from .._model.generated import is_generated_qos, shared_name
-from .._model.objects import ACCOUNT, ASSOCIATION, QOS, Key
+from .._model.objects import ACCOUNT, ASSOCIATION, PARTITION, QOS, RESERVATION, Key
 from .._model.settings import Settings
+from .._model.values import items
 from .._model.view import CONF_FILES, JOBS, QOS_USAGE, RESERVATIONS, SHARES, SPENT, View
-from .._plan.guards import Refusal, job_refusals, reservation_refusals
+from .._plan.guards import job_refusals, reservation_refusals
 from .._plan.plan import Plan
 from .._slurm.conf.parsed import Conf
+
+
+def policies_around(plan: Plan, view: View, reloads: bool) -> tuple[Effective, Effective]:
+    """Before a plan and after it. Unless it `reloads` slurm.conf, what was set with scontrol stays."""
+    objects = dict(plan.target.objects)
+    for key, running in view.live.running.items():
+        if key.kind == PARTITION and key in objects and not reloads:
+            rules = {name: value for name, value in objects[key].items() if name in QOS_RULES}
+            objects[key] = {**{name: value for name, value in running.items() if name not in QOS_RULES}, **rules}
+    # A directory can be slow, so it is asked only if the plan is about groups.
+    is_about_groups = any(one.key.kind == PARTITION and "allow_groups" in one.after for one in plan.changes)
+    members = members_by(view) if is_about_groups else None
+    return as_running(view, members), Effective(objects, view.facts, members)
 
 
 def effects_on_jobs(
@@ -30,8 +46,19 @@ def effects_on_jobs(
     impact = impact_of(before, after, with_associations(jobs, view.live), lambda: view.ask(SPENT))
     refusals = list(job_refusals(removed, view.live, jobs, settings, view.facts.version))
     if any(key.kind == ACCOUNT for key in removed):
-        refusals += reservation_refusals(removed, view.ask(RESERVATIONS))
+        refusals += reservation_refusals(removed, _reservations_after(plan, view))
     return [*new_rights(plan.changes), *impact, *usage_lost(usage)], refusals
+
+
+def _reservations_after(plan: Plan, view: View) -> dict[str, Reservation]:
+    found = {}
+    for name, reservation in view.ask(RESERVATIONS).items():
+        key = Key(RESERVATION, name)
+        if key in plan.target.objects:
+            found[name] = replace(reservation, accounts=items(plan.target.objects[key].get("accounts", "")))
+        elif key not in plan.target.removed:
+            found[name] = reservation
+    return found
 
 
 def _as_submitted(job: Job, conf: Conf) -> Job:

@@ -8,8 +8,10 @@ from dataclasses import dataclass, replace
 from .._features.feature import POLICY
 from .._features.interface import Outcome
 from .._host.plan.submit_script import OldScript
+from .._kinds.kind import Proposal
+from .._kinds.partition import QOS_RULES
 from .._ledger.preview import open_ledger
-from .._limits.effective import Effective, as_running
+from .._limits.effective import Effective
 from .._limits.lint import accounts_left_in_partitions, lint
 from .._model.declared import Declared
 from .._model.effect import Effect
@@ -21,6 +23,7 @@ from .._plan.change import Change
 from .._plan.changes import digest
 from .._plan.commands import Commands
 from .._plan.guards import PlanId
+from .._plan.on_demand import resolved, view_for
 from .._plan.plan import Plan, make_plan
 from .._plan.remit import Remit
 from .._slurm.conf.copies import ConfModel
@@ -31,10 +34,11 @@ from .._slurm.conf.parsed import Conf
 from .conf_change import ConfChange, conf_change
 from .conf_checks import load_faults, refuse
 from .features import AllConsequences, Contributions, contributions
-from .jobs import effects_on_jobs
+from .jobs import effects_on_jobs, policies_around
 from .other_hosts import HostOrder, OtherHosts
 from .preview import Preview, checked_ledger, refusals_of
 from .request import Request
+from .review import reviewed
 from .unix_groups import logins_of, probes_without_login, with_group_members
 from .work import ADDITIONS, CONF, LATE, QOS_REMOVALS, REMOVALS, Batch, ConfWork, Work
 
@@ -57,6 +61,8 @@ def plan_policy(request: Request, declared: Declared, view: View) -> PolicyPlan:
     """Raises InvalidPolicy with every problem that can be seen."""
     settings, conf = request.settings, Conf.of(view.ask(CONF_FILES))
 
+    view = view_for(view, declared, settings)
+    declared = resolved(declared, view, request.owner)
     # What is declared grows by the members of groups, the ledger's limits, and the features' objects.
     declared = with_group_members(declared, view).with_findings(probes_without_login(declared, view))
     opened = None
@@ -69,6 +75,7 @@ def plan_policy(request: Request, declared: Declared, view: View) -> PolicyPlan:
     remit = Remit(settings, request.owner, features.late_fields, only)
     plan = make_plan(features.declared, view.live, view.record, view.facts, remit)
     objects = plan.target.objects
+    of_kinds = reviewed(Proposal(features.declared, view.live, objects, view.facts), view, plan.changes)
     ledger = checked_ledger(opened, objects, request, view) if opened else None
 
     generated = conf.generated_partitions() if features.generated is None else features.generated
@@ -80,18 +87,20 @@ def plan_policy(request: Request, declared: Declared, view: View) -> PolicyPlan:
     parts = _Parts(request, view, plan, features, consequences, change)
     changes = parts.changes()
     plan_id = PlanId(digest(view.facts.cluster, changes, parts.goal(changes)), ledger.digest if ledger else "")
-    before, after = as_running(view), Effective(objects, view.facts, view.partitions)
+    before, after = policies_around(plan, view, reloads=change.is_needed)
     impact, refusals = effects_on_jobs(plan, before, after, view, settings)
     removals = [one.key for one in plan.changes if one.is_removal]
     preview = Preview(
         plan_id=plan_id,
         ledger=ledger,
-        refusals=refusals_of(plan_id, removals, [*consequences.refusals, *refusals], ledger, request),
+        refusals=refusals_of(
+            plan_id, removals, [*consequences.refusals, *refusals, *of_kinds.refusals], ledger, request
+        ),
         warnings=[*(ledger.warnings if ledger else ()), *parts.warnings(after)],
         changes=changes,
         text_diff=list(change.edit.diff()),
         moved_jobs=consequences.moved_jobs,
-        impact=[*consequences.impact, *impact],
+        impact=[*consequences.impact, *impact, *of_kinds.impact],
         effects=_effects(plan, features, before, after),
     )
     return PolicyPlan(preview, objects, change.edit, parts.work(), parts.record_during(), parts.other_hosts())
@@ -140,7 +149,7 @@ class _Parts:
         if POLICY in self.request.parts:
             acknowledged = Acknowledged(self.request.settings.acknowledge)
             warnings += lint(declared, policy, logins_of(declared, self.view), acknowledged)
-            warnings += accounts_left_in_partitions(self.plan.target.removed, self.view.partitions)
+            warnings += accounts_left_in_partitions(self.plan.target.removed, policy)
         return [*warnings, *self.change.warnings]
 
     def record_during(self) -> Record:
@@ -154,8 +163,8 @@ class _Parts:
         return replace(record, lines=self.change.found_lines, features=features)
 
     def work(self) -> Work:
-        commands = Commands(self.view.facts.cluster, self.view.live.objects)
-        batches = {CONF: Batch(self.change.commands, self.change.partitions)}
+        commands = Commands(self.view)
+        batches = {CONF: Batch(self.change.commands, self.change.expected)}
         for name, stage in zip((ADDITIONS, LATE, REMOVALS, QOS_REMOVALS), self.plan.order.stages):
             batches[name] = Batch(commands.of(stage.steps), stage.expected)
         # After a survey, this host may be a node too, and get files as one.
@@ -167,6 +176,7 @@ class _Parts:
             steps=self.consequences.steps,
             record=self._with_own_parts(self.plan.record_after),
             waits_for_hosts=self.change.is_needed and has_other_hosts,
+            going_first=[key for key, values in batches[ADDITIONS].expected.items() if values is None],
         )
 
     def _conf_work(self) -> ConfWork:
@@ -187,10 +197,18 @@ class _Parts:
             changes_node_hooks=any(hooks.get(key, had) != had for key, had in had_hooks.items()),
         )
 
+    def _managed_in_conf(self) -> dict[str, list[str]]:
+        """By the keys of the record's lines: the fields in which other hosts' copies follow this one."""
+        declared = [key.name for key in self.features.declared.present if key.kind == PARTITION]
+        fields = {name: set(QOS_RULES) for name in sorted({*self.change.found_lines, *declared})}
+        for key, entry in (*self.view.record.all_entries(), *self.plan.record_after.all_entries()):
+            if key.kind == PARTITION and key.name in fields:
+                fields[key.name].update(entry.claims)
+        return {name: sorted(own) for name, own in fields.items()}
+
     def other_hosts(self) -> OtherHosts:
         settings, facts, files = self.request.settings, self.view.facts, self.consequences.controller_files
-        declared = [key.name for key in self.features.declared.present if key.kind == PARTITION]
-        managed = sorted({*self.change.found_lines, *declared})
+        managed = self._managed_in_conf()
         model = None
         if settings.edit_conf and (managed or files):
             model = ConfModel.of(self.change.edit, managed, facts, reconfigures=bool(self.change.commands))

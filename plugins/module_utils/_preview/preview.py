@@ -8,15 +8,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from .._ledger.preview import LedgerPreview, OpenLedger, open_ledger, preview_ledger
-from .._limits.impact import Impact
 from .._model.declared import Declared
 from .._model.effect import Effect
 from .._model.errors import InvalidPolicy, PolicyError, counted
+from .._model.findings import Impact, Refusal
 from .._model.notices import Notice
 from .._model.objects import CONF_LINE, GENERATED_PARTITION, Key, State
 from .._model.view import CONF_FILES, View
 from .._plan.change import CREATE, MODIFY, RELEASE, REMOVE, Change
-from .._plan.guards import PlanId, Refusal, inventory_refusals, review_refusals
+from .._plan.guards import PlanId, inventory_refusals, review_refusals
 from .._slurm.conf.edit import ConfEdit
 from .._slurm.conf.parsed import Conf
 from .conf_checks import load_faults, refuse

@@ -16,6 +16,7 @@ from .._features.steps import (
 from .._host.plan.controller import ControllerFiles
 from .._host.plan.submit_script import OldScript
 from .._model.command import Command
+from .._model.objects import Key
 from .._model.record import Record
 from .._model.serial import serializable
 from .._model.steps import Expected
@@ -63,6 +64,7 @@ class Work:
     steps: Sequence[FeatureStep]
     record: Record  # as it is once all is done
     waits_for_hosts: bool  # before the edit of slurm.conf
+    going_first: Sequence[Key] = ()  # removed together with the additions
 
     @property
     def effort(self) -> int:

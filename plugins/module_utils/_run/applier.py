@@ -19,8 +19,9 @@ from .._model.objects import State, differing
 from .._model.releases import RECONFIGURE_RESTARTS
 from .._model.steps import Expected
 from .._plan.guards import job_refusals, newcomers
+from .._plan.on_demand import are_among, interpreted
 from .._preview.work import ADDITIONS, CONF, LATE, QOS_REMOVALS, REMOVALS, STAGES, Batch, Work
-from .._slurm.accounting import read_accounting
+from .._slurm.accounting import read_accounting, read_on_demand
 from .._slurm.conf_files import install_all_or_none
 from .._slurm.controller import await_qos
 from .._slurm.nodes import await_restarts, read_nodes
@@ -63,6 +64,8 @@ class Applier:
     def state_of_things(self) -> str:
         """For the message of a run that fails."""
         done = _CONF_AS_IT_WAS if self._result.restored.conf else _DONE[self._stage]
+        if going := sorted({f"{key.kind}s" for key in self._work.going_first}):
+            done += f" {listed(going).capitalize()} are an exception: those that go may be gone."
         todo = "To complete it, run again. To undo it, run with the earlier inventory."
         return f"The run has stopped halfway. {done} {todo}"
 
@@ -122,7 +125,7 @@ class Applier:
             if remark := self._sender.run(command):
                 remarks.append(f"\n`{shortened(str(command))}` said: {shortened(remark)}")
         self.just_read = read_accounting(self._runner, self._cluster.facts)
-        state = self.just_read.objects
+        state = {**self.just_read.objects, **self._on_demand(batch.expected)}
         faults = [*_faults(state, batch.expected), *(f"{key} is missing" for key in staying if key not in state)]
         if faults:
             if len(remarks) > _MOST_REMARKS and not Lists.are_whole:
@@ -130,6 +133,12 @@ class Applier:
             said = "".join(remarks)
             raise SlurmError(f"Slurm does not hold what was planned: {listed(faults)}.{said}")
         return ()
+
+    def _on_demand(self, expected: Expected) -> State:
+        if not are_among(expected):
+            return {}
+        known = {key: [values] for key, values in expected.items() if values}
+        return interpreted(read_on_demand(self._runner, self._cluster.facts), known, int(time.time())).objects
 
     def _check_again(self, expected: Expected) -> State:
         """Slurm deletes a QOS or an account whatever uses it, and that may have changed since the guards looked."""

@@ -13,6 +13,7 @@ from typing import Any
 from .._features.registry import FEATURES
 from .._host import unix
 from .._host.plan.submit_script import ScriptPaths
+from .._kinds.registry import unix_groups_in
 from .._ledger.apply.history import read_runs_of
 from .._ledger.audit import with_renames_followed
 from .._ledger.questions import DECAY_CLOCK, JOURNAL
@@ -24,6 +25,7 @@ from .._model.packing import unpacked
 from .._model.questions import Answers, Question
 from .._model.settings import Settings
 from .._model.view import View
+from .._plan.on_demand import widened
 from .._plan.restarts import restart_warnings
 from .._preview import withheld
 from .._preview.captured import DIRECTORY, PAST_JOBS, TIME_ZONE, CaptureOrder, Directory, PastJobs, as_file
@@ -37,7 +39,7 @@ from .reading import connect, live_view
 _MOST_RUNS = 50_000
 _ALWAYS: tuple[Question[Any], ...] = (
     *(questions.POLICY, questions.RECORD, questions.JOBS, questions.PLACED_JOBS, questions.NODES, JOURNAL),
-    *(questions.DYNAMIC_NODES, questions.RESERVATIONS, questions.SPENT, questions.UNLOADED_USERS),
+    *(questions.ON_DEMAND, questions.DYNAMIC_NODES, questions.RESERVATIONS, questions.SPENT, questions.UNLOADED_USERS),
     *(of_host.PROGRAMS, of_host.SETTINGS_FILES, of_host.INTERPRETER, of_host.HAS_SYSTEMD),
 )
 
@@ -105,7 +107,8 @@ def _directory(users: set[str], groups: Sequence[str], view: View) -> Directory:
     in_slurm = (key.name for key in view.live.objects if key.kind == USER)
     by_primary_group = unix.users_by_primary_group(in_slurm)
     members = unix.listed_groups(by_primary_group)
-    for name in groups:
+    named = {name for key, values in widened(view).live.objects.items() for name in unix_groups_in(key, values)}
+    for name in {*groups, *named}:
         if (found := unix.group_members(name, by_primary_group)) is not None:
             members[name] = found
     return Directory(frozenset(listed | unlisted), frozenset(users - listed - unlisted), members, not unlisted)

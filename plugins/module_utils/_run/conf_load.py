@@ -9,9 +9,11 @@ from .._host.cluster import Cluster
 from .._host.disk import files_of_this_host
 from .._host.submit_script import restore_script
 from .._model.errors import PolicyError, SlurmError
-from .._model.objects import State
 from .._model.releases import RECONFIGURE_RESTARTS
+from .._model.steps import Expected
+from .._plan.on_demand import are_among
 from .._preview.work import Batch, ConfWork
+from .._slurm.accounting import read_on_demand
 from .._slurm.conf.hooks import not_as_wanted
 from .._slurm.conf.partition_line import running_state
 from .._slurm.conf.reconfigure import RECONFIGURE, mismatches
@@ -40,7 +42,6 @@ class ConfLoader:
         cluster = self._cluster
         loading = Loading(cluster.runner, self._daemon, cluster.facts, cluster.settings.reconfigure_timeout)
         reconfigure, *updates = batch.commands
-        partitions = {key: values or {} for key, values in batch.expected.items()}
         try:
             self._sender.note(reconfigure)
             loading.reconfigure()
@@ -48,19 +49,26 @@ class ConfLoader:
                 loading.wait(lambda: self._faults({}))
             for command in updates:
                 self._sender.run(command)
-            loading.wait(lambda: self._faults(partitions))
+            loading.wait(lambda: self._faults(batch.expected))
         except NotLoaded as failure:
             raise self._go_back(loading, str(failure)) from None
         except SlurmError as error:
             raise SlurmError(f"{error} {_WITHOUT_ANSWER}") from None
 
-    def _faults(self, expected: State) -> list[str]:
+    def _faults(self, expected: Expected) -> list[str]:
         """What slurm.conf has, and slurmctld does not show."""
         runner, work = self._cluster.runner, self._work
         partitions = read_partitions(runner)
-        faults = mismatches(running_state(partitions), expected)
+        facts = self._cluster.facts
+        own = {
+            key: {name: value for name, value in (values or {}).items() if value} for key, values in expected.items()
+        }
+        running = dict(running_state(partitions, own, facts))
+        if are_among(expected):
+            running.update(read_on_demand(runner, facts).running)
+        faults = mismatches(running, expected)
         if work.hooks:
-            faults += not_as_wanted(replace(self._cluster.facts, config=read_config(runner)), work.hooks)
+            faults += not_as_wanted(replace(facts, config=read_config(runner)), work.hooks)
         faults += [f"partition {name} is missing" for name in work.coming if name not in partitions]
         return faults + [f"partition {name} is still there" for name in work.dropped if name in partitions]
 

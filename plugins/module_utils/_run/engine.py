@@ -26,6 +26,7 @@ from .._model.objects import State
 from .._model.packing import unpacked
 from .._model.probes import not_run
 from .._model.view import CONF_FILES, Survey, View
+from .._plan.on_demand import view_for
 from .._preview.features import questions_for_hosts
 from .._preview.policy import PolicyPlan, plan_policy
 from .._preview.preview import Preview, preview_usage
@@ -92,7 +93,7 @@ class _Run:
 
     def _converge(self, declared: Declared) -> None:
         request, result = self.request, self.result
-        view = live_view(self.cluster, self._survey(), self.ledger)
+        view = view_for(live_view(self.cluster, self._survey(), self.ledger), declared, request.settings)
         visits = Visits(request, self.cluster, self.token)
         if view.survey is None:
             result.questions = questions_for_hosts(request, declared, view, Conf.of(view.ask(CONF_FILES)))

@@ -5,13 +5,14 @@ from __future__ import annotations
 from typing import Any
 
 from .._inventory.export import as_policy, newer_values
-from .._model.cluster import visible
+from .._kinds.partition import visible
 from .._model.errors import listed
 from .._model.objects import PARTITION
 from .._model.releases import NEWER_THAN_KNOWN, NEWEST_KNOWN, release
 from .._model.settings import Settings
 from .._model.view import CONF_FILES
 from .._plan.exported import exported
+from .._plan.on_demand import widened
 from .._slurm.conf.parsed import Conf
 from .reading import connect, live_view
 
@@ -19,14 +20,14 @@ from .reading import connect, live_view
 def describe(settings: Settings) -> dict[str, Any]:
     cluster = connect(settings)
     with cluster.locked(write=False):
-        view = live_view(cluster)
+        view = widened(live_view(cluster))
         record, live, conf = view.record, view.live, Conf.of(view.ask(CONF_FILES))
     unexpressed = list(live.unexpressed)
     in_file = {key: visible(values) for key, values in live.objects.items() if key.kind == PARTITION}
     differing = sorted(
         key.name
         for key in {*in_file, *live.running}
-        if in_file.get(key) != live.running.get(key) and key.name not in conf.generated
+        if key.kind == PARTITION and in_file.get(key) != live.running.get(key) and key.name not in conf.generated
     )
     if differing:
         unexpressed.append(

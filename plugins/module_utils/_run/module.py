@@ -10,7 +10,7 @@ from .._inventory.options import (
     INFO_OPTIONS,
     INTERNAL_OPTIONS,
     LEDGER_OPTIONS,
-    NAMES,
+    MODULES,
     POLICY_OPTIONS,
     SECTION_NAMES,
     object_options,
@@ -71,14 +71,15 @@ def ledger_main() -> None:
         finish(module, lambda: converge(_request(module, usage_only=True)))
 
 
-def object_main(kind: str) -> None:
-    options = object_options(kind)
-    module = module_with({**options, **setting_options(single_settings(kind))})
-    names = {name: module.params[name] for name in NAMES[kind]}
+def object_main(module_name: str) -> None:
+    kind, about = MODULES[module_name]
+    options = object_options(module_name)
+    module = module_with({**options, **setting_options(single_settings(module_name))})
+    names = {name: module.params[name] for name in about.names}
     body = {name: module.params[name] for name in options if name not in names and module.params[name] is not None}
 
     def declare(keep_user_case: bool) -> Declared:
-        return parse_one(kind, names, body, keep_user_case)
+        return parse_one(kind.name, names, body, keep_user_case)
 
     request = Request(Settings.of(module.params), declare, module.check_mode, keeps_record=False)
     finish(module, lambda: converge(request))

@@ -18,7 +18,8 @@ from .._model.objects import USER
 from .._model.questions import Answers, Readers
 from .._model.settings import Settings
 from .._model.view import Survey, View
-from .._slurm.accounting import read_accounting
+from .._slurm.accounting import read_accounting, read_on_demand
+from .._slurm.conf.lists import listed_objects
 from .._slurm.conf.parsed import Conf
 from .._slurm.conf.partition_line import running_state
 from .._slurm.conf_reading import read_conf_files
@@ -47,7 +48,12 @@ def live_view(
 
     def policy() -> Live:
         live, conf = accounting or read_accounting(runner, facts), Conf.of(view.ask(questions.CONF_FILES))
-        return replace(live, objects={**live.objects, **conf.state()}, running=running_state(view.partitions))
+        running = running_state(view.partitions, conf.state(), facts)
+        return replace(live, objects={**live.objects, **conf.state()}, running=running)
+
+    def on_demand() -> Live:
+        live, conf = read_on_demand(runner, facts), Conf.of(view.ask(questions.CONF_FILES))
+        return replace(live, objects={**live.objects, **listed_objects(conf)})
 
     @cache
     def by_primary_group() -> dict[int, set[str]]:
@@ -55,6 +61,7 @@ def live_view(
 
     readers: Readers = {
         questions.POLICY: policy,
+        questions.ON_DEMAND: on_demand,
         questions.CONF_FILES: partial(read_conf_files, facts.config["slurm_conf"], facts.cluster, facts.version),
         questions.PARTITIONS: partial(read_partitions, runner),
         questions.RECORD: cluster.store.load,

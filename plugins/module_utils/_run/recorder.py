@@ -16,12 +16,15 @@ from .._ledger.questions import JOURNAL
 from .._ledger.report import LedgerReport
 from .._model.errors import PolicyError
 from .._model.view import View
+from .._plan.on_demand import are_among, widened
 from .._preview.preview import Preview
 from .._preview.request import Request
 from .._slurm.transactions import read_newest_transaction
 
 
 def settled(run: Run, view: View) -> Run:
+    if are_among(change.key for change in run.changes):
+        view = widened(view, {change.key: change.after for change in run.changes})
     return run.settled(view.live.objects, view.ask(JOURNAL) if run.entries else None)
 
 

@@ -13,7 +13,11 @@ from .._model.command import Command
 from .._model.notices import Notice
 from .._slurm.controller import await_controller, read_preempt_modes
 from .._slurm.queue import read_placed
+from .._slurm.runner import Output, failure
+from .._slurm.waiting import attempts
 from .result import Result
+
+_SECONDS_FOR_NEWS = 30  # for slurmctld to hear of a change in slurmdbd
 
 
 class Sender:
@@ -35,9 +39,19 @@ class Sender:
     def run(self, command: Command) -> str:
         """Gives what the command wrote to stderr."""
         self.note(command)
-        said = self._cluster.runner.run(command).stderr.strip()
+        said = self._patiently(command).stderr.strip()
         self._log.touch()
         return said
+
+    def _patiently(self, command: Command) -> Output:
+        runner = self._cluster.runner
+        for __ in attempts(_SECONDS_FOR_NEWS) if command.early else ():
+            output = runner.attempt(command)
+            if not output.code:
+                return output
+            if not any(complaint in output.text.lower() for complaint in command.early):
+                raise failure(command, output)
+        return runner.run(command)
 
     def attempt(self, command: Command) -> str:
         self.note(command)

@@ -1,11 +1,11 @@
-"""Running the queries by which the kinds read slurmdbd. Their number does not grow with the objects."""
+"""Running the queries by which the kinds read Slurm. Their number does not grow with the objects."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from .._kinds.live import live_of, queries_of
+from .._kinds.live import live_of, on_demand_of, queries_of
 from .._kinds.reading import Query, Row
 from .._model.cluster import Facts, Live
 from .._model.releases import TEXT_IS_TRIMMED
@@ -16,12 +16,19 @@ from .table import ask, show
 
 @reading("sacctmgr show")
 def read_accounting(runner: Runner, facts: Facts) -> Live:
-    database = _Slurmdbd(runner, facts)
+    database = _Daemons(runner, facts)
     database.fetch(queries_of(facts))
     return live_of(database)
 
 
-class _Slurmdbd:
+@reading("sacctmgr show` or `scontrol show")
+def read_on_demand(runner: Runner, facts: Facts) -> Live:
+    database = _Daemons(runner, facts)
+    database.fetch(queries_of(facts, on_demand=True))
+    return on_demand_of(database)
+
+
+class _Daemons:
     def __init__(self, runner: Runner, facts: Facts) -> None:
         self.facts = facts
         self._runner = runner
@@ -39,6 +46,9 @@ class _Slurmdbd:
 
     def output(self, *words: str) -> str:
         return ask(self._runner, *words)
+
+    def shown(self, entity: str) -> str:
+        return self._runner.read("scontrol", "--oneliner", "show", entity)
 
     def _run(self, query: Query) -> Sequence[Row]:
         texts = [column for column, field in query.field_by_column.items() if isinstance(field.type, Text)]

@@ -19,7 +19,7 @@ from .runner import EPOCH, Runner, reading
 
 _COLUMNS = (
     *("JobArrayID", "AssocID", "UserName", "Account", "Partition", "QOS", "State", "Reason", "tres-alloc"),
-    *("TimeLimit", "TimeLeft", "EndTime", "ReqNodes", "NodeList"),
+    *("TimeLimit", "TimeLeft", "EndTime", "ReqNodes", "NodeList", "Reservation", "Licenses"),
 )
 _WHOLE_ARRAYS = {"SLURM_BITSTR_LEN": "0"}  # or squeue cuts a long list of tasks off
 _PLACED_COLUMNS = (
@@ -60,6 +60,8 @@ def _job(row: Mapping[str, str]) -> Job:
         nodes=row["ReqNodes" if is_pending else "NodeList"],
         reason=row["Reason"] if is_pending else "",
         has_ended=row["State"] == "COMPLETING",
+        reservations=() if row["Reservation"] == "(null)" else tuple(items(row["Reservation"])),
+        licenses="" if row["Licenses"] == "(null)" else row["Licenses"],
     )
 
 

@@ -38,6 +38,10 @@ def shortened(text: str) -> str:
     return f"{text[:half]} [... {USE_VERBOSE} ...] {text[-half:]}"
 
 
+def failure(command: Command, output: Output) -> SlurmError:
+    return SlurmError(f"`{shortened(str(command))}` exited with {output.code}: {output.text}")
+
+
 class Runner:
     """Runs commands from `bin_dir`, or without one from the PATH and the usual folders. Each has `timeout` seconds."""
 
@@ -63,7 +67,7 @@ class Runner:
         """Run a command, and raise a SlurmError if it fails."""
         output = self.attempt(command, env)
         if output.code:
-            raise SlurmError(f"`{shortened(str(command))}` exited with {output.code}: {output.text}")
+            raise failure(command, output)
         return output
 
     def attempt(self, command: Command, env: Mapping[str, str] | None = None, **options: Any) -> Output:

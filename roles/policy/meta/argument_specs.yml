@@ -11,7 +11,9 @@ argument_specs:
       - 'C(slurm_policy_qos): QOS by name.'
       - 'C(slurm_policy_accounts): Accounts by name.'
       - 'C(slurm_policy_users): Settings of users who have an association.'
-      - 'C(slurm_policy_partitions): The QOS rules of partitions that are in slurm.conf.'
+      - 'C(slurm_policy_partitions): The QOS rules and the settings of partitions that are in slurm.conf.'
+      - 'C(slurm_policy_licenses): Licenses by name: NAME in slurm.conf, or NAME@SERVER in slurmdbd.'
+      - 'C(slurm_policy_reservations): Reservations by name.'
       - 'C(slurm_policy_node_limits): A list of limits for each user on each node of shared partitions.'
       - 'C(slurm_policy_protected_gpus): The QOS and the allowances of protected GPUs.'
       - 'C(slurm_policy_scratch): Per-job scratch quotas. It can differ by node group.'
@@ -22,8 +24,9 @@ argument_specs:
       - 'C(slurm_policy_adopt): Treat what is declared as if this inventory had created it.'
       - 'C(slurm_policy_exclusive): The kinds for which the inventory is the whole truth. Their undeclared
         objects are removed, and their undeclared fields cleared.'
-      - 'C(slurm_policy_ignore): Globs under the keys qos, accounts and users, for objects that are never
-        exported, and never touched unless declared. An account stands for its subtree.'
+      - 'C(slurm_policy_ignore): Globs under the keys qos, accounts, users, partitions, licenses and reservations,
+        for objects that are never exported, and never touched unless declared. An account stands for
+        its subtree.'
       - 'C(slurm_policy_max_removals): Refuse a plan with more removals, releases and reversals than this.'
       - 'C(slurm_policy_plan_id): Apply only if the plan has this id. Lifts the limit on removals.'
       - 'C(slurm_policy_allow_qos_in_use): QOS that may be removed although jobs use them. Their pending
@@ -62,8 +65,8 @@ argument_specs:
       - 'C(slurm_policy_explain_user): The user whom the playbook explain is about.'
       - 'C(slurm_policy_explain_account): The account that the playbook explain is about.'
       - 'C(slurm_policy_explain_job): The id of the job that the playbook explain is about.'
-      - 'C(slurm_policy_history_of): The QOS, account, user or partition that the playbook history is
-        about. By default, all.'
+      - 'C(slurm_policy_history_of): The QOS, account, user or other object that the playbook history
+        is about. By default, all.'
       - 'C(slurm_policy_nodes_group): The group of the other hosts that may have a copy of slurm.conf.'
       - 'C(slurm_policy_visit_all): Also look at the nodes that had no slurm.conf of their own and no
         hooks when they were last seen.'

@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 
 from ..._host.plan.controller import ControllerFiles
 from ..._host.plan.submit_script import ScriptPaths, SubmitScript
+from ..._kinds.registry import is_in_conf
 from ..._model.cluster import Placed
 from ..._model.errors import listed
+from ..._model.findings import Refusal
 from ..._model.notices import Notice
-from ..._model.objects import PARTITION
 from ..._model.view import PLACED_JOBS, RESERVATIONS
-from ..._plan.guards import Refusal
 from ..._slurm.conf.edit import ConfEdit
 from ..._slurm.conf.hook_lines import is_hooked
 from ..._slurm.conf.hooks import HOOKS, SUBMIT_PLUGINS
@@ -157,7 +157,7 @@ class PlannedLimits:
     def _reconfigures(self, outcome: Outcome) -> bool:
         """Whether this run's changes to partitions take a reconfigure, which ends all that was set with scontrol."""
         live = self.context.view.live.objects
-        edits_shared = any(values != live.get(key) for key, values in outcome.objects.items() if key.kind == PARTITION)
+        edits_shared = any(values != live.get(key) for key, values in outcome.objects.items() if is_in_conf(key))
         edits_generated = bool(ConfEdit(self.context.conf, generated=outcome.generated).changed)
         return self.context.settings.edit_conf and (edits_shared or edits_generated)
 

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from ..._kinds.registry import FIELDS
 from ..._limits.effective import Effective, Place
-from ..._limits.impact import STRANDED, Impact
 from ..._model.cluster import Facts, Placed
 from ..._model.errors import Path, Problem, counted, listed
+from ..._model.findings import STRANDED, Impact
 from ..._model.generated import generated_name, generated_qos, shared_name
 from ..._model.objects import ASSOCIATION, PARTITION, QOS, Key, State, Values
 from ..._model.tres import amounts, canonical

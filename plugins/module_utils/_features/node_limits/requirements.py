@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ..._model.errors import Problem, suggestion
+from ..._model.objects import PARTITION, Key
 from ..._model.tres import tres_suggestion
 from ..interface import Context
 from .settings import NodeLimit
@@ -30,7 +31,8 @@ def _unfit_partition(name: str, context: Context) -> str:
     if name not in in_file or name not in running:
         hint = suggestion(name, set(in_file) - {name}) or " Add it there, and reconfigure."
         return f"slurm.conf or slurmctld has no partition {name}.{hint}"
-    if int(running[name].get("MinNodes", 0)) > 1:
+    declared = context.declared.present.get(Key(PARTITION, name), {})
+    if int(declared.get("min_nodes", running[name].get("MinNodes")) or 0) > 1:
         return f"{name} has MinNodes above 1, so no job could run. Leave it out."
     taken = next((other for other in in_file if other.startswith(f"{name}@")), "")
     if taken or "@" in name:

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 from ..._model.cluster import Node
 from ..._model.errors import Problem, listed
+from ..._model.findings import Refusal
 from ..._model.notation import not_among
 from ..._model.notices import Notice
-from ..._plan.guards import Refusal
 from ..._slurm.conf.hooks import NODE_HOOKS
 from ..interface import Context
 from .messages import HostReport

@@ -14,6 +14,7 @@ from ..._model.objects import State, Values
 from ..._model.serial import serializable
 from .generated import add_partition_edits
 from .hook_lines import Edits, add_hook_edits
+from .lists import add_list_edits
 from .parsed import Conf
 from .partition_line import edited
 from .syntax import lines
@@ -40,6 +41,7 @@ class ConfEdit:
     texts: Mapping[str, str] = field(default_factory=dict)  # partition: its new line
     hooks: Mapping[str, bool] = field(default_factory=dict)  # whether each is to be ours
     generated: Sequence[GeneratedPartition] | None = None  # all that there are to be; None keeps those that there are
+    lists: Mapping[str, str] = field(default_factory=dict)  # a key that lists objects: its new value
 
     @cached_property
     def changed(self) -> dict[str, list[str]]:
@@ -49,6 +51,7 @@ class ConfEdit:
         for name, text in self.texts.items():
             edits[conf.partitions[name].path, conf.partitions[name].position] = text
         add_partition_edits(conf, self.texts, self.generated, edits)
+        add_list_edits(conf, self.lists, edits)
         add_hook_edits(conf, self.hooks, edits)
         files: dict[str, list[str]] = {}
         for (path, position), text in edits.items():

@@ -17,9 +17,10 @@ def generated_line(conf: Conf, partition: GeneratedPartition, texts: Mapping[str
     if partition.retired:
         return _rewritten(_retired_text(conf, partition, texts), first, {"State": "DRAIN"})
     shared = conf.partitions[partition.shared]
+    shared = shared._replace(text=texts.get(partition.shared, shared.text))
     last = {"Default": "NO"} if "default" in shared.settings else {}
     last["QOS"] = generated_qos(partition.node)
-    return _rewritten(texts.get(partition.shared, shared.text), first, last)
+    return _rewritten(shared.text, first, last)
 
 
 def add_partition_edits(
@@ -58,4 +59,4 @@ def _retired_text(conf: Conf, partition: GeneratedPartition, texts: Mapping[str,
     if shared is None:
         return line.text
     lists = shared._replace(text=texts.get(partition.shared, shared.text)).values
-    return edited(line.text, line.defaults, {**lists, "qos": line.values.get("qos", "")})
+    return edited(line.text, line.defaults, lists, only=("allow_qos", "deny_qos"))

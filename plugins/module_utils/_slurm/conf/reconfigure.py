@@ -2,41 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
+from ..._kinds.partition import QOS_RULES, RIVALS, visible
 from ..._kinds.registry import FIELDS
-from ..._model.cluster import Facts, Shown, visible
+from ..._model.cluster import Facts, Shown
 from ..._model.command import Command
-from ..._model.errors import BadValue, listed
+from ..._model.errors import listed
 from ..._model.generated import is_generated_qos
 from ..._model.objects import PARTITION, QOS, Key, State, Values
 from ..._model.releases import RECONFIGURE_RESTARTS
-from ..._model.values import Duration, items, joined
+from ..._model.steps import Expected
 from .parsed import Conf
-from .partition_line import PartitionLine, running_state
+from .partition_line import CLEARING, PartitionLine, running_state
 
 RECONFIGURE = Command(["scontrol", "reconfigure"])
-
-
-def _list(text: str) -> str:
-    return joined(items(text.lower()))
-
-
-def _time(text: str) -> str:
-    try:
-        return Duration().parse(text)
-    except BadValue:
-        return text
-
-
-# The settings that admins change live and that can be compared as text: Slurm's default, and how to normalise them.
-_COMPARED: dict[str, tuple[str, Callable[[str], str]]] = {
-    "State": ("UP", str.upper),
-    "MaxTime": ("UNLIMITED", _time),
-    "AllowGroups": ("ALL", _list),
-    "AllowAccounts": ("ALL", _list),
-    "PriorityTier": ("", str),
-}
 
 
 def needed_qos(target: State, facts: Facts) -> list[str]:
@@ -47,19 +27,35 @@ def needed_qos(target: State, facts: Facts) -> list[str]:
 
 
 def live_updates(name: str, values: Values) -> Iterator[Command]:
-    """Under ReconfigFlags=KeepPartInfo, the running values beat the file, so they are set too."""
-    shown = visible(values)
-    words = [f"{field.key}={shown.get(field.name, '')}" for field in FIELDS[PARTITION].values()]
+    """Under ReconfigFlags=KeepPartInfo, the running values beat the file, so they are set too.
+
+    `values` are those of `to_be_shown`.
+    """
+    words = []
+    for field in (FIELDS[PARTITION][name] for name in values):
+        value = values[field.name]
+        # A live ALL would hide the list of those that are denied.
+        empty = "" if field.name in QOS_RULES or field.name in RIVALS else CLEARING[field.name]
+        words.append(f"{field.key}={field.type.write(value, '') if value else empty}")
     yield Command(["scontrol", "update", f"PartitionName={name}", *words])
 
 
-def mismatches(running: State, expected: State) -> list[str]:
+def to_be_shown(values: Values, patch: Values) -> Values:
+    """What slurmctld must show of a partition that gets a patch. The site's own settings are not judged."""
+    shown = visible(values)
+    rivals = [name for pair in RIVALS.items() if not patch.keys().isdisjoint(pair) for name in pair]
+    return {name: shown.get(name, "") for name in FIELDS[PARTITION] if name in (*QOS_RULES, *patch, *rivals)}
+
+
+def mismatches(running: State, expected: Expected) -> list[str]:
     found = []
     for key, values in expected.items():
-        for name, field in FIELDS[PARTITION].items():
-            has, wanted = running.get(key, {}).get(name, ""), visible(values).get(name, "")
+        if values is None and key in running:
+            found.append(f"{key} is still there")
+        for name, wanted in (values or {}).items():
+            has, setting = running.get(key, {}).get(name, ""), FIELDS[key.kind][name].key
             if has != wanted:
-                found.append(f"{key} has {field.key}={has}, not {field.key}={wanted}")
+                found.append(f"{key} has {setting}={has}, not {setting}={wanted}")
     return found
 
 
@@ -69,7 +65,7 @@ def side_effects(conf: Conf, running: Mapping[str, Shown], planned: State, facts
         yield f"{conf.path} has edits that slurmctld has not loaded. The reconfigure loads those too."
     flags = facts.words("ReconfigFlags")
     keeps_settings, keeps_state = "keeppartinfo" in flags, "keeppartstate" in flags
-    state = running_state(running)
+    state = running_state(running, conf.state(), facts)
     lost = []
     for name, shown in running.items():
         key, line = Key(PARTITION, name), conf.partitions.get(name)
@@ -80,23 +76,17 @@ def side_effects(conf: Conf, running: Mapping[str, Shown], planned: State, facts
                 lost.append(f"the whole of partition {name}")
             continue
         if not keeps_settings or key in planned:
-            lost += [f"{setting} on {name}" for setting in _lost_fields(line, state[key], planned.get(key, {}))]
-        if not keeps_settings:
-            lost += [f"{setting} on {name}" for setting in _lost_settings(line, shown, keeps_state)]
+            fields = (QOS_RULES if keeps_settings else FIELDS[PARTITION]).keys() - planned.get(key, {}).keys()
+            lost += [f"{setting} on {name}" for setting in _lost_fields(line, state[key], fields)]
+        is_opened_or_closed = line.settings.get("state", "UP").upper() != shown.get("State")
+        if is_opened_or_closed and not keeps_settings and not keeps_state:
+            lost.append(f"State={shown.get('State')} on {name}")
     if lost:
         yield f"The reconfigure drops what slurmctld has and slurm.conf does not: {listed(lost, 20)}."
 
 
-def _lost_fields(line: PartitionLine, running: Values, planned: Values) -> Iterator[str]:
+def _lost_fields(line: PartitionLine, running: Values, names: Collection[str]) -> Iterator[str]:
+    in_file = visible(line.values)
     for name, field in FIELDS[PARTITION].items():
-        if name not in planned and running.get(name) != visible(line.values).get(name):
+        if name in names and running.get(name) != in_file.get(name):
             yield f"{field.key}={running.get(name, '')}"
-
-
-def _lost_settings(line: PartitionLine, shown: Shown, keeps_state: bool) -> Iterator[str]:
-    for setting, (default, normal) in _COMPARED.items():
-        in_file = line.settings.get(setting.lower(), default)
-        if not in_file or setting not in shown or (setting == "State" and keeps_state):
-            continue
-        if normal(in_file) != normal(shown[setting]):
-            yield f"{setting}={shown[setting]}"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 _PAIR = re.compile(r'\s*([\w.]+)\s*[-*+/]?=\s*(?:"([^"]*)"|(\S+))')
@@ -76,6 +76,23 @@ def _ends_in_a_lone_backslash(code: str) -> bool:
 
 def word_for(value: str) -> str:
     return re.sub(r"[\\#]", r"\\\g<0>", value if re.fullmatch(r"\S+", value) else f'"{value}"')
+
+
+def with_key(text: str, key: str, value: str) -> str:
+    """A line with this value, in the place of the one that counts, or else after its last key."""
+    pairs = Line.of(text).pairs()
+    own = [pair for pair in pairs if pair.key == key.lower()]
+    if own:
+        return text[: own[-1].value_start] + word_for(value) + text[own[-1].end :]
+    return f"{text[: pairs[-1].end]} {key}={word_for(value)}{text[pairs[-1].end :]}"
+
+
+def without_keys(text: str, keys: Iterable[str]) -> str:
+    going = {key.lower() for key in keys}
+    for pair in reversed(Line.of(text).pairs()):
+        if pair.key in going:
+            text = text[: pair.start].rstrip(" \t") + text[pair.end :]
+    return text
 
 
 def with_line_end(text: str) -> str:
