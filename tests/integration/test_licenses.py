@@ -22,6 +22,12 @@ def test_set_change_clear_and_roll_back(cluster):
     cluster.converge(created)
     cluster.await_licenses({"MATLAB": 20, "vcs@flex": 20})
     assert resource(cluster) == [f"50|phoebe|{20 if is_absolute else 40}|flexlm|verilog | sim"]
+    result = cluster.converge({"licenses": {"vcs@flex": {"allowed": "50%"}}})  # a script takes over the count
+    assert result["commands"][0].endswith("set Description=vcs ServerType= Type=License")  # or slurmdbd can crash
+    cluster.sacctmgr("modify resource vcs server=flex set count=60")
+    cluster.await_licenses({"vcs@flex": 30})
+    cluster.converge(created)
+    cluster.await_licenses({"MATLAB": 20, "vcs@flex": 20})
     cluster.converge({})
     cluster.await_licenses({})
     assert cluster.everything() == empty
@@ -38,7 +44,7 @@ def test_set_change_clear_and_roll_back(cluster):
     assert cluster.preview(policy)["changes"] == []
     cluster.converge({"licenses": {"vcs@flex": {**dict.fromkeys(second, "unset"), "count": 10}}})
     cluster.await_licenses({"MATLAB": 20, "vcs@flex": 10})
-    assert resource(cluster, "ServerType,Description") == ["unknown|"]
+    assert resource(cluster, "ServerType,Description") == ["|"]
     cluster.converge({})
     assert cluster.everything() == before
 

@@ -96,6 +96,12 @@ def test_a_start_in_the_past(cluster):
     assert [command.split()[1] for command in cluster.converge(policy)["commands"]] == ["update"] * 2
     assert cluster.reservations()["begun"]["EndTime"] == (now + timedelta(hours=2)).isoformat()
 
+    cluster.run(f"scontrol create ReservationName=old StartTime={evening} Duration=9 Nodes=gpu2 Users=root Flags=daily")
+    reservations["old"] = {"state": "absent"}
+    reviewed = cluster.preview(policy)["plan_id"]
+    cluster.run("scontrol update ReservationName=old skip")
+    cluster.converge(policy, plan_id=reviewed)
+
     cluster.run("scontrol update ReservationName=weekly Duration=60; scontrol delete ReservationName=daily")
     assert as_drift(cluster.preview(policy))["drift"]["hand_edits"] == [
         "reservation daily was removed",

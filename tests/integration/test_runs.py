@@ -149,7 +149,7 @@ def test_a_record_that_cannot_be_trusted_stops_the_run(cluster):
         (good[:-40], "is damaged"),
         ('{"format": 1}', "is damaged"),
         ("[]", "is damaged"),
-        (good.replace('"format": 1', '"format": 2'), "from a newer hpc_policy.slurm"),
+        (good.replace('"format": 1', '"format": 3'), "from a newer hpc_policy.slurm"),
         (good.replace('"phoebe"', '"other"'), "is of cluster other"),
     ]:
         cluster.write(f"{STATE}/record.json", text)

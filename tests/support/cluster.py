@@ -249,7 +249,8 @@ class Cluster(Sandbox):
         resources = f"resource WithClusters format=Name,Server,Count,Cluster,Allowed,ServerType,Description{flags}"
         rows = self.run("scontrol -a -o show partition").stdout.splitlines() + self.show(resources)
         for shown in self.reservations().values():
-            rows.append(" ".join(f"{key}={','.join(sorted(text.split(',')))}" for key, text in shown.items()))
+            told = {key: text for key, text in shown.items() if key not in ("NodeName", "CoreIDs")}  # not always shown
+            rows.append(" ".join(f"{key}={','.join(sorted(text.split(',')))}" for key, text in told.items()))
         local = [f"{name}:{total}" for name, total in self.licenses().items() if "@" not in name]
         return [*self.policy(), *sorted(rows + local)]
 

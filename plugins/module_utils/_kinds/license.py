@@ -18,9 +18,10 @@ from .._model.fields import Field, by_name
 from .._model.findings import STRANDED, Impact, named_jobs
 from .._model.names import lower, parse_name
 from .._model.objects import LICENSE, Key, State, Values, differing
+from .._model.record import Entry
 from .._model.releases import RESOURCES_CAN_BE_ABSOLUTE
 from .._model.steps import Create, Delete, Modify
-from .._model.values import Count, Text
+from .._model.values import Count
 from .._model.view import JOBS, View
 from .kind import Backend, Cause, Checks, ConfList, Kind, Module, Moment, OnDemand, Proposal, Review, Section
 from .limits import COUNT, TEXT
@@ -43,13 +44,6 @@ class _Share(Count):
         return value.rstrip("%")
 
 
-class _ServerType(Text):
-    blank = "unknown"
-
-    def read(self, text: str) -> str:
-        return "" if text == self.blank else super().read(text)
-
-
 # fmt: off
 _FIELDS = by_name(
     Field("count", "Count", COUNT, "How many there are. If a script of yours keeps that, leave it out.",
@@ -58,7 +52,7 @@ _FIELDS = by_name(
           "With a server: this cluster's share. Beside a count, it is by default all that other clusters leave.",
           required=True),
     Field("description", "Description", TEXT, "With a server: what it is for. A new one gets its name.", shared=True),
-    Field("server_type", "ServerType", _ServerType(), "With a server: its kind, such as flexlm.", shared=True),
+    Field("server_type", "ServerType", TEXT, "With a server: its kind, such as flexlm.", shared=True),
 )
 # fmt: on
 _SHARED = {name: field for name, field in _FIELDS.items() if field.shared}
@@ -177,8 +171,9 @@ def _share_word(allowed: str) -> str:
 
 
 def _change_row(key: Key, patch: Values) -> Iterator[Command]:
+    """For a change of texts alone, slurmdbd reads columns that it has not asked for, and can crash. Type averts it."""
     if assignments := assignments_for(_SHARED, patch, {}):
-        yield sacctmgr("modify", "resource", "where", *_naming(key), "set", *words(assignments))
+        yield sacctmgr("modify", "resource", "where", *_naming(key), "set", *words(assignments), "Type=License")
 
 
 def _create(step: Create, destination: Destination) -> Iterator[Command]:
@@ -197,6 +192,9 @@ def _modify(step: Modify, destination: Destination) -> Iterator[Command]:
     """The count comes first, since Slurm checks a share against it, and not the reverse."""
     for key, patch in step.patches.items():
         yield from _change_row(key, patch)
+        if "allowed" in patch and patch["allowed"].endswith("%") != step.before[key]["allowed"].endswith("%"):
+            flag = f"Flags{'-' if patch['allowed'].endswith('%') else '+'}=Absolute"
+            yield sacctmgr("modify", "resource", "where", *_naming(key), "set", flag)
         if "allowed" in patch:
             where = [*_naming(key), destination.cluster_word]
             yield sacctmgr("modify", "resource", "where", *where, "set", _share_word(patch["allowed"]))
@@ -247,10 +245,7 @@ def _completed(key: Key, given: Values, moment: Moment) -> Values:
         given = {**given, "count": "0"}  # until the site's script sets it
     elif "count" not in given and "allowed" not in given and "allowed" in {**live.objects.get(key, {}), **found}:
         return given
-    unit = details.get("unit")
-    if unit is None:
-        like = found.get("allowed") or allowed or ("" if count else "%")
-        unit = "%" if like.endswith("%") or not RESOURCES_CAN_BE_ABSOLUTE.holds_on(moment.facts.version) else ""
+    unit = _unit(key, given if count else {"allowed": allowed}, moment)
     total = int(count or 0)
     if not allowed:
         allowed = f"{max((100 if unit else total) - int(details.get('of_others', 0)), 0)}{unit}"
@@ -259,6 +254,18 @@ def _completed(key: Key, given: Values, moment: Moment) -> Values:
     elif not allowed.endswith("%"):
         allowed = _percentage(int(allowed), total, live.objects.get(key, {}).get("allowed", ""))
     return {**given, "allowed": allowed}
+
+
+def _unit(key: Key, given: Values, moment: Moment) -> str:
+    """One that this inventory has made, and shares with nobody, follows what is declared. Others keep theirs."""
+    if not RESOURCES_CAN_BE_ABSOLUTE.holds_on(moment.facts.version):
+        return "%"
+    entry, details = moment.mine.get(key, Entry()), moment.live.details.get(key)
+    is_own = entry.created and not entry.keep_row and key not in moment.live.elsewhere
+    if details and not (is_own and key in moment.live.objects):
+        return details["unit"]
+    allowed = (entry.removed or {}).get("allowed") or given.get("allowed") or ("" if "count" in given else "%")
+    return "%" if allowed.endswith("%") else ""
 
 
 def _percentage(allowed: int, count: int, now: str) -> str:

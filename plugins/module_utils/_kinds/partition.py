@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -106,7 +107,8 @@ def visible(values: Values) -> dict[str, str]:
 
 def _is_default_too_long(values: Values) -> bool:
     default, most = values.get("default_time", ""), values.get("max_time", "")
-    return ":" in default and ":" in most and seconds(default) > seconds(most)
+    are_times = all(re.fullmatch(r"([0-9]{1,9}-)?[0-9]{2}:[0-9]{2}:[0-9]{2}", text) for text in (default, most))
+    return are_times and seconds(default) > seconds(most)
 
 
 def _parse_name(name: object, keep_user_case: bool) -> str:

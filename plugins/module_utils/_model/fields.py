@@ -21,6 +21,7 @@ class Field:
     exclusive: bool = True  # false for a field that came after `exclusive`, which an upgrade must not wipe
     exclusive_word: str = ""  # the word in `exclusive` that clears it, where that is not the one of its kind
     required: bool = False  # it cannot be empty, so neither a revert nor `exclusive` clears it
+    moves: bool = False  # Slurm changes it as time passes, so a plan id leaves out the value that it had
     loose: bool = False  # Slurm lets it name what does not exist, so only a declared value is checked
     names_groups: bool = False  # its value lists Unix groups
     when_empty: str = ""  # for a list that Slurm takes as no list at all once it is empty: what holds then

@@ -68,6 +68,9 @@ RESERVATIONS_HAVE_COMMENTS = Difference((23, 2))
 RESERVATIONS_CAN_HOLD_GRES = Difference((23, 11))
 # Before, scontrol does not always list a reservation's cores, and takes no single count for several named nodes.
 RESERVED_CORES_ARE_PICKED_AS_FOR_A_JOB = Difference((23, 11))
+# When Slurm picks nodes or cores, it takes those of a reservation with the flag overlap, or with maint.
+PICKING_IGNORES_OVERLAP = Difference((24, 5))
+PICKING_IGNORES_MAINT = Difference((24, 5), until=(25, 11))
 USERS_CAN_DELETE_RESERVATIONS = Difference((24, 5))
 # Before, a cluster's share of a resource is always a percentage.
 RESOURCES_CAN_BE_ABSOLUTE = Difference((23, 2))

@@ -9,7 +9,7 @@ from collections.abc import Collection, Sequence
 from .._kinds.partition import RIVALS, visible
 from .._kinds.registry import KINDS, in_list_order, is_in_conf, references
 from .._model.cluster import Live
-from .._model.objects import PARTITION, Key, differing
+from .._model.objects import PARTITION, Key, Values, differing
 from .._model.record import ABSENT, PRESENT, Entry
 from .change import CREATE, MODIFY, RELEASE, REMOVE, Change
 from .existence import UNDECLARED
@@ -89,11 +89,16 @@ def still_loaded(live: Live, target: Target, concerned: Collection[Key]) -> list
     return [Change(key, REMOVE, live.running[key], {}, (note,)) for key in sorted(left) if KINDS[key.kind].conf_list]
 
 
+def _lasting(change: Change) -> Values:
+    fields = KINDS[change.key.kind].fields
+    return {name: value for name, value in change.before.items() if not fields[name].moves}
+
+
 def digest(cluster: str, changes: Sequence[Change], features: object) -> str:
     """For the plan id. It covers the intended changes alone, and is empty if there are none.
 
     How much of a feature can go depends on the queue. So `features`, the state that they are heading for, stands in.
     """
-    own = [[change.key, change.action, change.before, change.after] for change in changes if not change.is_generated]
+    own = [[change.key, change.action, _lasting(change), change.after] for change in changes if not change.is_generated]
     content = [cluster, *own, *([] if features is None else [features])]
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16] if changes else ""

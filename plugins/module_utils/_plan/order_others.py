@@ -17,7 +17,9 @@ def converge_others(walk: Walk, target: Target) -> list[Key]:
     goal, waiting = target.objects, []
     for kind in _KINDS:
         keys = _own(kind, goal)
-        late = [key for key in keys if walk.state.get(key) != goal[key] and not _fits(key, goal[key], walk.state)]
+        changing = [key for key in keys if walk.state.get(key) != goal[key]]
+        states = (walk.state, _as_loaded(walk)) if changing else ()
+        late = [key for key in changing if not all(_fits(key, goal[key], state) for state in states)]
         # One that fits neither the old file nor the new one as it is cannot be changed in between.
         going = [key for key in late if key in walk.state and not _fits(key, walk.state[key], goal)]
         if kind in ON_DEMAND_KINDS and ON_DEMAND_KINDS[kind].goes_first:
@@ -49,6 +51,11 @@ def _own(kind: str, keys: Iterable[Key]) -> list[Key]:
 
 def _fits(key: Key, values: Values, state: State) -> bool:
     return key.kind not in ON_DEMAND_KINDS or ON_DEMAND_KINDS[key.kind].fits(values, state)
+
+
+def _as_loaded(walk: Walk) -> State:
+    """slurmctld may not have loaded slurm.conf as it is, as after a run that stopped in between."""
+    return {**{key: values for key, values in walk.state.items() if not is_in_conf(key)}, **walk.live.running}
 
 
 def _shared(key: Key, values: Values) -> Values:

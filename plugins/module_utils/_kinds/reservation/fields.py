@@ -145,7 +145,8 @@ _SHUTS_OUT = "With a minus before each, all but these."
 
 # fmt: off
 FIELDS = by_name(
-    Field("start", "StartTime start_time", _Moment(), "When it begins. If it repeats, the first time.", required=True),
+    Field("start", "StartTime start_time", _Moment(), "When it begins. If it repeats, the first time.",
+          required=True, moves=True),
     Field("duration", "Duration", _Length(), "How long it lasts, by the clock on the wall.", required=True),
     Field("repeat", "repeat", _Repeat(), "How it repeats."),
     Field("until", "until", _Moment(keeps_dates=True), "The last day or time at which one that repeats may begin."),

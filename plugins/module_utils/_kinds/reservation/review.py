@@ -11,6 +11,7 @@ from ..._model.errors import Problem, listed
 from ..._model.findings import MAY_BE_KILLED, Impact, Refusal, named_jobs
 from ..._model.notation import hosts, ranged
 from ..._model.objects import RESERVATION, Key, Values
+from ..._model.releases import PICKING_IGNORES_MAINT, PICKING_IGNORES_OVERLAP
 from ..._model.view import JOBS, NODES
 from ..kind import Review
 from .access import admits
@@ -20,6 +21,7 @@ from .schedule import Schedule, Slot, wall
 from .writing import named_nodes, updates
 
 _OVERLAP, _JOBS = "reservation_overlap", "reservation_jobs"
+_ANEW = "reservation_made_anew"
 _REACHING, _INSIDE = "jobs_reach_into_reservation", "jobs_in_reservation"
 
 
@@ -51,7 +53,9 @@ class _Reviewer:
             if words:
                 yield from self._changed_around_jobs(key)
             elif key in self._before:
-                yield from self._deleted(key, f"has to be made anew for its new {listed(self._patches[key])}")
+                why = f"has to be made anew for its new {listed(self._patches[key])}"
+                yield from self._deleted(key, why)
+                yield Impact(_ANEW, f"{key} {why}. Slurm picks again whatever it had picked for it.")
             else:
                 yield from self._deleted(key, "has to take the place of one that has ended")
             yield from self._overlaps(key)
@@ -92,11 +96,12 @@ class _Reviewer:
 
     # Its nodes
 
+    def _is_placed_anew(self, key: Key) -> bool:
+        return key in self._patches and (self._updates.get(key) is None or "node_count" in self._patches[key])
+
     def _is_picked_anew(self, key: Key) -> bool:
         """Whether Slurm chooses its nodes in this run."""
-        values = self._after[key]
-        is_new_or_resized = self._updates.get(key) is None or "node_count" in self._patches.get(key, {})
-        return key in self._patches and is_new_or_resized and is_picked(values) and "nodes" not in values
+        return self._is_placed_anew(key) and is_picked(self._after[key]) and "nodes" not in self._after[key]
 
     def _nodes(self, key: Key) -> set[str]:
         """Those that it is known to have afterwards."""
@@ -123,20 +128,27 @@ class _Reviewer:
     def _rivals(self, key: Key) -> Iterator[tuple[Key, Slot]]:
         """The others that hold whole nodes at the same time."""
         for other, theirs in self._after.items():
-            if other.kind == RESERVATION and other != key and not may_overlap(self._after[key], theirs):
+            if other.kind == RESERVATION and other != key and self._must_avoid(key, theirs):
                 slot = self._in_slurm(key).meets(self._in_slurm(other), self._now)
                 if slot and not (is_in_part(theirs) and is_in_part(self._after[key])):
                     yield other, slot
+
+    def _must_avoid(self, key: Key, theirs: Values) -> bool:
+        values, version = self._after[key], self._view.facts.controller_version
+        if has_flag(values, "maint", "overlap") or not (is_picked(values) and self._is_placed_anew(key)):
+            return not may_overlap(values, theirs)
+        ignored = {"overlap": PICKING_IGNORES_OVERLAP, "maint": PICKING_IGNORES_MAINT}
+        return not has_flag(theirs, *(flag for flag, when in ignored.items() if when.holds_on(version)))
 
     def _overlaps(self, key: Key) -> Iterator[Refusal]:
         for other, slot in self._rivals(key):
             common = self._nodes(key) & self._nodes(other)
             is_told_there = other < key and other in self._patches and self._updates.get(other) != []
-            if not common or is_told_there:
+            if not common or (is_told_there and not may_overlap(self._after[key], self._after[other])):
                 continue
-            todo = "Move one of them, or give one the flag overlap."
+            todo = "Move one of them, or give this one the flag overlap."
             if not Schedule.of(self._after[key]).meets(Schedule.of(self._after[other]), self._now):
-                todo = "Slurm knows no `until`, and sees that as repeating for ever. Give one the flag overlap."
+                todo = "Slurm knows no `until`, and sees that as repeating for ever. Give this one the flag overlap."
             yield Refusal(_OVERLAP, f"{key} would overlap {other} on {ranged(common)}, {slot}. {todo}")
 
     def _jobs_in_the_way(self, key: Key) -> Iterator[Refusal | Impact]:
