@@ -102,6 +102,15 @@ def test_a_start_in_the_past(cluster):
     cluster.run("scontrol update ReservationName=old skip")
     cluster.converge(policy, plan_id=reviewed)
 
+    # One that somebody has made under the name of one that is over is not that one.
+    cluster.run(
+        f"scontrol create ReservationName=over StartTime={evening} Duration=9 NodeCnt=1 Users=root Flags=overlap"
+    )
+    cluster.converge({"reservations": {**reservations, "over": {"nodes": "ALL", "node_count": -1, "flags": "maint"}}})
+    assert cluster.reservations()["over"]["Nodes"] == "gpu[1-2]"
+    cluster.converge(policy)
+    assert cluster.reservations()["over"]["NodeCnt"] == "1"
+
     cluster.run("scontrol update ReservationName=weekly Duration=60; scontrol delete ReservationName=daily")
     assert as_drift(cluster.preview(policy))["drift"]["hand_edits"] == [
         "reservation daily was removed",

@@ -211,6 +211,8 @@ def fold(given: Values) -> Values:
         _spread_tres(values)
     if values.get("partition") and values.get("nodes") == ALL:
         values["nodes"] = ""
+    elif values.get("nodes") == ALL:
+        values["partition"] = ""  # or Slurm would take only the nodes of one that it had
     if values.get("licenses") and values.get("flags") and "start" in values and not has_nodes(values):
         values["flags"] = without(values["flags"], ["any_nodes"])  # which one without nodes always has
     if fault := next(contradictions(values), ""):

@@ -14,7 +14,7 @@ from ..._model.errors import counted, listed
 from ..._model.notation import hosts, ranged
 from ..._model.notices import Notice
 from ..._model.objects import RESERVATION, Key, Values, overlaid
-from ..._model.record import PRESENT, Entry
+from ..._model.record import Entry
 from ..._model.releases import RESERVED_CORES_ARE_PICKED_AS_FOR_A_JOB
 from ..._model.tres import amounts, canonical
 from ..._model.values import items, joined
@@ -144,12 +144,11 @@ def resolve(declared: Declared, moment: Moment) -> Declared:
             continue
         values, exists = overlaid(moment.as_found(key), given), key in moment.live.objects
         if not has_schedule(values) or not _is_over(values, exists, now):
-            if is_picked(values) and not given.get("partition"):
-                present[key] = {**given, "partition": _partition_to_pick_from(key, given, moment)}
+            present[key] = _with_its_partition(given, values, moment)
             continue
         del present[key]
         message = f"{key} is over, and is not made again. It can be deleted from the inventory."
-        if exists and (moment.mine.get(key, Entry()).named == PRESENT or key in moment.live.due):
+        if exists and (moment.mine.get(key, Entry()).created or key in moment.live.due):
             ended[key] = f"{OVERDUE}: it is over, but Slurm still has it"
         elif exists:
             message = f"{key} is over, so this line does nothing. Slurm has another of that name, which stays."
@@ -157,11 +156,14 @@ def resolve(declared: Declared, moment: Moment) -> Declared:
     return replace(declared, present=present, ended=ended).with_findings(warnings=warnings)
 
 
-def _partition_to_pick_from(key: Key, given: Values, moment: Moment) -> str:
-    """The one that it was found with, or else the default one."""
-    default = next((other.name for other, values in moment.live.running.items() if "default" in values), "")
-    own = "" if "partition" in given else moment.as_found(key).get("partition", "")
-    return own or default
+def _with_its_partition(given: Values, values: Values, moment: Moment) -> Values:
+    """Slurm picks in the partition that it was found with, or else in the default one."""
+    if given.get("partition"):
+        return {**given, "nodes": ""} if values.get("nodes") == ALL else given  # which then means the partition's
+    if not is_picked(values):
+        return given
+    default = next((other.name for other, shown in moment.live.running.items() if "default" in shown), "")
+    return {**given, "partition": values.get("partition") or default}
 
 
 def _is_over(values: Values, exists: bool, now: datetime) -> bool:
