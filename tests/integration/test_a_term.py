@@ -65,7 +65,7 @@ def test_plan_apply_drift_export_and_revert(start, tmp_path):
     assert (cluster.everything(), cluster.read(CONF, "gpu2")) == (before, cluster.read(CONF))
 
 
-@pytest.mark.one_version
+@pytest.mark.usually_on("newest")
 def test_the_modules(cluster, site):
     def changed(tasks):
         return [result.get("msg") or result["changed"] for result in site.tasks(tasks).values()]

@@ -78,6 +78,7 @@ def test_a_job_waits_for_a_license(cluster):
         cluster.await_job(job, "RUNNING")
 
 
+@pytest.mark.usually_on("22.05", "newest")
 def test_other_clusters_and_a_script_of_the_sites(cluster):
     cluster.sacctmgr(
         "add cluster titan", "add resource vcs server=flex count=50 type=license cluster=titan percentallowed=30"

@@ -183,6 +183,7 @@ def test_a_change_with_scontrol_is_drift_only_where_it_is_declared(cluster):
     assert cluster.partition("gpu2")["MaxTime"] == "1-00:00:00"
 
 
+@pytest.mark.usually_on("22.05", "newest")
 def test_under_keep_part_info(start):
     cluster = start(settings=["ReconfigFlags=KeepPartInfo"])
     cluster.apply({"accounts": LAB})

@@ -16,6 +16,7 @@ def days_after(start, days):
     return (datetime.fromisoformat(start) + timedelta(days=days)).isoformat()
 
 
+@pytest.mark.usually_on("22.05", "newest")
 def test_slurm_moves_on_by_itself(cluster):
     """Each lasts some seconds, and Slurm looks at them twice a minute."""
     start = at(cluster)
@@ -64,6 +65,7 @@ def test_slurm_moves_on_by_itself(cluster):
     assert list(cluster.reservations()) == ["two_days"]
 
 
+@pytest.mark.usually_on("22.05", "newest")
 def test_a_start_in_the_past(cluster):
     now = now_in(cluster)
     evening, begun = (now + timedelta(hours=3)).isoformat(), (now - timedelta(hours=1)).isoformat()

@@ -102,6 +102,7 @@ def test_set_change_clear_and_roll_back(cluster):
     assert cluster.everything() == before
 
 
+@pytest.mark.usually_on("22.05", "newest")
 def test_every_flag_and_every_way_to_choose_nodes(cluster):
     cluster.apply(BASE, owner="base")
     flags = ["flex", "ignore_jobs", "magnetic", "maint", "no_hold_jobs_after_end", "overlap", "replace"]
@@ -172,6 +173,7 @@ def test_only_the_course_runs_in_its_reservation(cluster):
     cluster.await_job(outsider, "RUNNING")
 
 
+@pytest.mark.usually_on("22.05", "newest")
 def test_the_plan_names_what_slurm_would_refuse(cluster):
     cluster.apply(BASE, owner="base")
     cluster.run("scontrol create ReservationName=theirs StartTime=2090-01-03T19:00 Duration=60 Nodes=gpu1 Users=bob")
@@ -237,6 +239,7 @@ def test_incomplete_and_dangling_declarations(cluster):
     assert "float" in cluster.info()["unexpressed"][0]
 
 
+@pytest.mark.usually_on("22.05", "newest")
 def test_licenses_and_other_reservations_decide_the_order(cluster):
     def policy(licenses, first, second, nodes=("gpu1", "gpu2")):
         when = {"start": "2090-01-01", "duration": "1:00:00", "users": ["root"]}

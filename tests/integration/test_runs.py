@@ -205,6 +205,7 @@ def test_a_run_in_slices_does_what_one_in_a_piece_does(cluster):
     assert (len(left) > 8, left, cluster.preview(B)["changes"]) == (True, sorted(set(left), reverse=True), [])
 
 
+@pytest.mark.usually_on("22.05", "newest")
 def test_a_run_with_reservations_and_licenses_is_killed_after_any_command(cluster):
     def policy(cores, day, licenses):
         course = {"start": f"2090-01-0{day}", "duration": "1:00:00", "repeat": "daily", "until": f"2090-02-0{day}"}

@@ -142,6 +142,7 @@ def test_a_paused_run_of_the_first_release_keeps_others_out(tmp_path):
         pass
 
 
+@pytest.mark.usually_on("22.05", "newest")
 def test_the_released_words_of_exclusive_do_not_grow(cluster):
     cluster.reconfigure(cluster.read(CONF) + "Licenses=matlab:20\n")
     cluster.run(RESERVED_BY_HAND)
