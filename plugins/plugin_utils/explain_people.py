@@ -8,13 +8,13 @@ from functools import cached_property
 from typing import Any
 
 from ..module_utils._kinds.registry import ON_DEMAND_KINDS
-from ..module_utils._ledger.dates import stamp
 from ..module_utils._ledger.questions import JOURNAL
 from ..module_utils._limits import rules
 from ..module_utils._limits.binding import Reach, lowest
 from ..module_utils._limits.effective import Effective, Limit, Open, Place, as_running, members_by
 from ..module_utils._limits.places import in_words
 from ..module_utils._limits.usage import Queue, Usage, with_associations
+from ..module_utils._model.dates import stamp
 from ..module_utils._model.errors import PolicyError, suggestion
 from ..module_utils._model.generated import shared_name
 from ..module_utils._model.names import lower

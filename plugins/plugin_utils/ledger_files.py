@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from ..module_utils._ledger.dates import as_one_column
+from ..module_utils._model.dates import as_one_column
 from ..module_utils._model.errors import BadValue, suggestion
 from .size import MOST_FILE_BYTES, check_size
 from .source import Source

@@ -39,14 +39,15 @@ def test_the_readme(cluster, site):
 def test_each_pages_variables(start):
     cluster = start(settings=PREEMPTION)
     cluster.run("groupadd physics")
-    before = cluster.policy()
+    cluster.sacctmgr("add account lee,cs101")
+    before = cluster.everything()
     elsewhere = ("ledger.md", "scratch.md")
     policies = [variables(page) for page in PAGES if page.name not in elsewhere and variables(page)]
-    assert len(policies) == 7
+    assert len(policies) == 10
     for policy in policies:
         cluster.converge(policy)
         cluster.converge({})
-        assert cluster.policy() == before
+        assert cluster.everything() == before
 
 
 def test_the_ledgers_page_and_module(start, tmp_path):
@@ -63,12 +64,24 @@ def test_the_ledgers_page_and_module(start, tmp_path):
 
 
 def test_the_modules(cluster, site):
-    cluster.sacctmgr("add qos long,legacy,gpu1_max3,gpu2_max3", "add account science")
+    cluster.sacctmgr("add qos long,legacy,gpu1_max3,gpu2_max3", "add account science,lee,cs101")
     site.declare("slurm_policy_cluster: phoebe\nslurm_policy_qos: {q: }")
-    names = ("qos", "account", "association", "partition_qos", "policy", "policy_info")
+    names = (
+        "qos",
+        "account",
+        "association",
+        "partition_qos",
+        "partition",
+        "license",
+        "reservation",
+        "policy",
+        "policy_info",
+    )
     tasks = [task for name in names for task in yaml.safe_load(of_module(name))]
+    for task in tasks:
+        task.get("hpc_policy.slurm.reservation", {}).pop("until", None)  # so that the example is never over
     results = site.tasks(yaml.safe_dump([{**task, "register": f"r{n}"} for n, task in enumerate(tasks)]))
-    assert [result.get("msg") or result["changed"] for result in results.values()] == [*[True] * 7, False, True]
+    assert [result.get("msg") or result["changed"] for result in results.values()] == [*[True] * 11, False, True]
     assert cluster.own("QOS", "physics", "alice", "gpu1") == "gpu1_max3"
 
 
@@ -88,7 +101,7 @@ def test_beside_a_role_that_templates_slurm_conf(cluster, site):
     head, keyword, rest = cluster.read(CONF).partition("PartitionName")
     (site.folder / "slurm.conf.j2").write_text(f"{head}Include policy.conf\n")
     (site.folder / "policy.conf.j2").write_text(keyword + rest)
-    tasks = [*yaml.safe_load(blocks("docs/partitions.md", "yaml")[0]), {"template": f"src=slurm.conf.j2 dest={CONF}"}]
+    tasks = [*yaml.safe_load(blocks("docs/partitions.md", "yaml")[1]), {"template": f"src=slurm.conf.j2 dest={CONF}"}]
     plays = [{"hosts": "ctl", "tasks": tasks}, *yaml.safe_load(blocks("roles/policy/README.md", "yaml")[0])]
     (site.folder / "site.yml").write_text(yaml.safe_dump(plays))
     site.env["ANSIBLE_GATHERING"] = "explicit"

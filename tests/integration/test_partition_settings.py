@@ -2,9 +2,10 @@
 
 import pytest
 from support.cluster import CONF, STATE, notices, warning_names
-from support.explaining import explained_job
+from support.explaining import explained_job, situation
 
 from plugins.module_utils._kinds.partition import SETTINGS
+from plugins.plugin_utils.explain_people import explain_user
 
 LAB = {"lee": {"users": ["alice"]}, "other": {"users": ["bob"]}}
 GPU2 = "PartitionName=gpu2 Nodes=gpu2 MaxTime=7-00:00:00 State=UP"
@@ -125,6 +126,10 @@ def test_an_outsider_is_refused_on_the_labs_partition(cluster):
     assert cluster.run("sbatch -D/ -p gpu1 --wrap true", user="alice", check=False).returncode == 1
     cluster.submit("bob", "-p gpu1")
 
+    cluster.reconfigure(cluster.read(CONF).replace("AllowGroups=bob", "AllowGroups=bob,gone"))
+    places = [explain_user(situation(cluster), user)["associations"][0]["places"] for user in ("alice", "bob")]
+    assert [any(pair["partition"] == "gpu1" for one in own for pair in one["open"]) for own in places] == [False, True]
+
 
 @pytest.mark.usually_on("22.05", "newest")
 def test_the_default_line_and_older_keys(start):
@@ -167,6 +172,12 @@ def test_what_slurm_would_ignore_or_die_of_is_refused(cluster):
     assert "account lee would be removed" in cluster.refused(closed)
     cluster.converge({"partitions": {"gpu2": {"default": True}, "gpu": {"default": False}}})
     assert cluster.run("sinfo -ho %P | grep -F '*'").stdout == "gpu2*\n"
+
+    # What the site's own file has already is not held against its export.
+    cluster.converge({})
+    faults = "Default=YES DefaultTime=9-0 AllowAccounts=gone DenyAccounts=lee AllowGroups=gone"
+    cluster.reconfigure(cluster.read(CONF).replace(GPU2, f"{GPU2} {faults}"))
+    assert cluster.preview({"partitions": cluster.info()["partitions"]})["changes"] == []
 
 
 @pytest.mark.one_version

@@ -265,3 +265,20 @@ def test_licenses_and_other_reservations_decide_the_order(cluster):
     assert "would hold 6 of license octave" in cluster.refused(policy({"octave": 5}, "octave:3", "octave:3"))
     cluster.run(["rm", "-r", STATE])
     assert "reservation b holds 3 of license octave" in cluster.refused({"licenses": {"octave": {"count": 2}}})
+
+
+@pytest.mark.one_version
+def test_adopt_ignore_and_exclusive(cluster):
+    for day, name in enumerate(("mine", "hand_1", "stray"), start=1):
+        words = f"ReservationName={name} StartTime=2090-01-0{day} Duration=9 Nodes=gpu1 Users=root Flags=flex"
+        cluster.run(f"scontrol create {words}")
+    before = cluster.everything()
+    cluster.converge({"reservations": {"mine": {}}}, adopt=True)
+    cluster.converge({}, adopt=True)
+    assert sorted(cluster.reservations()) == ["hand_1", "stray"]
+    only = {"reservations": {}, "exclusive": ["reservations"], "ignore": {"reservations": ["hand_*"]}}
+    assert "max_removals is 0" in cluster.refused(only, max_removals=0)
+    cluster.converge(only)
+    assert (list(cluster.reservations()), cluster.info(ignore=only["ignore"])["reservations"]) == (["hand_1"], {})
+    cluster.converge({"reservations": {"mine": {}, "stray": {}}})
+    assert cluster.everything() == before

@@ -9,8 +9,8 @@ from support.playbooks import Site, failure
 
 from plugins.module_utils._features.registry import WARNINGS
 from plugins.module_utils._inventory.parse import parse
-from plugins.module_utils._ledger.dates import moment
 from plugins.module_utils._ledger.entries import parse_ledger
+from plugins.module_utils._model.dates import moment
 from plugins.module_utils._model.errors import BadValue
 from plugins.module_utils._model.tres import tres_suggestion
 from plugins.plugin_utils.ledger_files import read_ledger_file

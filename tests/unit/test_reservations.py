@@ -1,10 +1,12 @@
 """Schedules, and declarations of reservations, licenses and partitions' settings that are wrong on any cluster."""
 
 import random
+import re
 import time
 from datetime import datetime, timedelta
 
 import pytest
+from support.cluster import ROOT
 
 from plugins.filter.partition_keys import partition_keys
 from plugins.module_utils._inventory.parse import parse
@@ -102,7 +104,7 @@ def test_other_ways_to_say_the_same():
         assert not declared.problems
         return {name: value for name, value in declared.present[KEY].items() if value}
 
-    assert values(StartTime="2027-07-01 16:00Z", EndTime="2027-07-01T20:30", TRES="cpu=4,license/matlab=2") == values(
+    assert values(StartTime="2027-07-01 16:00Z", EndTime="1 Jul 2027 8:30 pm", TRES="cpu=4,license/matlab=2") == values(
         start="2027-07-01T18:00:00", duration="2:30:00", core_count=4, licenses={"matlab": 2}
     )
 
@@ -110,8 +112,9 @@ def test_other_ways_to_say_the_same():
 @pytest.mark.parametrize(
     ("section", "name", "body", "message"),
     [
-        ("reservations", "r", {"start": "03/02/2027"}, "A time such as 2027-03-02T08:00:00"),
-        ("reservations", "r", {"start": "2027-02-30"}, "is not valid here"),
+        ("reservations", "r", {"start": "03/02/2027"}, "can be 2027-02-03T00:00:00 or 2027-03-02T00:00:00"),
+        ("reservations", "r", {"start": "2027-02-30"}, "is not a date"),
+        ("reservations", "r", {"until": "9027-02-03"}, "in the year 9027"),
         ("reservations", "r", {"start": "unset"}, "always has a start"),
         ("reservations", "r", {"start": "2027-02-03", "end": "2027-02-01"}, "not after its start"),
         ("reservations", "r", {"duration": 0}, "takes some time"),
@@ -146,3 +149,14 @@ def test_the_filter_gives_the_settings():
     assert (
         partition_keys({"p": body}, "p") == 'AllowGroups="domain users" Hidden=YES MaxTime=2-00:00:00 DefMemPerCPU=2048'
     )
+
+
+def test_the_engine_knows_nothing_of_licenses():
+    """Beside the kinds, only the queue's column and the table of releases name them."""
+    code = ROOT / "plugins"
+    files = (path for folder in ("module_utils", "plugin_utils") for path in (code / folder).rglob("*.py"))
+    naming = {path for path in files if re.search(r"licen[cs]e(?!/)", path.read_text(), re.I)}
+    assert {path.name for path in naming if path.parent.name != "reservation"} == {
+        *("license.py", "registry.py"),
+        *("cluster.py", "queue.py", "releases.py"),
+    }

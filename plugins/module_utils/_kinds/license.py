@@ -17,7 +17,7 @@ from .._model.errors import BadValue, Problem, counted, listed
 from .._model.fields import Field, by_name
 from .._model.findings import STRANDED, Impact, named_jobs
 from .._model.names import lower, parse_name
-from .._model.objects import LICENSE, Key, State, Values, differing
+from .._model.objects import Key, State, Values, differing
 from .._model.record import Entry
 from .._model.releases import RESOURCES_CAN_BE_ABSOLUTE
 from .._model.steps import Create, Delete, Modify
@@ -28,6 +28,7 @@ from .limits import COUNT, TEXT
 from .reading import Database, Query, Row
 from .writing import Destination, assignments_for, sacctmgr, word, words
 
+LICENSE = "license"
 _NAME = re.compile(r"\w[\w.+-]*(@\w[\w.@+-]*)?", re.ASCII)
 _ITEM = re.compile(r"([^:=*]+)(?:[:=*]([0-9]+))?")
 _OVER_COUNT = "licenses_over_count"

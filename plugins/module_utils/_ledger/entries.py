@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+from .._model.dates import moment
 from .._model.errors import BadValue, Path, Problem
 from .._model.names import parse_name
 from .._model.notices import Notice
@@ -15,7 +16,6 @@ from .._model.objects import ACCOUNT, ASSOCIATION, QOS, Key
 from .._model.tres import Tres, amounts
 from .._model.unit_traps import unit_traps
 from .._model.values import seconds
-from .dates import moment
 
 USAGE, LIMIT = METHODS = ("usage", "limit")
 DAY = 86400

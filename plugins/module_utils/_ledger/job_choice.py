@@ -6,8 +6,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
+from .._model.dates import stamp
 from .._model.errors import BadValue, listed
-from .dates import stamp
 from .entries import Entry
 from .history import JobRun
 

@@ -9,8 +9,8 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from .._model.dates import stamp
 from .._model.errors import BadValue, Path, Problem, listed
-from .dates import stamp
 from .entries import LIMIT, USAGE, Entry, Ledger
 from .job_choice import not_theirs
 from .journal import Booking, Journal, Posting

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from .._model.cluster import RAW, WALL
+from .._model.dates import stamp
 from .._model.errors import BadValue
 from .._model.generated import shared_name
 from .._model.objects import ACCOUNT, ASSOCIATION, PARTITION, QOS, Key
 from .._model.tres import amount, tres_suggestion
 from .._model.values import clock
-from .dates import stamp
 from .decay import Counted
 from .entries import LIMIT, Entry
 from .history import JobRun

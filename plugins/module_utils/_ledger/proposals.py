@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from datetime import datetime, timezone
 from typing import Any
 
+from .._model.dates import moment, stamp
 from .._model.errors import BadValue, InvalidPolicy, Problem
-from .dates import moment, stamp
 from .entries import DAY
 from .history import JobRun
 from .journal import Journal

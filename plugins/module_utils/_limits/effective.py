@@ -63,7 +63,7 @@ class Place(NamedTuple):
 
 
 Open = frozenset[tuple[str, str]]  # partitions, each with a QOS
-Members = Callable[[str], Collection[str]]  # of a Unix group
+Members = Callable[[str], Collection[str]]  # of a Unix group, in lower case
 
 
 def admits(partition: Values, qos: str) -> bool:
@@ -76,7 +76,7 @@ def members_by(view: View) -> Members:
     @cache
     def members(group: str) -> Collection[str]:
         found = view.ask(GROUP_MEMBERS, group)
-        return frozenset(found or ())
+        return frozenset(map(lower, found or ()))
 
     return members
 
@@ -220,7 +220,9 @@ class Effective:
         if "root_only" in values:
             return "root_only"
         groups = items(values.get("allow_groups", ""))
-        return "allow_groups" if members and groups and not any(user in members(group) for group in groups) else ""
+        return (
+            "allow_groups" if members and groups and not any(lower(user) in members(group) for group in groups) else ""
+        )
 
     def misfit(self, job: Job, place: Place) -> tuple[str, str]:
         """The partition's field that a job is too large or too small for, and that in words. Empty if it fits."""

@@ -9,7 +9,7 @@ from .serial import serializable
 
 # The kinds that code outside their own files names.
 QOS, ACCOUNT, ASSOCIATION, USER, PARTITION = "qos", "account", "association", "user", "partition"
-LICENSE, RESERVATION = "license", "reservation"
+RESERVATION = "reservation"
 # What features add. Users declare none of these, and their values are plain text.
 GENERATED_PARTITION, CONF_LINE, FILE = GENERATED_KINDS = ("generated_partition", "conf_line", "file")
 

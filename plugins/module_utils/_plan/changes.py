@@ -74,6 +74,8 @@ def _stale(key: Key, live: Live, target: Target, entry: Entry) -> dict[str, str]
     if key.kind == PARTITION:
         names -= wanted.keys() - visible(wanted).keys()
         names -= {loser for winner, loser in RIVALS.items() if winner in running}
+        if "default" in names and sum("default" in values for values in target.objects.values()) > 1:
+            names.remove("default")  # slurmctld takes the last
     stale = {}
     for name in sorted(names):
         file_is_right = live.objects[key].get(name, "") == wanted.get(name, "")

@@ -44,7 +44,7 @@ class Directory(NamedTuple):
 
     logins: frozenset[str]
     no_logins: frozenset[str]  # names that were tried
-    groups: Mapping[str, Sequence[str]]
+    groups: Mapping[str, Sequence[str] | None]  # None for one that Slurm names, and that does not exist
     is_whole: bool  # as far as can be told: a directory service may answer for names that it does not list
 
 
@@ -117,7 +117,7 @@ def _has_login(directory: Directory, name: str) -> bool:
     return name in directory.logins or not (directory.is_whole or name in directory.no_logins)
 
 
-def _members(directory: Directory, group: str) -> Sequence[str]:
+def _members(directory: Directory, group: str) -> Sequence[str] | None:
     if group not in directory.groups:
         raise PolicyError(
             f"The view has no Unix group {group}, whose members the plan depends on."

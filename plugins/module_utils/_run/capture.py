@@ -106,10 +106,10 @@ def _directory(users: set[str], groups: Sequence[str], view: View) -> Directory:
     unlisted = {name for name in users - listed if unix.login(name)}
     in_slurm = (key.name for key in view.live.objects if key.kind == USER)
     by_primary_group = unix.users_by_primary_group(in_slurm)
-    members = unix.listed_groups(by_primary_group)
+    members: dict[str, Sequence[str] | None] = dict(unix.listed_groups(by_primary_group))
     named = {name for key, values in widened(view).live.objects.items() for name in unix_groups_in(key, values)}
     for name in {*groups, *named}:
-        if (found := unix.group_members(name, by_primary_group)) is not None:
+        if (found := unix.group_members(name, by_primary_group)) is not None or name in named:
             members[name] = found
     return Directory(frozenset(listed | unlisted), frozenset(users - listed - unlisted), members, not unlisted)
 

@@ -3,11 +3,11 @@ import struct
 
 import pytest
 
-from plugins.module_utils._ledger.dates import moment
 from plugins.module_utils._ledger.decay import Clock
 from plugins.module_utils._ledger.entries import parse_ledger
 from plugins.module_utils._ledger.pricing import billing
 from plugins.module_utils._ledger.usage_file import Row, UsageFile
+from plugins.module_utils._model.dates import moment
 from plugins.module_utils._model.errors import BadValue, SlurmError
 
 

@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from ..._model.errors import Problem, listed, suggestion
-from ..._model.objects import ASSOCIATION, LICENSE, RESERVATION, Key, State, Values
+from ..._model.objects import ASSOCIATION, RESERVATION, Key, State, Values
 from ..._model.releases import RESERVED_CORES_ARE_PICKED_AS_FOR_A_JOB
 from ..._model.values import items
 from ..._model.view import GROUP_MEMBERS, HAS_LOGIN, NODES
 from ..kind import Proposal, Review
-from ..license import counts_in, seats
+from ..license import LICENSE, counts_in, seats
 from .fields import SCHEDULE, contradictions, has_nodes, is_picked
 from .schedule import DAY, STEPS, Schedule, has_schedule, wall
 from .writing import named_nodes

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
 from ..._model.conf_values import ExactName, Hosts, Members
+from ..._model.dates import moment
 from ..._model.errors import BadValue, suggestion
 from ..._model.fields import Field, by_name
 from ..._model.objects import ACCOUNT, PARTITION, Values
@@ -39,23 +38,16 @@ _YEARS = range(1971, 2200)
 
 class _Moment(ValueType):
     json_types = ("string", "integer")
-    _FORM = re.compile(r"(\d{4}-\d\d-\d\d)(?:[T ](\d\d?:\d\d(?::\d\d)?) ?(Z|[-+]\d\d:\d\d)?)?", re.ASCII)
 
     def __init__(self, keeps_dates: bool = False) -> None:
         self._keeps_dates = keeps_dates
         self.summary = "A time such as 2027-03-02T08:00:00, or a date, in the controller's time zone."
 
     def _parse(self, value: object) -> str:
-        match = self._FORM.fullmatch(str(value))
-        with suppress(ValueError):
-            if match and int(match.group(1)[:4]) in _YEARS:
-                day, time, zone = match.groups(default="")
-                time = ":".join(part.zfill(2) for part in (time or "0:0").split(":"))
-                when = datetime.fromisoformat(f"{day}T{time}{zone.replace('Z', '+00:00')}")
-                if self._keeps_dates and not match.group(2):
-                    return day
-                return (datetime.fromtimestamp(when.timestamp()) if zone else when).isoformat()
-        raise self._unfit(value)
+        when = datetime.fromtimestamp(moment(value))
+        if when.year not in _YEARS:
+            raise BadValue(f"{value} is in the year {when.year}. Correct that.")
+        return when.date().isoformat() if self._keeps_dates and ":" not in str(value) else when.isoformat()
 
 
 class _Length(Duration):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ..._host.cluster import Cluster
-from ..dates import stamp
+from ..._model.dates import stamp
 from ..proposals import FAILED_STATES, ProposalOptions, proposed_entries
 from .history import read_runs
 from .journal_files import JournalFiles

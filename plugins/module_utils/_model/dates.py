@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime
 
-from .._model.errors import BadValue
+from .errors import BadValue
 
 _MONTHS = "january february march april may june july august september october november december"
 _MOMENT = re.compile(
