@@ -201,6 +201,9 @@ class Kind:
     def declarable(self) -> list[Field]:
         return [*self.fields.values(), *self.shorthands]
 
+    def exclusive_word_of(self, field: Field) -> str:
+        return field.exclusive_word or self.exclusive_word
+
     def field_by_spelling(self) -> dict[str, Field]:
         """Every accepted spelling, in lower case."""
         fields = {}

@@ -28,10 +28,7 @@ FIELDS = {kind.name: kind.fields for kind in _LIST}
 SECTIONS = {kind.section.name: kind for kind in _LIST if kind.section}
 ON_DEMAND_KINDS = {kind.name: kind.on_demand for kind in _LIST if kind.on_demand}
 # For each kind: the words of `exclusive` that concern it.
-WORDS_OF_KIND = {
-    kind.name: list(dict.fromkeys(field.exclusive_word or kind.exclusive_word for field in kind.fields.values()))
-    for kind in _LIST
-}
+WORDS_OF_KIND = {kind.name: list(dict.fromkeys(map(kind.exclusive_word_of, kind.fields.values()))) for kind in _LIST}
 SECTION_OF_WORD = {word: KINDS[kind].exclusive_word for kind, words in WORDS_OF_KIND.items() for word in words}
 EXCLUSIVE_WORDS = list(SECTION_OF_WORD)
 IGNORE_WORDS = [kind.ignore_word for kind in _LIST if kind.ignore_word]

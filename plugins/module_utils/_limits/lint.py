@@ -181,7 +181,7 @@ class _Rules:
             whose = "whose QOS" if field.endswith("_qos") else "that"
             text = f"With EnforcePartLimits=NO, a job {whose} a partition excludes is accepted and waits for ever."
             yield "part_limits_not_enforced", text
-        if field.endswith("_accounts") and self.policy.enforced.isdisjoint(("associations", "limits", "qos")):
+        if field.endswith("_accounts") and not self.facts.enforces_associations:
             text = "A user may name any account until AccountingStorageEnforce has `associations`."
             yield "accounts_not_enforced", text
         if field == "priority_job_factor":

@@ -67,7 +67,7 @@ class Verdict(NamedTuple):
 def at_submission(policy: Effective, usage: Usage, job: Job, place: Place) -> Verdict:
     """For a job that is not in the queue yet, and names no reservation."""
     if place.association not in policy.state:
-        if policy.enforced.isdisjoint(("associations", "limits", "qos")):
+        if not policy.facts.enforces_associations:
             return Verdict(STARTS)
         return Verdict(REFUSED, f"there is no {place.association}")
     closed = policy.withheld(place)

@@ -39,6 +39,10 @@ class Facts:
         return "priority/multifactor" in self.words("PriorityType")
 
     @property
+    def enforces_associations(self) -> bool:
+        return not self.words("AccountingStorageEnforce").isdisjoint(("associations", "limits", "qos"))
+
+    @property
     def controller_version(self) -> Version:
         match = re.match(r"([0-9]+)\.([0-9]+)", self.config.get("slurm_version", ""))
         return (int(match.group(1)), int(match.group(2))) if match else self.version

@@ -10,14 +10,22 @@ from typing import Any
 from .errors import BadValue
 from .names import lower, parse_name
 from .notation import hosts, number_of_hosts, ranged
-from .tres import TRES_NAME, amount, declared_pairs, with_unit
+from .tres import amount, by_tres, declared_pairs, with_unit
 from .values import MAX_COUNT, UNSET, Count, Duration, Name, Names, ValueType, clock, items, joined, seconds
 
 _NO_LIMIT = ("unlimited", "infinite")
 _MOST_MEGABYTES = 2**40  # slurmctld shows an UNLIMITED of slurm.conf as a number above this
 
 
-class Switch(ValueType):
+class _ReadAsDeclared(ValueType):
+    def read(self, text: str) -> str:
+        """What cannot be parsed stays as it is. It is the site's, and Slurm may know more spellings."""
+        with suppress(BadValue):
+            return self.parse(text) if text else ""
+        return text
+
+
+class Switch(_ReadAsDeclared):
     summary = "`true` or `false`."
     json_types = ("boolean", "string", "integer")
 
@@ -33,9 +41,6 @@ class Switch(ValueType):
             raise self._unfit(value)
         return "yes" if word in ("yes", "true", "up", "1") else "no"
 
-    def read(self, text: str) -> str:
-        return _as_parsed(self, text)
-
     def _write(self, value: str) -> str:
         return value.upper()
 
@@ -43,14 +48,7 @@ class Switch(ValueType):
         return {"yes": True, "no": False}.get(value or self.blank, value or UNSET)
 
 
-def _as_parsed(value_type: ValueType, text: str) -> str:
-    """What cannot be parsed stays as it is. It is the site's, and Slurm may know more spellings."""
-    with suppress(BadValue):
-        return value_type.parse(text) if text else ""
-    return text
-
-
-class Number(Count):
+class Number(_ReadAsDeclared, Count):
     def __init__(self, blank: str = UNSET, most: int = MAX_COUNT) -> None:
         super().__init__(blank)
         self._most = most
@@ -65,10 +63,10 @@ class Number(Count):
         return number
 
     def read(self, text: str) -> str:
-        return _as_parsed(self, str(1024 * int(text[:-1])) if re.fullmatch(r"[0-9]{1,9}[kK]", text) else text)
+        return super().read(str(1024 * int(text[:-1])) if re.fullmatch(r"[0-9]{1,9}[kK]", text) else text)
 
 
-class Megabytes(ValueType):
+class Megabytes(_ReadAsDeclared):
     summary = "An amount of memory such as 4G, or a number of MB."
 
     def _means_unset(self, value: object) -> bool:
@@ -80,16 +78,13 @@ class Megabytes(ValueType):
             raise BadValue(f"{value} is not a whole number of MB. Write {int(count)} or {int(count) + 1}.")
         return with_unit("mem", int(count)) if 0 < count < _MOST_MEGABYTES else ""
 
-    def read(self, text: str) -> str:
-        return _as_parsed(self, text)
-
     def _write(self, value: str) -> str:
         return str(amount("mem", value))
 
 
-class Time(Duration):
+class Time(_ReadAsDeclared, Duration):
     def read(self, text: str) -> str:
-        return "" if text == "NONE" else _as_parsed(self, text)
+        return "" if text == "NONE" else super().read(text)
 
 
 class OverTime(Time):
@@ -147,7 +142,7 @@ class Members(Names):
         return super().read(text if self._keep_case else lower(text))
 
 
-class Hosts(ValueType):
+class Hosts(_ReadAsDeclared):
     summary = "Names as Slurm lists them, such as `gpu[01-04],login1`, or a list of those."
     json_types = ("array", "string", "integer")
     _LIST = re.compile(r"(?:[\w.-]|\[[0-9]{1,9}(?:[,-][0-9]{1,9})*\]|,)+", re.ASCII)
@@ -172,14 +167,11 @@ class Hosts(ValueType):
             raise BadValue(f"{text} names no host. Write each range from its lower number to its higher one.")
         return ranged(hosts(text))
 
-    def read(self, text: str) -> str:
-        return _as_parsed(self, text)
-
     def show(self, value: str) -> Any:
         return value or UNSET
 
 
-class OverSubscribe(ValueType):
+class OverSubscribe(_ReadAsDeclared):
     summary = "One of `no`, `exclusive`, `yes:COUNT` and `force:COUNT`. Without a count, that is 4."
     json_types = ("boolean", "string", "integer")
     blank = "no"
@@ -193,9 +185,6 @@ class OverSubscribe(ValueType):
             raise self._unfit(value)
         word = f"{match.group(1)}:{match.group(2) or 4}" if match.group(1) else match.group()
         return "no" if word == "yes:1" else word
-
-    def read(self, text: str) -> str:
-        return _as_parsed(self, text)
 
     def _write(self, value: str) -> str:
         return value.upper()
@@ -224,7 +213,7 @@ class PartitionPreemptMode(ValueType):
         return value.upper()
 
 
-class Weights(ValueType):
+class Weights(_ReadAsDeclared):
     summary = "A map of TRES to numbers, such as {cpu: 1, mem: 0.25G, gres/gpu: 8}. 0.25G is 0.25 for each GB."
     json_types = ("object", "string", "integer")
 
@@ -232,15 +221,7 @@ class Weights(ValueType):
         pairs = declared_pairs(value)
         if pairs is None:
             raise self._unfit(value)
-        weights = {}
-        for key, given in pairs:
-            name = lower(str(key).strip())
-            if not TRES_NAME.fullmatch(name):
-                raise BadValue(f"{key!r} is not the name of a TRES. Write names such as cpu, mem or gres/gpu:a100.")
-            if name in weights:
-                raise BadValue(f"{name} is given twice. Remove one.")
-            weights[name] = self._weight(name, str(given).strip().upper())
-        return joined(f"{name}={weight}" for name, weight in weights.items())
+        return joined(f"{name}={self._weight(name, str(given).strip().upper())}" for name, given in by_tres(pairs))
 
     @staticmethod
     def _weight(name: str, text: str) -> str:
@@ -249,9 +230,6 @@ class Weights(ValueType):
             if match and (name, match.group(2)) != ("mem", "K"):  # Slurm counts memory in MB, and stops at a K
                 return format(Decimal(match.group(1)).normalize(), "f") + (match.group(2) or "")
         raise BadValue(f"{text!r} is not a weight of {name}. Write a number, which may have a unit such as G.")
-
-    def read(self, text: str) -> str:
-        return _as_parsed(self, text)
 
     def tres_in(self, value: str) -> set[str]:
         return {pair.partition("=")[0] for pair in items(value)}

@@ -11,6 +11,8 @@ NOTHING = ("", "N/A", "(null)", "None", "Unknown")
 _MOST_LIST = 3000  # scontrol reads a line of its input into 4096 bytes
 _MOST_RANGE = 64 * 1024  # as in Slurm
 _HOST_WORD = re.compile(r"(?:[^\s,\[]|\[[^\]]*\])+")  # a comma in brackets does not end it
+_BRACKETS = re.compile(r"\[([0-9,-]*)\]")
+_BOUNDS = re.compile(r"([0-9]{1,18})(?:-([0-9]{1,18}))?")
 _GRES_WORD = re.compile(r"(?:[^,(]|\([^)]*\))+")  # a comma in parentheses does not end it
 _GRES = re.compile(
     r"(?P<name>[^:(,]+)(?::(?P<type>[^:(,]+))??(?::no_consume)?"
@@ -27,7 +29,7 @@ def hosts(expression: str) -> list[str]:
         return []
     names = []
     for word in _HOST_WORD.findall(expression):
-        pieces = re.split(r"\[([0-9,-]*)\]", word)  # text and ranges, in turn
+        pieces = _BRACKETS.split(word)  # text and ranges, in turn
         choices = [list(_numbers(piece)) if index % 2 else [piece] for index, piece in enumerate(pieces)]
         names += ["".join(parts) for parts in itertools.product(*choices)]
     return names
@@ -35,7 +37,7 @@ def hosts(expression: str) -> list[str]:
 
 def _numbers(ranges: str) -> Iterator[str]:
     """Those in a text such as 01-04,9, with their leading zeros."""
-    for first, last in re.findall(r"([0-9]{1,18})(?:-([0-9]{1,18}))?", ranges):
+    for first, last in _BOUNDS.findall(ranges):
         numbers = range(int(first), int(last or first) + 1)[:_MOST_RANGE]
         yield from (str(number).zfill(len(first)) for number in numbers)
 
@@ -45,9 +47,8 @@ def number_of_hosts(expression: str) -> int:
     total = 0
     for word in _HOST_WORD.findall(expression):
         count = 1
-        for ranges in re.findall(r"\[([0-9,-]*)\]", word):
-            bounds = re.findall(r"([0-9]{1,18})(?:-([0-9]{1,18}))?", ranges)
-            count *= sum(abs(int(last or first) - int(first)) + 1 for first, last in bounds)
+        for ranges in _BRACKETS.findall(word):
+            count *= sum(abs(int(last or first) - int(first)) + 1 for first, last in _BOUNDS.findall(ranges))
         total += count
     return total
 

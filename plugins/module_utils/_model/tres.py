@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from fractions import Fraction
 from typing import Any
 
@@ -13,7 +13,6 @@ from .values import ValueType
 
 _UNITS = "KMGTP?"  # sacctmgr prints a question mark for the unit after P
 _MAX = 2**63 - 1
-TRES_NAME = re.compile(r"[a-z]+(/[^\s,=|\"'\\]+)?")
 # sacctmgr takes its amount as a plain count, but from 23.02 prints that count as if it were MB.
 _GPU_MEMORY = "gres/gpumem"
 
@@ -83,6 +82,19 @@ def declared_pairs(value: object) -> list[tuple[Any, ...]] | None:
     return list(value.items()) if isinstance(value, dict) else None
 
 
+def by_tres(pairs: Iterable[tuple[Any, ...]]) -> Iterator[tuple[str, object]]:
+    """Declared pairs, each under its name as Slurm has it. Raises BadValue for a name that is none, or comes twice."""
+    seen = set()
+    for key, given in pairs:
+        name = lower(str(key).strip())
+        if not re.fullmatch(r"[a-z]+(/[^\s,=|\"'\\]+)?", name):
+            raise BadValue(f"{key!r} is not the name of a TRES. Write names such as cpu, mem or gres/gpu:a100.")
+        if name in seen:
+            raise BadValue(f"{name} is given twice. Remove one.")
+        seen.add(name)
+        yield name, given
+
+
 class Tres(ValueType):
     summary = 'A map of TRES to amounts, such as {cpu: 12, mem: 48G, gres/gpu: 3}, or the same as "cpu=12,mem=48G".'
     json_types = ("object", "string", "integer")
@@ -92,14 +104,7 @@ class Tres(ValueType):
         if pairs is None:
             raise self._unfit(value)
         counts: dict[str, int] = {}
-        seen = set()
-        for key, given in pairs:
-            name = lower(str(key).strip())
-            if not TRES_NAME.fullmatch(name):
-                raise BadValue(f"{key!r} is not the name of a TRES. Write names such as cpu, mem or gres/gpu:a100.")
-            if name in seen:
-                raise BadValue(f"{name} is given twice. Remove one.")
-            seen.add(name)
+        for name, given in by_tres(pairs):
             if not self._means_unset(given):
                 counts[name] = self._count(name, str(given))
         return canonical(counts)

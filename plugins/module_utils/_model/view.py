@@ -9,6 +9,7 @@ from . import serial
 from .cluster import ConfFiles, Facts, Fairshare, Job, Live, Node, Placed, Reservation, Shown
 from .errors import PolicyError
 from .host import Host
+from .notation import hosts
 from .objects import Key
 from .questions import Answer, Answers, Question
 from .record import Record
@@ -64,6 +65,10 @@ class View:
     @property
     def partitions(self) -> Mapping[str, Shown]:
         return self.ask(PARTITIONS)
+
+    def nodes_of(self, partition: str) -> list[str]:
+        """As slurmctld has them."""
+        return hosts(self.partitions.get(partition, {}).get("Nodes", ""))
 
     @property
     def record(self) -> Record:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from .._kinds.registry import FIELDS, KINDS, ON_DEMAND_KINDS, is_in_conf
+from .._kinds.registry import KINDS, ON_DEMAND_KINDS, is_in_conf
 from .._model.objects import ACCOUNT, ASSOCIATION, QOS, USER, Key, State, Values
+from .order_removals import restore_rows
 from .target import Target
 from .walk import Walk, of_kind
 
@@ -39,9 +40,8 @@ def remove_others(walk: Walk, target: Target) -> None:
     for kind in reversed(_KINDS):
         leaving = [key for key in _own(kind, target.removed) if key in walk.state]
         with_row = [key for key in leaving if key in target.keep_rows]
-        found = {key: _shared(key, target.found[key]) for key in with_row}
         walk.delete([key for key in leaving if key not in with_row])
-        walk.modify(found)  # what outlasts it in slurmdbd must keep nothing of this owner's
+        restore_rows(walk, target, with_row)
         walk.delete(with_row, keep_rows=True)
 
 
@@ -56,11 +56,6 @@ def _fits(key: Key, values: Values, state: State) -> bool:
 def _as_loaded(walk: Walk) -> State:
     """slurmctld may not have loaded slurm.conf as it is, as after a run that stopped in between."""
     return {**{key: values for key, values in walk.state.items() if not is_in_conf(key)}, **walk.live.running}
-
-
-def _shared(key: Key, values: Values) -> Values:
-    fields = (field for field in FIELDS[key.kind].values() if field.shared)
-    return {field.name: values.get(field.name, "") for field in fields if field.name in values or not field.required}
 
 
 def _converge(walk: Walk, goal: State, keys: Sequence[Key]) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 
 from .._kinds.registry import FIELDS
 from .._model.cluster import Facts
@@ -16,13 +17,18 @@ from .walk import Walk, of_kind
 _USUAL_NAME = re.compile(r"[A-Za-z0-9_.@-]+")
 
 
-def restore_rows_of_accounts(walk: Walk, target: Target) -> None:
-    """What outlasts a removed account in slurmdbd must keep nothing of this owner's."""
-    shared = [name for name, field in FIELDS[ACCOUNT].items() if field.shared]
+def restore_rows(walk: Walk, target: Target, keys: Iterable[Key]) -> None:
+    """What outlasts a removed object in slurmdbd must keep nothing of this owner's."""
     as_found = {}
-    for key in of_kind(ACCOUNT, target.keep_rows):
-        as_found[key] = {name: target.found[key].get(name, "") for name in shared}
+    for key in keys:
+        found, shared = target.found[key], (field for field in FIELDS[key.kind].values() if field.shared)
+        names = (field.name for field in shared if field.name in found or not field.required)
+        as_found[key] = {name: found.get(name, "") for name in names}
     walk.modify(as_found)
+
+
+def restore_rows_of_accounts(walk: Walk, target: Target) -> None:
+    restore_rows(walk, target, of_kind(ACCOUNT, target.keep_rows))
     # A deleted row that has job history keeps its flags, and would come back with them.
     walk.modify({key: {"flags": ""} for key in of_kind(ACCOUNT, target.removed) if key not in target.keep_rows})
 

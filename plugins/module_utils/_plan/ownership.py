@@ -47,7 +47,7 @@ class Ownership:
         """Whether `exclusive` covers this field, where it clears the object's."""
         kind = KINDS[key.kind]
         field = kind.fields[name]
-        word = field.exclusive_word or kind.exclusive_word
+        word = kind.exclusive_word_of(field)
         return field.exclusive and not field.required and word in self.remit.settings.exclusive
 
     def sweeps(self, key: Key) -> bool:

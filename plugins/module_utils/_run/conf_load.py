@@ -9,6 +9,7 @@ from .._host.cluster import Cluster
 from .._host.disk import files_of_this_host
 from .._host.submit_script import restore_script
 from .._model.errors import PolicyError, SlurmError
+from .._model.objects import overlaid
 from .._model.releases import RECONFIGURE_RESTARTS
 from .._model.steps import Expected
 from .._plan.on_demand import are_among
@@ -60,9 +61,7 @@ class ConfLoader:
         runner, work = self._cluster.runner, self._work
         partitions = read_partitions(runner)
         facts = self._cluster.facts
-        own = {
-            key: {name: value for name, value in (values or {}).items() if value} for key, values in expected.items()
-        }
+        own = {key: overlaid({}, values or {}) for key, values in expected.items()}
         running = dict(running_state(partitions, own, facts))
         if are_among(expected):
             running.update(read_on_demand(runner, facts).running)

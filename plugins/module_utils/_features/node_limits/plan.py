@@ -7,7 +7,6 @@ from dataclasses import replace
 
 from ..._model.errors import listed
 from ..._model.generated import GeneratedPartition, generated_qos
-from ..._model.notation import hosts
 from ..._model.notices import Notice
 from ..._model.objects import PARTITION, QOS, Key, State, Values
 from ..._plan.ownership import ownership_of
@@ -65,19 +64,15 @@ def plan(given: Sequence[NodeLimit] | None, context: Context) -> Contribution:
     )
 
 
-def _nodes_of(partition: str, context: Context) -> list[str]:
-    return hosts(context.view.partitions.get(partition, {}).get("Nodes", ""))
-
-
 def _members(context: Context) -> Members:
     """A node that slurm.conf lacks would stop slurmctld if a partition's line named it."""
     conf = context.conf
-    return {name: [node for node in _nodes_of(name, context) if node in conf.nodes] for name in conf.partitions}
+    return {name: [node for node in context.view.nodes_of(name) if node in conf.nodes] for name in conf.partitions}
 
 
 def _undefined_nodes(entries: Sequence[NodeLimit], context: Context) -> Iterator[Notice]:
     for entry in entries:
-        nodes = {node for name in entry.partitions for node in _nodes_of(name, context)}
+        nodes = {node for name in entry.partitions for node in context.view.nodes_of(name)}
         if undefined := sorted(nodes - context.conf.nodes):
             message = f"slurm.conf does not define {listed(undefined)}, so jobs for these partitions cannot use them."
             yield Notice("node_limits_undefined_nodes", entry.path, message, tuple(entry.partitions))

@@ -57,7 +57,7 @@ def holds_back(job: Job, view: View) -> Iterator[Cause]:
         if job.reservations or is_in_part(values) or not reaches_into_it:
             continue
         reserved = set(hosts(details["nodes"]))
-        choices = {node for name in job.partitions for node in hosts(view.partitions.get(name, {}).get("Nodes", ""))}
+        choices = {node for name in job.partitions for node in view.nodes_of(name)}
         too_few_left = len(choices - reserved) < job.tres.get("node", 1) <= len(choices)
         if too_few_left or not reserved.isdisjoint(job.node_names):
             text = f"{key} holds {details['nodes']} {slot}, and the job needs those nodes and would not end before"

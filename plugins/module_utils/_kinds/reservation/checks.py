@@ -112,7 +112,7 @@ def _of_people(values: Values, patch: Values, review: Review) -> Iterator[_Fault
     if without_login := [user for user in users if not view.ask(HAS_LOGIN, user.lstrip("-"))]:
         yield "users", f"the controller has no Unix login for {listed(without_login)}. Check the spelling."
         return
-    if view.facts.words("AccountingStorageEnforce").isdisjoint(("associations", "limits", "qos")):
+    if not view.facts.enforces_associations:
         return
     in_slurm = {key.user.lower() for key in objects if key.kind == ASSOCIATION}
     if strangers := [user for user in users if user.lstrip("-").lower() not in in_slurm]:

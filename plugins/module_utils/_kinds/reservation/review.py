@@ -113,11 +113,8 @@ class _Reviewer:
         if "nodes" in values:
             return named_nodes(values)
         if key in self._patches and self._updates.get(key) is None:
-            return self._of_partition(values["partition"])
+            return set(self._view.nodes_of(values["partition"]))
         return set(hosts(self._details[key]["nodes"]))
-
-    def _of_partition(self, name: str) -> set[str]:
-        return set(hosts(self._view.partitions.get(name, {}).get("Nodes", "")))
 
     def _in_slurm(self, key: Key) -> Schedule:
         """Slurm knows no `until`, so all but the last slot of one that repeats stand for ever."""
@@ -173,7 +170,7 @@ class _Reviewer:
     def _too_few_nodes(self, key: Key, jobs: Sequence[Job]) -> Iterator[Refusal]:
         values = self._after[key]
         partition = values["partition"]
-        nodes = self._of_partition(partition)
+        nodes = set(self._view.nodes_of(partition))
         rivals = {other: nodes & self._nodes(other) for other, __ in self._rivals(key)}
         jobs = [job for job in jobs if not nodes.isdisjoint(job.node_names)]
         free = nodes.difference(*rivals.values(), *(job.node_names for job in jobs))

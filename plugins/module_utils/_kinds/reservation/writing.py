@@ -121,10 +121,14 @@ def updates(before: State, after: State, details: State, now: datetime) -> Mappi
     return found
 
 
+def _in_order_of_creation(objects: State) -> list[tuple[Key, Values]]:
+    """Slurm picks nodes around those that are named."""
+    return sorted(objects.items(), key=lambda pair: "nodes" not in pair[1])
+
+
 def create(step: Create, destination: Destination) -> Iterator[Command]:
     now = wall(destination.now)
-    # Slurm picks nodes around those that are named.
-    for key, values in sorted(step.objects.items(), key=lambda pair: "nodes" not in pair[1]):
+    for key, values in _in_order_of_creation(step.objects):
         details = destination.details.get(key)
         if details and not details["repeat"] and held_slot(details).end <= now:
             yield _scontrol("delete", key, [])
@@ -135,10 +139,10 @@ def modify(step: Modify, destination: Destination) -> Iterator[Command]:
     now = wall(destination.now)
     after = {key: overlaid(step.before[key], patch) for key, patch in step.patches.items()}
     words = updates(step.before, after, destination.details, now)
-    anew = [key for key in after if words[key] is None]
+    anew = {key: values for key, values in after.items() if words[key] is None}
     yield from (_scontrol("delete", key, []) for key in anew)
     yield from (_scontrol("update", key, own) for key, own in words.items() if own)
-    yield from (_creation(key, after[key], now) for key in sorted(anew, key=lambda key: "nodes" not in after[key]))
+    yield from (_creation(key, values, now) for key, values in _in_order_of_creation(anew))
 
 
 def delete(step: Delete, destination: Destination) -> Iterator[Command]:

@@ -10,7 +10,7 @@ from ..._kinds.registry import FIELDS
 from ..._model.cluster import Facts, Shown
 from ..._model.errors import SlurmError
 from ..._model.fields import Field
-from ..._model.objects import PARTITION, Key, State, Values
+from ..._model.objects import PARTITION, Key, State, Values, overlaid
 from ..._model.serial import serializable
 from ..._model.values import items
 from .syntax import Line, with_key, without_keys
@@ -34,8 +34,7 @@ CLEARING = {
 def managed(settings: Mapping[str, str]) -> Values:
     """Of settings whose keys are in lower case."""
     given = _with_other_spellings(settings)
-    values = {field.name: field.type.read(given[key]) for key, field in _FIELDS.items() if key in given}
-    return {name: value for name, value in values.items() if value}
+    return overlaid({}, {field.name: field.type.read(given[key]) for key, field in _FIELDS.items() if key in given})
 
 
 def _with_other_spellings(settings: Mapping[str, str]) -> dict[str, str]:
