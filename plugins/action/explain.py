@@ -48,9 +48,6 @@ class ActionModule(PolicyAction):
         captured = self._capture(inputs) if is_live else read_view(inputs, self.folders())
         if captured is None:
             return invalid(inputs, inputs.problems)
-        with in_zone_of(captured.view):
-            view = widened(captured.view)
-            situation = Situation(view, _origins(inputs, view))
         report = {
             "format": FORMAT,
             "cluster": captured.view.facts.cluster,
@@ -58,6 +55,8 @@ class ActionModule(PolicyAction):
         }
         lines: list[str] = [] if is_live else [f"From {view_age(age_of(captured))}.", ""]
         with in_zone_of(captured.view):
+            view = widened(captured.view)
+            situation = Situation(view, _origins(inputs, view))
             for kind, name in asked.items():
                 explain, as_lines = _SUBJECTS[kind]
                 report[kind] = explanation = explain(situation, name)

@@ -14,8 +14,8 @@ from .._plan.change import Change
 
 
 class Reviewed(NamedTuple):
-    refusals: Sequence[Refusal] = ()
-    impact: Sequence[Impact] = ()
+    refusals: Sequence[Refusal]
+    impact: Sequence[Impact]
 
 
 def reviewed(proposal: Proposal, view: View, changes: Sequence[Change]) -> Reviewed:

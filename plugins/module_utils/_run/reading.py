@@ -46,14 +46,18 @@ def live_view(
     """
     runner, facts = cluster.runner, cluster.facts
 
+    @cache
+    def conf() -> Conf:
+        return Conf.of(view.ask(questions.CONF_FILES))
+
     def policy() -> Live:
-        live, conf = accounting or read_accounting(runner, facts), Conf.of(view.ask(questions.CONF_FILES))
-        running = running_state(view.partitions, conf.state(), facts)
-        return replace(live, objects={**live.objects, **conf.state()}, running=running)
+        live, in_file = accounting or read_accounting(runner, facts), conf().state()
+        running = running_state(view.partitions, in_file, facts)
+        return replace(live, objects={**live.objects, **in_file}, running=running)
 
     def on_demand() -> Live:
-        live, conf = read_on_demand(runner, facts), Conf.of(view.ask(questions.CONF_FILES))
-        return replace(live, objects={**live.objects, **listed_objects(conf)})
+        live = read_on_demand(runner, facts)
+        return replace(live, objects={**live.objects, **listed_objects(conf())})
 
     @cache
     def by_primary_group() -> dict[int, set[str]]:

@@ -109,9 +109,10 @@ class _Positive(Count):
     summary = "A whole number, 1 or more."
 
     def _parse(self, value: object) -> str:
-        if super()._parse(value) == "0":
+        count = super()._parse(value)
+        if count == "0":
             raise self._unfit(value)
-        return super()._parse(value)
+        return count
 
 
 class _Line(ValueType):
