@@ -111,6 +111,19 @@ def test_a_default_account_that_is_lost_in_a_killed_run_comes_back(cluster):
 
 
 @pytest.mark.one_version
+def test_a_default_wckey_that_a_killed_run_was_to_remove_stays(cluster):
+    without = {"accounts": {"physics": {"users": ["alice"]}}}
+    policy = {**without, "users": {"alice": {"wckeys": ["k1"]}}}
+    cluster.converge(policy)
+    assert cluster.attempt(without, **cluster.spy('[ "$1" != -i ] || { kill -9 $PPID; exit; }')) is None
+    assert cluster.preview(policy)["changes"] == []
+    cluster.converge({**policy, "qos": {"q": {}}})
+    assert cluster.show("user alice format=DefaultWCKey") == ["k1"]
+    cluster.converge(without)
+    assert cluster.show("wckey format=WCKey") == []
+
+
+@pytest.mark.one_version
 def test_a_lock_keeps_two_runs_apart(cluster):
     cluster.apply({})
     hook = '[ "$1" != -i ] || { touch /tmp/inside; while [ ! -e /tmp/go ]; do sleep 0.05; done; }'

@@ -208,8 +208,10 @@ def _hand_over(draft: Draft, user: Key, name: str, before: Set[str], after: Set[
         chosen = found or min(after, default="")  # Slurm cannot clear a default
     else:
         chosen, history = handed_over(found, history, before, after)
-        now = draft.ownership.live.objects.get(user, {}).get(name)
-        if chosen and now and now not in after:
+        now = draft.ownership.live.objects.get(user, {}).get(name, "")
+        if not chosen and now in after:
+            chosen = now  # a run that stopped was to take it away with the last choice, and Slurm cannot clear it
+        elif chosen and now and now not in after:
             draft.notes[user].append(f"{now} goes, so {name} moves to {chosen}")
         elif chosen not in before and chosen in history[:-1]:
             draft.notes[user].append(f"{chosen} is back, so it is the {name} again")
