@@ -9,28 +9,12 @@ from support.gpus import PREEMPTION
 from support.random_policy import (
     BY_HAND,
     SEEDS,
-    random_features,
-    random_policy,
+    applicable,
     with_account_flags,
     with_reservations_and_more,
 )
 
 ROUNDS = int(os.environ.get("ROUNDS", "3"))
-
-
-def applicable(cluster, rng, without=(), features=False, more=None):
-    """A random inventory that this cluster accepts, applied. `more` adds to it."""
-    while True:
-        policy = {**random_policy(rng), **{name: {} for name in without}, "max_removals": 1000}
-        if more:
-            policy = more(rng, policy)
-        policy.update(random_features(rng) if features else {})
-        preview = cluster.attempt(policy, check=True)
-        guards = {refusal["guard"] for refusal in preview.get("refusals", ())}
-        if "problems" not in preview and guards.isdisjoint(("reservation", "reservation_overlap")):
-            result = cluster.apply(policy)
-            assert (result["commands"], result["changes"]) == (preview["commands"], preview["changes"])
-            return policy
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -1,13 +1,14 @@
 """What holds for every run: a true preview, fixed reads, one at a time, and safe to kill."""
 
 import json
+import random
 import shlex
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from support.cluster import CONF, STATE
 from support.kills import BACKWARDS, FORWARDS, kills
-from support.random_policy import BY_HAND
+from support.random_policy import BY_HAND, SEEDS, applicable, with_reservations_and_more
 
 A = {
     "qos": {"old": {"priority": 1}},
@@ -218,6 +219,27 @@ def test_a_run_in_slices_does_what_one_in_a_piece_does(cluster):
     assert (len(left) > 8, left, cluster.preview(B)["changes"]) == (True, sorted(set(left), reverse=True), [])
 
 
+def assert_that_every_kill_is_survived(cluster, first, second):
+    """Kills the run from one inventory to the other before each command."""
+    cluster.apply(first)
+    states = {BACKWARDS: cluster.everything()}
+    commands = cluster.apply(second)["commands"]
+    states[FORWARDS] = cluster.everything()
+    cluster.apply(first)
+    assert len(commands) > 8
+    ways = (FORWARDS, BACKWARDS) if cluster.version == "22.05" else (BACKWARDS, FORWARDS)
+    for victim, way in kills(range(len(commands)), ways):
+        hook = f"""case "$1" in -i | reconfigure | create | update | delete)
+            [ "$(wc -l </spy/done)" != {victim} ] || {{ kill -9 $PPID; exit; }}
+            echo >>/spy/done
+        esac"""
+        cluster.write("/spy/done", "")
+        assert cluster.attempt(second, **cluster.spy(hook)) is None
+        cluster.apply(second if way == FORWARDS else first)
+        assert cluster.everything() == states[way], (way, commands[victim])
+        cluster.apply(first)
+
+
 @pytest.mark.usually_on("22.05", "newest")
 def test_a_run_with_reservations_and_licenses_is_killed_after_any_command(cluster):
     def policy(cores, day, licenses):
@@ -236,24 +258,26 @@ def test_a_run_with_reservations_and_licenses_is_killed_after_any_command(cluste
     )
     first, second = policy(0, 1, ["matlab", "vcs@flex", "old@flex"]), policy(4, 2, ["stata", "vcs@flex"])
     found = cluster.everything()
-    cluster.apply(first)
-    states = {BACKWARDS: cluster.everything()}
-    commands = cluster.apply(second)["commands"]
-    states[FORWARDS] = cluster.everything()
-    cluster.apply(first)
-    assert len(commands) > 8
-    ways = (FORWARDS, BACKWARDS) if cluster.version == "22.05" else (BACKWARDS, FORWARDS)
-    for victim, way in kills(range(len(commands)), ways):
-        hook = f"""case "$1" in -i | reconfigure | create | update | delete)
-            [ "$(wc -l </spy/done)" != {victim} ] || {{ kill -9 $PPID; exit; }}
-            echo >>/spy/done
-        esac"""
-        cluster.write("/spy/done", "")
-        assert cluster.attempt(second, **cluster.spy(hook)) is None
-        cluster.apply(second if way == FORWARDS else first)
-        assert cluster.everything() == states[way], (way, commands[victim])
-        cluster.apply(first)
+    assert_that_every_kill_is_survived(cluster, first, second)
     cluster.apply({})
+    assert cluster.everything() == found
+
+
+@pytest.mark.usually_on("newest")
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_run_between_random_inventories_is_killed_after_any_command(cluster, version, seed):
+    def with_both(rng, policy):
+        while True:
+            more = with_reservations_and_more(rng, policy)
+            if more["licenses"] and any(one["start"] > "2089" for one in more["reservations"].values()):
+                return more
+
+    rng = random.Random(f"kills {version} {seed}")
+    cluster.run(BY_HAND)
+    found = cluster.everything()
+    first, second = (applicable(cluster, rng, more=with_both) for _ in range(2))
+    assert_that_every_kill_is_survived(cluster, first, second)
+    cluster.apply({"max_removals": 1000})
     assert cluster.everything() == found
 
 

@@ -187,3 +187,18 @@ def with_reservations_and_more(rng, policy):
         more["licenses"] = [dict.fromkeys(_some(rng, sorted(licenses), 2), 1)]
         reservations[name] = {**rng.choice(_SCHEDULES), **rng.choice(_SIZES), **people, **_fields(rng, more, 3)}
     return {**policy, "licenses": licenses, "reservations": reservations}
+
+
+def applicable(cluster, rng, without=(), features=False, more=None):
+    """A random inventory that this cluster accepts, applied. `more` adds to it."""
+    while True:
+        policy = {**random_policy(rng), **{name: {} for name in without}, "max_removals": 1000}
+        if more:
+            policy = more(rng, policy)
+        policy.update(random_features(rng) if features else {})
+        preview = cluster.attempt(policy, check=True)
+        guards = {refusal["guard"] for refusal in preview.get("refusals", ())}
+        if "problems" not in preview and guards.isdisjoint(("reservation", "reservation_overlap")):
+            result = cluster.apply(policy)
+            assert (result["commands"], result["changes"]) == (preview["commands"], preview["changes"])
+            return policy
