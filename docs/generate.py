@@ -11,6 +11,7 @@ from plugins.module_utils._inventory.export import PREFIX
 from plugins.module_utils._inventory.options import field_doc
 from plugins.module_utils._kinds.registry import KINDS
 from plugins.module_utils._model.fields import Field
+from plugins.module_utils._time.options import DATED_VARIABLES
 from plugins.plugin_utils import schema
 
 from .fragments import fragments
@@ -72,7 +73,7 @@ def pages() -> dict[str, str]:
         _HEAD,
         *settings,
         *_fields_of_kinds(),
-        *(line for variable in VARIABLES for line in _keys(variable)),
+        *(line for variable in (*DATED_VARIABLES, *VARIABLES) for line in _keys(variable)),
         *_warnings(),
     ]
     return {

@@ -7,7 +7,13 @@ from support.playbooks import Site
 
 USUAL = "24.11"
 CHOSEN = os.environ.get("VERSIONS", "").split() or STABLE
-LONGEST = ("test_scratch.py", "test_checks.py", "test_upgrade.py", "test_backup_controller.py")
+LONGEST = (
+    "test_a_term_in_minutes.py",
+    "test_scratch.py",
+    "test_checks.py",
+    "test_upgrade.py",
+    "test_backup_controller.py",
+)
 _LAST_WORDS = "tail -n 30 /var/log/slurm/slurm*d.log; ps -L -o pid,stat,wchan:24,comm -p $(pgrep -d, ^slurm)"
 
 

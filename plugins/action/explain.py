@@ -11,8 +11,9 @@ from ..module_utils._model.view import CONF_FILES, View
 from ..module_utils._plan.on_demand import widened
 from ..module_utils._preview.captured import Captured
 from ..module_utils._preview.features import contributions
-from ..module_utils._preview.unix_groups import with_group_members
+from ..module_utils._preview.timing import timing_of
 from ..module_utils._slurm.conf.parsed import Conf
+from ..module_utils._time.budgets import balances
 from ..plugin_utils.action import PolicyAction, Result, invalid
 from ..plugin_utils.explain_job import explain_job
 from ..plugin_utils.explain_people import Situation, explain_account, explain_user
@@ -55,8 +56,7 @@ class ActionModule(PolicyAction):
         }
         lines: list[str] = [] if is_live else [f"From {view_age(age_of(captured))}.", ""]
         with in_zone_of(captured.view):
-            view = widened(captured.view)
-            situation = Situation(view, _origins(inputs, view))
+            situation = _situation(inputs, widened(captured.view))
             for kind, name in asked.items():
                 explain, as_lines = _SUBJECTS[kind]
                 report[kind] = explanation = explain(situation, name)
@@ -72,10 +72,11 @@ class ActionModule(PolicyAction):
         return Captured.from_file(result["text"].encode())
 
 
-def _origins(inputs: Inputs, view: View) -> Origins:
+def _situation(inputs: Inputs, view: View) -> Situation:
     for variable in (variable for variable in VARIABLES if variable.for_host):  # those declare no objects
         inputs.policy.pop(variable.name, None)
     request = request_of(inputs, RunOptions())
-    declared = with_group_members(request.declared(view.facts), view)
+    declared = timing_of(request, request.declared(view.facts), view).declared
     declared = contributions(request, declared, view, Conf.of(view.ask(CONF_FILES))).declared
-    return Origins(view, declared, request.settings.owner, inputs.line_of)
+    origins = Origins(view, declared, request.settings.owner, inputs.line_of)
+    return Situation(view, origins, balances(declared.allocations, view.live.objects, view, view.now))

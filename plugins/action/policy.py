@@ -36,12 +36,14 @@ _RUN_LEASE = "hpc_policy.slurm.run_lease"
 class ActionModule(PolicyAction):
     def act(self, options: dict[str, Any]) -> Result:
         mode, role = mode_of(options, POLICY_OPTIONS["mode"]["choices"]), RoleOptions.taken_from(options)
-        inputs = self.inputs(options, only=[*settings(), "probes"] if role.resumes else None)
+        whole = inputs = self.inputs(dict(options), only=[*settings(), "probes"] if role.resumes else None)
         self.require_cluster(inputs)
-        if not role.resumes and not inputs.has_gaps:
-            for variable in VARIABLES:
-                if variable.for_host:
-                    self._gather_from_hosts(variable, inputs, role)
+        is_due_only = mode == "apply" and bool(inputs.settings.get("due_only"))
+        if is_due_only:  # it plans the inventory that was last applied, whatever has become of this one
+            inputs = whole.only_settings()
+        else:
+            inputs.settings.pop("due_only", None)
+            self._gather_all_from_hosts(inputs, role)
         if mode == "validate":
             return offline(inputs)
         self._play = RolePlay(self.variables, role.controllers)
@@ -51,10 +53,32 @@ class ActionModule(PolicyAction):
             result = self._after_the_hosts(inputs, role)
         else:
             result = self._before_the_hosts(inputs, mode, role)
+        if is_due_only and not result.get("failed") and (role.resumes or not _has_visits(result)):
+            result = self._with_the_rest(result, self.inputs(options) if role.resumes else whole, role)
         if inputs.settings.get("report_dir") and "survey" not in result:
             preview = self._task.check_mode or mode != "apply"
             write_reports(inputs.settings["report_dir"], result, inputs.settings, preview)
         return as_drift(result) if mode == "drift" else result
+
+    def _with_the_rest(self, result: Result, inputs: Inputs, role: RoleOptions) -> Result:
+        """The nodes are left to `drift`."""
+        from ..plugin_utils.due_only import with_the_rest
+
+        inputs.settings = {
+            name: value for name, value in inputs.settings.items() if name not in ("due_only", "plan_id")
+        }
+        for variable in (variable for variable in VARIABLES if variable.for_host):
+            inputs.policy.pop(variable.name, None)
+        lease = result["hosts"]["lease"] if _has_visits(result) else ""
+        run = RunOptions(
+            preview=True,
+            parts=[part for part in _parts(role) if part in TAGS_WITHOUT_ROLE],
+            methods=_ledger_methods(inputs, role),
+            resume=lease,
+            keeps_lease=bool(lease),
+        )
+        rest = offline(inputs) if inputs.has_gaps else self.send(inputs, _OPTIONS, run)
+        return with_the_rest(result, rest, self._task.check_mode)
 
     def _from_view(self, inputs: Inputs, role: RoleOptions) -> Result:
         from ..plugin_utils.view_file import read_view  # a live run need not compile the planner here
@@ -69,6 +93,12 @@ class ActionModule(PolicyAction):
         if not self._task.diff:
             result.pop("diff", None)
         return self.with_places(result, inputs)
+
+    def _gather_all_from_hosts(self, inputs: Inputs, role: RoleOptions) -> None:
+        if not role.resumes and not inputs.has_gaps:
+            for variable in VARIABLES:
+                if variable.for_host:
+                    self._gather_from_hosts(variable, inputs, role)
 
     def _gather_from_hosts(self, variable: Variable, inputs: Inputs, role: RoleOptions) -> None:
         own = inputs.policy.pop(variable.name, None)

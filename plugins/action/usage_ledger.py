@@ -30,6 +30,8 @@ class ActionModule(PolicyAction):
         if mode == "propose":
             return offline(inputs) if inputs.problems else self._propose(inputs)
         self.require_cluster(inputs)
+        if inputs.settings.get("due_only"):
+            inputs = inputs.only_settings()
         policy_result = self.variables.get(role.follows) or {}
         after_policy = "ledger" in policy_result
         reviewed = {"plan_id": policy_result["plan_id"]} if after_policy else {}
@@ -38,6 +40,8 @@ class ActionModule(PolicyAction):
             # After the policy, the module plans the usage entries alone.
             limits = [entry for entry in policy_result["ledger"]["entries"] if entry["method"] == LIMIT]
             result["ledger"]["entries"] = [*limits, *result["ledger"]["entries"]]
+            if self._task.check_mode and any(entry["kind"] == "rename" for entry in policy_result["ledger"]["entries"]):
+                result["ledger"] = policy_result["ledger"]  # only the policy's plan knows what it would remove
             self._reviewed = {name: policy_result[name] for name in ("plan_id", "summary")}
         report_dir = inputs.settings.get("report_dir")
         if report_dir and not role.preview:

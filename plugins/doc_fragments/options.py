@@ -69,6 +69,14 @@ options:
     type: raw
     description: The QOS and the allowances of protected GPUs. See the collection's docs/protected-gpus.md
       for its form.
+  temporary:
+    type: raw
+    description: Policy that lies on top of the rest from one date until another. See the collection's
+      docs/dates.md for its form.
+  allocations:
+    type: raw
+    description: Budgets of hours for an account and a period, by name. See the collection's
+      docs/allocations.md for its form.
   probes:
     type: raw
     description: A list of trial submissions, which run after the changes. See the collection's
@@ -125,6 +133,26 @@ options:
   plan_id:
     type: str
     description: Apply only if the plan has this id. Lifts the limit on removals.
+  when_busy:
+    type: str
+    description: What to do with a user, account or QOS that is to go but has jobs. V(refuse)
+      stops the run. V(retire) closes it to new jobs, and a later run removes it.
+    choices:
+    - refuse
+    - retire
+    default: refuse
+  due_only:
+    type: bool
+    description: Apply only what dates and ended jobs have made due in the inventory that was
+      last applied. Fail afterwards if more differs.
+    default: false
+  as_of:
+    type: str
+    description: Preview as if it were this date or time. An apply refuses it.
+  keep_usage:
+    type: bool
+    description: Carry fairshare usage through the rename of an account. That needs allow_restart.
+    default: false
   allow_qos_in_use:
     type: list
     description: QOS that may be removed although jobs use them. Their pending jobs never start.
@@ -297,6 +325,14 @@ options:
       partition or ledger entry.
     elements: str
     default: []
+  due_only:
+    type: bool
+    description: Apply only what dates and ended jobs have made due in the inventory that was
+      last applied. Fail afterwards if more differs.
+    default: false
+  as_of:
+    type: str
+    description: Preview as if it were this date or time. An apply refuses it.
 """
     BACKUP = r"""
 options:

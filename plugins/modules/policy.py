@@ -65,7 +65,7 @@ cluster:
   returned: when a plan was made
   type: str
 changes:
-  description: Each object that changes, with its fields before and after.
+  description: Each object that changes, with its fields before and after. C(due) lists those that time has made due.
   returned: when a plan was made
   type: list
   elements: dict
@@ -91,6 +91,25 @@ effects:
   returned: when a plan was made
   type: list
   elements: dict
+upcoming:
+  description:
+    - The temporary entries and allocations that begin or end within two weeks.
+    - Each item has C(kind), C(name), C(event), C(date) and C(reason), and in C(at) the moment from which it is due.
+  returned: when a plan was made
+  type: list
+  elements: dict
+allocations:
+  description:
+    - Each has C(name), C(account), C(from), C(until), C(status) and C(hours).
+    - For each TRES, C(hours) has C(granted), C(used) and C(left).
+  returned: when a plan was made
+  type: list
+  elements: dict
+left_undone:
+  description: What differs from the inventory, and was not due.
+  returned: when that makes a run with O(due_only) fail
+  type: list
+  elements: str
 view:
   description: When the view was captured (C(captured_at)), and how long ago (C(age_seconds)).
   returned: with O(mode=plan)
@@ -141,7 +160,7 @@ snapshot:
   returned: when the run wrote
   type: str
 drift:
-  description: The lists C(hand_edits), C(unapplied) and C(lost).
+  description: The lists C(hand_edits), C(unapplied), C(overdue), C(blocked) and C(lost).
   returned: with O(mode=drift)
   type: dict
 """

@@ -93,6 +93,7 @@ class PolicyAction(ExplainsOldPython):
                 f"With from_variables, {', '.join(options)} must be given as a variable, not as an option."
             )
         inputs.add_ledger_files(self.folders())
+        inputs.add_rosters(self.folders())
         if inputs.settings.get("report_dir"):
             self._rest_of_plan = "in plan.json"
         return inputs

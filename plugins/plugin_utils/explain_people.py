@@ -22,6 +22,7 @@ from ..module_utils._model.objects import ACCOUNT, ASSOCIATION, USER, Key
 from ..module_utils._model.values import items
 from ..module_utils._model.view import CONF_FILES, FAIRSHARE, JOBS, SPENT, View
 from ..module_utils._slurm.conf.parsed import Conf
+from ..module_utils._time.budgets import Balance
 from .origins import Origins
 
 Explanation = dict[str, Any]
@@ -33,6 +34,7 @@ class Situation:
 
     view: View
     origins: Origins
+    balances: Sequence[Balance] = ()  # of the inventory's allocations
 
     @cached_property
     def policy(self) -> Effective:
@@ -75,6 +77,7 @@ def explain_user(situation: Situation, name: str) -> Explanation:
         "admin_level": state[user].get("admin_level", ""),
         "coordinator_of": sorted(key.name for key in accounts),
         "associations": [_association(situation, key) for key in associations],
+        "allocations": _allocations(situation, associations),
         "ledger": _ledger(situation.view, associations),
     }
 
@@ -89,6 +92,7 @@ def explain_account(situation: Situation, name: str) -> Explanation:
         "coordinators": items(state[account].get("coordinators", "")),
         "users": sorted({key.user for key in members}),
         "associations": [_association(situation, account)],
+        "allocations": _allocations(situation, [account]),
         "ledger": _ledger(situation.view, [account, *members]),
     }
 
@@ -161,6 +165,15 @@ def _used(usage: Usage, limit: Limit, key: Key) -> Explanation:
     return {"used": limit.shown(amount), "jobs": [job.id for job in usage.jobs(limit, key)]}
 
 
+def _allocations(situation: Situation, keys: Sequence[Key]) -> list[Explanation]:
+    accounts = {account for key in keys for account in situation.policy.chain(key)}
+    return [
+        {**balance.to_json(), "warnings": [warning.message for warning in balance.warnings()]}
+        for balance in situation.balances
+        if balance.allocation.account in accounts
+    ]
+
+
 def _ledger(view: View, keys: Sequence[Key]) -> list[Explanation]:
     wanted = {key._replace(partition="") for key in keys}
     rows = []
@@ -170,7 +183,7 @@ def _ledger(view: View, keys: Sequence[Key]) -> list[Explanation]:
             rows.append(
                 {
                     "id": entry.id,
-                    "kind": "refund" if entry.is_refund else "charge",
+                    "kind": posting.kind,
                     "method": entry.method,
                     "for": f"job {entry.job}" if entry.job else str(posting.whose),
                     "applied_at": stamp(max(booking.at for booking in posting.applied.values())),

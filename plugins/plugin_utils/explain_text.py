@@ -7,6 +7,7 @@ from typing import Any
 
 from ..module_utils._model.errors import listed
 from .terminal import table, wrapped
+from .wording import allocation_hours, allocation_period
 
 Explanation = Mapping[str, Any]
 
@@ -35,6 +36,10 @@ def _body(subject: Explanation) -> Iterator[str]:
     for association in subject["associations"]:
         yield ""
         yield from _association(association)
+    for allocation in subject["allocations"]:
+        yield ""
+        head = f"Allocation {allocation['name']} of account {allocation['account']}: {allocation_period(allocation)}"
+        yield from wrapped([head, *(f"  {line}" for line in (*allocation_hours(allocation), *allocation["warnings"]))])
     if subject["ledger"]:
         yield from ("", "Ledger")
         for row in subject["ledger"]:

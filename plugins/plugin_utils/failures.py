@@ -13,7 +13,7 @@ _MOST_CHARACTERS = 1200
 # `printed_error`, `printed_plan` and the warnings say what people need of these, and plan.json has them.
 _DETAILS = (
     *("changes", "commands", "drift", "effects", "errors", "files", "impact", "ledger", "not_checked", "notices"),
-    *("probes", "refusals"),
+    *("probes", "refusals", "upcoming", "allocations", "left_undone"),
 )
 
 
@@ -45,7 +45,7 @@ def error_lines(result: Mapping[str, Any]) -> list[str]:
     heading, *lines = [abridged(line, _MOST_CHARACTERS) for line in str(result["msg"]).split("\n")]
     if result.get("errors"):
         lines = first_lines(lines, _MOST_LINES, "errors")
-    elif "drift" not in result:  # whose lists are cut one by one
+    elif "drift" not in result and "left_undone" not in result:  # whose lists are cut one by one
         # The last line says in which state the run has left the cluster, or what to do.
         lines = [*first_lines(lines[:-1], _MOST_LINES, "lines"), *lines[-1:]]
     return [heading, *lines]
@@ -54,6 +54,8 @@ def error_lines(result: Mapping[str, Any]) -> list[str]:
 def _headline(result: Mapping[str, Any]) -> str:
     if result.get("errors"):
         return "The policy is not valid."
+    if "left_undone" in result:
+        return "More differs than is due."
     if "drift" in result:
         return "The cluster has drifted."
     if result.get("refusals"):

@@ -15,7 +15,7 @@ from ..module_utils._inventory.export import PREFIX
 from ..module_utils._model.errors import BadValue, Problem, listed
 from . import schema
 from .inputs import Inputs
-from .ledger_files import existing
+from .user_files import existing
 
 VariablesOf = Callable[[str], Mapping[str, Any]]  # a host's
 

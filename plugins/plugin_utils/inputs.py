@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from copy import copy
 from typing import Any
 
 from ..module_utils._features.registry import WARNINGS
@@ -13,6 +14,7 @@ from ..module_utils._model.errors import BadValue, Path, Problem, counted, dotte
 from ..module_utils._model.notices import Notice
 from . import schema
 from .ledger_files import ledger_paths, read_ledger_file
+from .rosters import accounts_with_rosters, read_roster
 from .shape import check_shape
 from .source import Source
 from .yaml_values import LEFT_OUT, JsonConverter, Render
@@ -178,6 +180,26 @@ class Inputs:
         if name not in data:  # either of the two steps can take it out
             self.has_gaps = True
         self._merge("ledger", name, data.get(name, []))
+
+    def add_rosters(self, folders: Sequence[str]) -> None:
+        """Read each `users_from`, which then has `logins` too."""
+        for path, account in accounts_with_rosters(self.policy):
+            roster = account.pop("users_from")
+            if "file" not in roster or "column" not in roster:  # check_shape has found fault with it
+                self.has_gaps = True
+                continue
+            try:
+                account["users_from"] = {**roster, "logins": read_roster(roster["file"], roster["column"], folders)}
+            except BadValue as error:
+                self.add_gap((*path, "users_from"), str(error))
+
+    def only_settings(self) -> Inputs:
+        """For a run that does not look at the policy. It has the problems that are not the policy's."""
+        inputs = copy(self)
+        inputs.policy, inputs.warnings, inputs.overrides = {}, [], []
+        inputs.problems = [one for one in self.problems if one.path and str(one.path[0]) in schema.settings()]
+        inputs.has_gaps = bool(inputs.problems)
+        return inputs
 
     def require(self, setting: str, why: str) -> None:
         is_reported = any(problem.path == (setting,) for problem in self.problems)

@@ -2,46 +2,29 @@
 
 from __future__ import annotations
 
-import codecs
-import csv
-import io
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import zip_longest
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import yaml
 
 from ..module_utils._model.dates import as_one_column
 from ..module_utils._model.errors import BadValue, suggestion
-from .size import MOST_FILE_BYTES, check_size
+from .size import check_size
 from .source import Source
+from .user_files import DELIMITERS, content_of, decoded, existing, is_workbook, lines_of, rows_from
 
 YAML_SUFFIXES = (".yml", ".yaml")
 _SUFFIXES = (".csv", ".tsv", *YAML_SUFFIXES)
-_ZIP_MAGIC = b"PK\x03\x04"  # with which a workbook begins
 _COLUMNS = ("id", "job", "start", "user", "account", "partition", "refund", "charge", "method", "reason")
 _NOTES = ("note", "notes", "comment", "comments", "remark", "remarks")  # for people; not read
 _OTHER_NAMES = {"job_id": "job", "jobid": "job"}
 _SEPARATOR = re.compile(r"[\s,;]")
 # name=number. The number may have a decimal comma, so it ends only where the next name= begins, or the cell ends.
 _NAMED_AMOUNT = re.compile(r"([^\s,;=]+)\s*=\s*(\S+?)(?:[\s,;]+(?=[^\s,;=]+\s*=)|$)")
-
-
-class _Row(NamedTuple):
-    line: int  # on which it begins
-    cells: list[str]
-
-
-def existing(given: str, folders: Sequence[str]) -> Path:
-    """A path that may be relative, in the first of these folders that has it."""
-    places = [Path(folder, Path(given).expanduser()).absolute() for folder in folders]
-    path = next((place for place in places if place.exists()), None)
-    if path is None:
-        raise BadValue(f"there is no {' or '.join(dict.fromkeys(map(str, places)))}. Restore it, or take it out.")
-    return path
 
 
 def ledger_paths(given: str, folders: Sequence[str]) -> list[Path]:
@@ -54,33 +37,13 @@ def ledger_paths(given: str, folders: Sequence[str]) -> list[Path]:
 
 def read_ledger_file(path: Path) -> tuple[Any, Source]:
     """The entries, and where each stands."""
-    try:
-        with path.open("rb") as file:
-            content = file.read(MOST_FILE_BYTES + 1)
-    except OSError as error:
-        raise BadValue(f"{path} cannot be read: {error.strerror}.") from None
-    if len(content) > MOST_FILE_BYTES:
-        raise BadValue(f"{path} has more than {MOST_FILE_BYTES >> 20} MB. Split it, or close the ledger's old entries.")
-    if path.suffix.lower() not in _SUFFIXES or content.startswith(_ZIP_MAGIC):
+    content = content_of(path, "Split it, or close the ledger's old entries.")
+    if path.suffix.lower() not in _SUFFIXES or is_workbook(content):
         raise BadValue(f"{path} is not a CSV or YAML file. Save it as one, with a name that ends in .csv or .yml.")
-    text = _decoded(content, path)
+    text = decoded(content, path)
     if path.suffix.lower() in YAML_SUFFIXES:
         return _read_yaml(text, str(path))
     return _read_csv(text, str(path))
-
-
-def _decoded(content: bytes, path: Path) -> str:
-    encodings = ["utf-8-sig", "cp1252"]
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encodings = ["utf-16"]
-    for encoding in encodings:
-        try:
-            text = content.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-        if "\0" not in text:
-            return text
-    raise BadValue(f"{path} is not text in an encoding that can be told. Save it as UTF-8.")
 
 
 def _read_yaml(text: str, file: str) -> tuple[Any, Source]:
@@ -107,9 +70,9 @@ def _read_yaml(text: str, file: str) -> tuple[Any, Source]:
 
 
 def _read_csv(text: str, file: str) -> tuple[Any, Source]:
-    lines = list(io.StringIO(text, newline=""))
+    lines = lines_of(text)
     header_line, delimiter = _find_header(lines, file)
-    header, *rows = _rows(lines, header_line, delimiter, file)
+    header, *rows = rows_from(lines, header_line, delimiter, file)
     columns = [_column_name(cell) for cell in header.cells]
     _check_columns(columns, Source(file, header_line))
     if not rows:
@@ -136,7 +99,7 @@ def _read_csv(text: str, file: str) -> tuple[Any, Source]:
 def _find_header(lines: Sequence[str], file: str) -> tuple[int, str]:
     """The line of the header, and the delimiter. Title rows may stand above it."""
     for number, line in enumerate(lines, start=1):
-        for delimiter in ",;\t":
+        for delimiter in DELIMITERS:
             columns = {_column_name(cell.strip().strip('"')) for cell in line.split(delimiter)}
             if "id" in columns and "reason" in columns:
                 return number, delimiter
@@ -156,20 +119,6 @@ def _check_columns(columns: Sequence[str], header: Source) -> None:
         if name not in (*_COLUMNS, *_NOTES) or columns.count(name) > 1:
             hint = suggestion(name, set(_COLUMNS) - set(columns)) or " Remove it, or call it note."
             raise BadValue(f"{header}: the column {name} is unknown, or stands twice.{hint}")
-
-
-def _rows(lines: Sequence[str], first_line: int, delimiter: str, file: str) -> Iterator[_Row]:
-    """Those that are not empty. A quoted cell may span lines."""
-    reader = csv.reader(lines[first_line - 1 :], delimiter=delimiter, skipinitialspace=True, strict=True)
-    line = first_line
-    try:
-        for cells in reader:
-            row = _Row(line, [cell.strip() for cell in cells])
-            if any(row.cells):
-                yield row
-            line = first_line + reader.line_num
-    except csv.Error as error:
-        raise BadValue(f"{Source(file, line)} cannot be read as CSV: {error}. Check its quotes.") from None
 
 
 def _entry(columns: Sequence[str], cells: Sequence[str]) -> dict[str, Any]:

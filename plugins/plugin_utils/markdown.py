@@ -10,7 +10,16 @@ from typing import Any, NamedTuple
 from ..module_utils._kinds.registry import KINDS
 from ..module_utils._model.errors import counted
 from ..module_utils._model.objects import GENERATED_KINDS, Key
-from .wording import ACTIONS, Change, change_details, entry_subject, view_age
+from .wording import (
+    ACTIONS,
+    Change,
+    allocation_hours,
+    allocation_period,
+    change_details,
+    entry_subject,
+    event_text,
+    view_age,
+)
 
 WHOLE_FILE = "plan-full.md"
 MOST_CHARACTERS = 65536  # that GitHub takes in a comment
@@ -90,7 +99,17 @@ class _Page:
         lines += self._list("Probes", outcomes)
         if report["commands"]:
             lines += [f"plan.json lists the {counted(len(report['commands']), 'command')}.", ""]
-        return "\n".join(lines)
+        return "\n".join([*lines, *self._dates()])
+
+    def _dates(self) -> list[str]:
+        lines = self._list("The next two weeks", [event_text(event) for event in self._report["upcoming"]])
+        rows = [
+            ([one["name"]], "; ".join([f"account {one['account']}", allocation_period(one), *allocation_hours(one)]))
+            for one in self._report["allocations"]
+        ]
+        if rows:
+            lines += ["### Allocations", "", *self._table("| Allocation | Hours |", rows, "allocation")]
+        return ["## Dates", "", *lines] if lines else []
 
     def _head(self) -> list[str]:
         report = self._report

@@ -10,6 +10,7 @@ from ..module_utils._ledger.entries import parse_ledger
 from ..module_utils._model.errors import Problem, counted
 from ..module_utils._model.notices import Notice
 from ..module_utils._plan.checks import offline_problems
+from ..module_utils._plan.newer import unknown_to_anyone
 from .inputs import Inputs
 
 
@@ -24,8 +25,11 @@ def check_offline(inputs: Inputs) -> Verdict:
     declared = parse(inputs.policy, keep_user_case=True)
     ledger = parse_ledger({**inputs.settings, **inputs.policy}, True, int(time.time()))
     newer_values = inputs.settings.get("newer_values") or ()
+    problems = offline_problems(declared, newer_values)
+    for entry in declared.temporary:
+        problems += unknown_to_anyone(entry.declared, newer_values)
     return Verdict(
         summary=f"valid, with {counted(len(declared.paths), 'object')} and {len(ledger.entries)} in the ledger",
-        problems=[*inputs.problems, *offline_problems(declared, newer_values), *ledger.problems],
+        problems=[*inputs.problems, *problems, *ledger.problems],
         warnings=[*inputs.warnings, *declared.warnings, *ledger.warnings],
     )

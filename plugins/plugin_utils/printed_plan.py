@@ -10,7 +10,7 @@ from ..module_utils._ledger.statuses import NEWLY_APPLIED, PENDING, REVERSED, RE
 from ..module_utils._model.errors import USE_VERBOSE, counted, listed
 from ..module_utils._model.objects import Key
 from .terminal import abridged, first_lines, wrapped
-from .wording import ACTIONS, Change, change_details, entry_subject, view_age
+from .wording import ACTIONS, Change, change_details, entry_subject, event_text, view_age
 
 _MOST_LINES = 10  # for each action, and for each other part of the plan
 _MOST_NAMES = 5
@@ -27,6 +27,8 @@ def printed_plan(result: Mapping[str, Any], rest: str = USE_VERBOSE) -> list[str
     lines += _effects(result.get("effects", ()), rest)
     if "ledger" in result:
         lines += _ledger(result["ledger"], rest)
+    coming = [f"coming: {abridged(event_text(event), _MOST_CHARACTERS, rest)}" for event in result.get("upcoming", ())]
+    lines += first_lines(coming, _MOST_LINES, "dates in the next two weeks", rest)
     if result.get("probes") and "paused" not in result:
         lines += _probes(result["probes"], one_by_one=bool(lines), rest=rest)
     if "view" in result:

@@ -11,7 +11,18 @@ from .markdown import WHOLE_FILE, as_markdown, whole_markdown
 from .output import write_text
 
 FORMAT = 1
-_LISTS = ("refusals", "impact", "effects", "changes", "files", "commands", "probes", "not_checked")
+_LISTS = (
+    "refusals",
+    "impact",
+    "effects",
+    "changes",
+    "files",
+    "commands",
+    "probes",
+    "not_checked",
+    "upcoming",
+    "allocations",
+)
 
 
 def _status(result: Mapping[str, Any], preview: bool) -> str:

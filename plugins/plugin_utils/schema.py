@@ -13,9 +13,10 @@ from ..module_utils._inventory.setting_options import setting_doc, setting_schem
 from ..module_utils._kinds.kind import Kind
 from ..module_utils._kinds.registry import KINDS
 from ..module_utils._ledger.options import LEDGER_SCHEMAS
-from ..module_utils._model.objects import ACCOUNT, ASSOCIATION
+from ..module_utils._model.objects import ACCOUNT, ASSOCIATION, QOS, USER
 from ..module_utils._model.probes import OUTCOMES
 from ..module_utils._model.settings import SETTINGS, Settings
+from ..module_utils._time.options import ALLOCATIONS, ENTRY_SECTIONS, LIKE, RENAMED_FROM, TEMPORARY, USERS_FROM
 
 Schema = dict[str, Any]
 
@@ -84,28 +85,41 @@ def _feature(variable: Variable) -> Schema:
     return {**entry, "type": ["object", "null"], "description": variable.description}
 
 
-def _members_of_an_account(typed: bool) -> dict[str, Schema]:
+def _members_of_an_account(typed: bool, state: dict[str, Schema]) -> dict[str, Schema]:
     partitions = _names_or_map(
-        _body(KINDS[ASSOCIATION], typed, state=_STATE),
+        _body(KINDS[ASSOCIATION], typed, **state),
         'One association for each partition. "*" is the one without a partition.',
     )
-    user = _body(KINDS[ASSOCIATION], typed, state=_STATE, partitions=partitions)
+    user = _body(KINDS[ASSOCIATION], typed, **state, partitions=partitions)
     groups = {"type": "array", "items": _TEXT, "description": "Unix groups whose members join the account's users."}
-    return {"users": _names_or_map(user, "The account's users."), "unix_groups": groups}
+    return {"users": _names_or_map(user, "The account's users."), "unix_groups": groups, "users_from": dict(USERS_FROM)}
 
 
-def _sections_of_kinds(typed: bool) -> dict[str, Schema]:
+def _sections_of_kinds(typed: bool, is_temporary: bool = False) -> dict[str, Schema]:
+    """A temporary entry removes and renames nothing, since its end could not undo that."""
+    state: dict[str, Schema] = {} if is_temporary else {"state": _STATE}
     found = {}
     for kind in KINDS.values():
         if kind.section is None:
             continue
         structure: dict[str, Schema] = {}
         if kind.backend:  # the lines of the others are the site's
-            structure["state"] = _STATE
+            structure.update(state)
+        if kind.name in (ACCOUNT, USER) and not is_temporary:
+            structure["renamed_from"] = dict(RENAMED_FROM)
+        if kind.name == QOS and is_temporary:
+            structure["like"] = dict(LIKE)
         if kind.name == ACCOUNT:
-            structure.update(_members_of_an_account(typed))
+            structure.update(_members_of_an_account(typed, state))
         found[kind.section.name] = _map(_body(kind, typed, **structure), kind.section.variable_doc)
     return found
+
+
+def _dated(typed: bool) -> dict[str, Schema]:
+    of_kinds, temporary = _sections_of_kinds(typed, is_temporary=True), _feature(TEMPORARY)
+    temporary["items"]["properties"].update({name: of_kinds[name] for name in ENTRY_SECTIONS})
+    allocations = _map(_feature(ALLOCATIONS)["items"], ALLOCATIONS.description)
+    return {TEMPORARY.name: temporary, ALLOCATIONS.name: allocations}
 
 
 def sections(typed: bool) -> dict[str, Schema]:
@@ -117,6 +131,7 @@ def sections(typed: bool) -> dict[str, Schema]:
     probe = _record(["user", "expect"], {**request, "expect": {"enum": list(OUTCOMES)}})
     return {
         **_sections_of_kinds(typed),
+        **_dated(typed),
         **LEDGER_SCHEMAS,
         **{variable.name: _feature(variable) for variable in VARIABLES},
         "probes": {"type": "array", "items": probe, "description": "Trial submissions, which run after the changes."},

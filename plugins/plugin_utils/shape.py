@@ -9,6 +9,7 @@ from typing import Any
 
 from ..module_utils._kinds.registry import SPELLINGS
 from ..module_utils._model.errors import Path, PolicyError, Problem, nearest, suggestion
+from ..module_utils._time.options import TEMPORARY
 from .schema import Schema
 
 try:
@@ -25,6 +26,10 @@ _WANTED_TYPES = {
     "integer": "a whole number",
     "number": "a number",
     "boolean": "true or false",
+}
+_NOT_IN_AN_ENTRY = {
+    "state": "A removal loses usage, so a temporary entry has none. To stop jobs for a while, set grp_submit_jobs: 0.",
+    "renamed_from": "A rename belongs in the ordinary policy.",
 }
 _FOUND_TYPES = {dict: "a map", list: "a list", type(None): "empty"}
 
@@ -78,6 +83,8 @@ def _unknown_keys(keys: Iterable[str], known: Schema, path: Path) -> Iterator[Pr
         if key not in known and key.lower() not in fields:
             near = [_own_spelling(name, fields) for name in nearest(key, known)]
             hint = f"Did you mean {near[0]}?" if near else "See the reference for the keys that are allowed here."
+            if str(path[0]).startswith(TEMPORARY.name):
+                hint = _NOT_IN_AN_ENTRY.get(key, hint)
             yield Problem((*path, key), f"unknown key. {hint}")
 
 
@@ -129,6 +136,8 @@ def _take_out(data: Any, path: Path, schema: Schema) -> None:
     is_in_entry = schema.get("items", {}).get("type") == "object" and len(path) > 1
     # An object stays declared, so that what names it is not reported too.
     is_object = isinstance(schema.get("additionalProperties"), dict) and len(path) == 2
+    # One whose keys cannot be left out goes whole.
+    is_object = is_object or (len(path) > 2 and "required" in (schema.get("additionalProperties") or {}))
     if is_in_entry or is_object:
         name, member = path[:2]
         data[name][member] = None

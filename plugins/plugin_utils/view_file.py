@@ -20,7 +20,7 @@ from ..module_utils._model.packing import packed
 from ..module_utils._model.view import View
 from ..module_utils._preview.captured import TIME_ZONE, Captured, CaptureOrder
 from .inputs import Inputs
-from .ledger_files import existing
+from .user_files import existing
 
 
 def collection_digest() -> str:
@@ -32,9 +32,12 @@ def collection_digest() -> str:
 def capture_arguments(inputs: Inputs, days: int) -> dict[str, Any]:
     """For the module capture."""
     declared = parse(inputs.policy, keep_user_case=True)
-    users = {*(key.user for key in declared.present if key.user), *(probe.user for probe in declared.probes)}
+    parts = [declared, *(entry.declared for entry in declared.temporary)]
+    objects = [(key, values) for part in parts for key, values in part.present.items()]
+    users = {*(key.user for key, __ in objects if key.user), *(probe.user for probe in declared.probes)}
     entries = parse_ledger(inputs.policy, True, int(time.time())).entries.values()
-    groups = [*declared.groups.values(), *(unix_groups_in(key, values) for key, values in declared.present.items())]
+    groups = [names for part in parts for names in part.groups.values()]
+    groups += [unix_groups_in(key, values) for key, values in objects]
     order = CaptureOrder(
         collection_digest(),
         days,

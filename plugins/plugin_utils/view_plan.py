@@ -63,7 +63,7 @@ def plan_from(captured: Captured, request: Request) -> dict[str, Any]:
         return {**result, "problems": [vars(problem) for problem in error.problems]}
     except PolicyError as error:
         return {**result, "failed": True, "msg": str(error)}
-    return {**result, "changed": plan.writes or bool(preview.plan_id.ledger)}
+    return {**result, "changed": plan.writes or preview.moves_usage}
 
 
 def _not_checked(captured: Captured, request: Request, declared: Declared, plan: PolicyPlan) -> Iterator[str]:

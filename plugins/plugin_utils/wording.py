@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from ..module_utils._model.errors import counted
+from ..module_utils._model.objects import Key
 from ..module_utils._plan.change import CREATE, MODIFY, RELEASE, REMOVE, one_line
 
 Change = Mapping[str, Any]  # one of a result's `changes`
@@ -35,7 +36,7 @@ def field_changes(change: Change, only: Collection[str] | None = None) -> list[s
 def change_details(change: Change) -> str:
     """All that there is to say of a change, but for its action and its object."""
     details = [*field_changes(change), *change["notes"]]
-    if change["hand_edits"]:
+    if change["hand_edits"] and not change.get("due"):
         details.append("undoes a hand edit")
     return "; ".join(details)
 
@@ -47,6 +48,24 @@ def view_age(view: Mapping[str, Any]) -> str:
     if minutes >= 2 * 60:
         age = counted(minutes // 60, "hour") if minutes < 48 * 60 else counted(minutes // (24 * 60), "day")
     return f"a view of {view['captured_at']}, which is {age} old"
+
+
+def event_text(event: Mapping[str, str]) -> str:
+    """Of `upcoming`, such as `temporary entry RT-100 ends after 2027-01-08 (paper deadline)`."""
+    when = "at" if "T" in event["date"] else {"begins": "on", "ends": "after"}[event["event"]]
+    return f"{Key.described(event)} {event['event']} {when} {event['date']} ({event['reason']})"
+
+
+def allocation_period(allocation: Mapping[str, Any]) -> str:
+    since = f"from {allocation['from']} " if allocation["from"] else ""
+    return f"{allocation['status']}, {since}until {allocation['until']}"
+
+
+def allocation_hours(allocation: Mapping[str, Any]) -> list[str]:
+    return [
+        f"{tres} hours: {hours['granted']} granted, {hours['used']} used, {hours['left']} left"
+        for tres, hours in allocation["hours"].items()
+    ]
 
 
 def entry_subject(entry: Mapping[str, Any]) -> str:

@@ -19,17 +19,10 @@ LEFT_OUT = object()  # in place of a value that is wrong, or that is Ansible's `
 Render = Callable[[Any], Any]  # gives a template's value, or LEFT_OUT for `omit`, or raises BadValue
 
 _MINUTE, _QUARTER_HOUR, _HOUR = 60, 900, 3600
-_KEYS_OF_DATES = (
-    "at",
-    "start",
-    "end",
-    "until",
-    "ledger_closed_before",
-    "propose_since",
-    "propose_until",
-    "starttime",
-    "endtime",
-)
+_KEYS_OF_DATES = {
+    *("at", "start", "from", "until", "as_of", "ledger_closed_before", "propose_since", "propose_until"),
+    *(spelling for fields in SPELLINGS.values() for spelling, field in fields.items() if field.type.is_date),
+}
 
 
 def _duration_types() -> dict[str, Duration]:

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 import pytest
 from slurm_sandbox.host import wait_for
 from support.cluster import warning_names
+from support.dates import due
 from support.reservations import BERLIN, at, flags_of, now_in
 
 from plugins.plugin_utils.drift import as_drift
@@ -34,12 +35,14 @@ def test_slurm_moves_on_by_itself(cluster):
 
     wait_for("Slurm to repeat two and to purge one", has_moved_on, 150)
     drift = as_drift(cluster.preview(policy))["drift"]
-    assert (drift["hand_edits"], [line.partition(":")[0] for line in drift["unapplied"]]) == (
+    assert (drift["hand_edits"], [line.partition(":")[0] for line in drift["overdue"]]) == (
         [],
         ["reservation two_days is due"],
     )
+    cluster.run("scontrol update ReservationName=two_days Flags+=FLEX")
+    assert due(cluster)["commands"] == ["scontrol update ReservationName=two_days Flags=-daily"]
     result = cluster.converge(policy)
-    assert result["commands"] == ["scontrol update ReservationName=two_days Flags=-daily"]
+    assert result["commands"] == ["scontrol update ReservationName=two_days Flags=-flex"]
     assert (
         "reservation once is over"
         in next(one for one in result["notices"] if one["name"] == "reservation_over")["message"]

@@ -113,6 +113,7 @@ class Cluster(Sandbox):
 
     def _engine_input(self, policy, settings, request):
         inputs = Inputs.from_variables(as_variables({**settings, **policy}), lambda text: text)
+        inputs.add_rosters(["/"])
         assert not inputs.problems
         if "ledger" in policy:
             request = {"ledger": {**inputs.policy, **inputs.settings}, **request}
@@ -128,6 +129,13 @@ class Cluster(Sandbox):
         result = self.engine({**given, "die_at": [step, with_watchdog]})
         assert result is None or not result["failed"], result["msg"]
         return result is None
+
+    def writes(self, policy, **settings):
+        """Apply. Gives the number of steps before which `is_killed` could have killed the run."""
+        given = self._engine_input(policy, settings, {"check_mode": False})
+        result = self.engine({**given, "die_at": [0, False]})
+        assert not result["failed"], result["msg"]
+        return result["steps"]
 
     def apply(self, policy, **settings):
         result = self.attempt(policy, **settings)

@@ -52,6 +52,7 @@ def die_at(step, with_watchdog):
 
     os.fork = forking
     sys.addaudithook(hook)
+    return steps
 
 
 def saved_view(settings, plans, survey):
@@ -85,8 +86,7 @@ def answer(connection):
     connection.close()
     given = json.load(sys.stdin)
     settings = Settings.of(given["settings"])
-    if "die_at" in given:
-        die_at(*given["die_at"])
+    steps = die_at(*given["die_at"]) if "die_at" in given else None
     if "plans" in given:
         result = saved_view(settings, given["plans"], given["survey"])
     elif "questions" in given:
@@ -99,6 +99,8 @@ def answer(connection):
         result = describe(settings)
     else:
         result = converge(request_of(settings, given))
+    if steps is not None:
+        result["steps"] = len(steps)
     print(json.dumps(result), flush=True)
 
 

@@ -1,5 +1,6 @@
 """Seeded random inventories over a few names, so that any two of them overlap and collide."""
 
+import json
 import os
 
 SEEDS = range(int(os.environ.get("SEEDS", "2")))
@@ -89,7 +90,7 @@ def _random_accounts(rng, qos, absent):
 def _accounts_by_user(accounts):
     found = {}
     for name, body in accounts.items():
-        for user, member in body["users"].items():
+        for user, member in body.get("users", {}).items():
             if member.get("state") != "absent":
                 found.setdefault(user, []).append(name)
     return found
@@ -187,6 +188,61 @@ def with_reservations_and_more(rng, policy):
         more["licenses"] = [dict.fromkeys(_some(rng, sorted(licenses), 2), 1)]
         reservations[name] = {**rng.choice(_SCHEDULES), **rng.choice(_SIZES), **people, **_fields(rng, more, 3)}
     return {**policy, "licenses": licenses, "reservations": reservations}
+
+
+_PERIODS = [{"until": "2090-01-01"}] * 3 + [{"until": "2020-01-01"}, {"from": "2080-01-01", "until": "2085-01-01"}]
+# Each has a name that no other part of an inventory uses.
+_RENAMES = {"a1": "a1-new", "a2": "a2-new", "bob": "robert", "carol": "caro"}
+
+
+def _random_entry(rng, name, policy, period):
+    qos, accounts = [*policy["qos"], "normal"], [*policy["accounts"], "course"]
+    own = {f"{name}q": {"like": rng.choice(qos), **_fields(rng, _LIMITS, 2)}} if rng.random() < 0.6 else {}
+    usable = [*own, *own, rng.choice(qos)]
+
+    def fields():
+        return _fields(rng, {**_ASSOCIATION_FIELDS, "qos_add": [[rng.choice(usable)]] * 3}, 3)
+
+    members = {
+        account: {**fields(), "users": {user: fields() for user in _some(rng, USERS, 2)}}
+        for account in _some(rng, accounts, 2)
+    }
+    return {
+        "id": name,
+        "reason": "test",
+        **period,
+        "qos": {**own, **{other: _fields(rng, _LIMITS, 1) for other in _some(rng, qos, 1)}},
+        "accounts": members,
+        "partitions": {rng.choice(PARTITIONS): _fields(rng, {"max_time": ["1-0"], "deny_qos": [usable[:1]]}, 1)},
+    }
+
+
+def with_dates(rng, policy, periods=_PERIODS):
+    """Temporary entries and allocations. They may contradict each other."""
+    entries = [_random_entry(rng, name, policy, rng.choice(periods)) for name in _some(rng, ["t1", "t2", "t3"], 3)]
+    allocations = {
+        name: {
+            "account": rng.choice(sorted(policy["accounts"])),
+            "hours": {"cpu": rng.choice([10, 500])},
+            "also_qos": _some(rng, sorted(policy["qos"]), 1),
+            **rng.choice(periods),
+        }
+        for name in _some(rng, ["al1", "al2"], 2 if policy["accounts"] else 0)
+    }
+    return {**policy, "temporary": entries, "allocations": allocations, "when_busy": "retire"}
+
+
+def with_renames(rng, policy):
+    """The same, with other names for some of its accounts and users."""
+    users = _accounts_by_user(policy["accounts"])
+    names = {old: new for old, new in _RENAMES.items() if old in (*policy["accounts"], *users) and rng.random() < 0.6}
+    text = json.dumps(policy)
+    for old, new in names.items():
+        text = text.replace(f'"{old}"', f'"{new}"')
+    policy = json.loads(text)
+    for old, new in names.items():
+        policy["users" if old in USERS else "accounts"].setdefault(new, {})["renamed_from"] = old
+    return policy
 
 
 def applicable(cluster, rng, without=(), features=False, more=None):

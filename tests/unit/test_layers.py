@@ -29,6 +29,7 @@ LAYERS = (
     "_ledger/*",
     "_history/*",
     "_features/*",
+    "_time/*",
     "_inventory/*",
     "_preview/*",
     "_slurm/*",

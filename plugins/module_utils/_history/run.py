@@ -8,7 +8,7 @@ from typing import Any
 
 from .._ledger.journal import Journal
 from .._ledger.statuses import NEWLY_APPLIED
-from .._model.objects import GENERATED_KINDS, Key, State
+from .._model.objects import GENERATED_KINDS, NAME, Key, State
 from .._plan.change import CREATE, REMOVE, Change
 
 FORMAT = 1
@@ -68,7 +68,7 @@ def _split(change: Change, live: State) -> tuple[Change | None, Change | None]:
         return (change, None) if now is None else (None, change)
     if now is None:
         return None, change
-    made = [name for name, value in change.after.items() if now.get(name, "") == value]
+    made = [name for name, value in change.after.items() if now.get(name, "") == value or name == NAME]
     rest = [name for name in change.after if name not in made]
     part = _with_only(change, made) if made or change.action == CREATE else None
     return part, _with_only(change, rest) if rest else None

@@ -9,6 +9,7 @@ from .._kinds.registry import KINDS, SECTIONS
 from .._ledger.options import ENTRY_OPTIONS, MODE_OPTION, PROPOSE_OPTIONS
 from .._model.fields import Field
 from .._model.releases import SUPPORTED, release
+from .._time.options import DATED_VARIABLES
 from .setting_options import ACCESS_SETTINGS, Options
 
 # The modules for one object, by their names, each with its kind.
@@ -26,7 +27,9 @@ _FROM_VARIABLES = {
     "faster for a large policy, and merges variables that are split with a suffix.",
 }
 # A variable that can differ by host is no option: only the role can gather it.
-_FEATURE_OPTIONS = {one.name: _section(one.description, one.page) for one in VARIABLES if not one.for_host}
+_FEATURE_OPTIONS = {
+    one.name: _section(one.description, one.page) for one in (*VARIABLES, *DATED_VARIABLES) if not one.for_host
+}
 SECTION_NAMES = (*SECTIONS, "probes", "ledger", "ledger_resets", *_FEATURE_OPTIONS)
 INTERNAL_OPTIONS: Options = {
     "internal": {"type": "dict", "description": "Used by the collection's roles. Do not set it."},

@@ -23,6 +23,7 @@ from .._model.names import lower, parse_name
 from .._model.notices import Notice, names_of
 from .._model.objects import ACCOUNT, ASSOCIATION, NEVER_REMOVED, PARTITION, QOS, USER, Key, Values
 from .._model.probes import REQUEST_OPTIONS, Probe
+from .._model.timeline import Roster
 from .._model.tres import Tres, amount
 from .._model.unit_traps import unit_traps
 from .._model.values import UNSET, Duration, ValueType, items, joined
@@ -31,7 +32,9 @@ from .._model.vocabulary import Vocabulary
 # What stands under an object's name.
 _Body = Mapping[str, Any]
 # The keys of a body that are not fields, unless its kind has a field of that name.
-_STRUCTURE = ("state", "users", "unix_groups", "partitions")
+_STRUCTURE = ("state", "users", "unix_groups", "users_from", "partitions", "renamed_from", "like")
+# The sections in which dates and ended jobs can make something due.
+_REMEMBERED = (*SECTIONS, "temporary", "allocations", *(one.name for one in FEATURES if not one.variable.for_host))
 
 
 class _Parsed(NamedTuple):
@@ -41,14 +44,24 @@ class _Parsed(NamedTuple):
 
 def parse(policy: Mapping[str, Any], keep_user_case: bool) -> Declared:
     """Parse the sections and probes. What is wrong is left out, and listed in `problems`."""
-    parser = _Parser(keep_user_case)
-    for section, kind in SECTIONS.items():
-        for name, body in (policy.get(section) or {}).items():
-            parser.add_named(kind.name, name, body or {}, (section, name))
+
+    def parser_of(sections: _Body, path: Path) -> _Parser:
+        parser = _Parser(keep_user_case)
+        for section, kind in SECTIONS.items():
+            for name, body in (sections.get(section) or {}).items():
+                parser.add_named(kind.name, name, body or {}, (*path, section, name))
+        parser.add_members_of_rosters()
+        return parser
+
+    parser = parser_of(policy, ())
     for index, probe in enumerate(policy.get("probes") or []):
         if probe:
             parser.add_probe(probe, ("probes", index))
     declared = parser.declared()
+    if policy.get("temporary") or policy.get("allocations"):
+        from .dated import with_dated  # Ansible compiles all that is imported, and most inventories have neither
+
+        declared = with_dated(declared, policy, lambda sections, path: parser_of(sections, path).declared())
     problems = list(_contradictions(declared))
     features = {}
     for feature in FEATURES:
@@ -57,7 +70,8 @@ def parse(policy: Mapping[str, Any], keep_user_case: bool) -> Declared:
             problems += found
             if settings:
                 features[feature.name] = settings
-    return replace(declared, features=features).with_findings(problems)
+    source = {name: policy[name] for name in _REMEMBERED if policy.get(name)}
+    return replace(declared, features=features, source=source).with_findings(problems)
 
 
 def parse_one(kind: str, names: Mapping[str, Any], body: _Body, keep_user_case: bool) -> Declared:
@@ -104,6 +118,8 @@ class _Parser:
         self._present: dict[Key, Values] = {}
         self._absent: set[Key] = set()
         self._groups: dict[Key, list[str]] = {}
+        self._rosters: dict[Key, Roster] = {}
+        self._renamed_from: dict[Key, str] = {}
         self._probes: list[Probe] = []
         self._problems: list[Problem] = []
         self._warnings: list[Notice] = []
@@ -117,6 +133,8 @@ class _Parser:
             present=self._present,
             absent=self._absent,
             groups=self._groups,
+            rosters=list(self._rosters.values()),
+            renamed_from=self._renamed_from,
             probes=self._probes,
             problems=self._problems,
             warnings=self._warnings,
@@ -135,6 +153,20 @@ class _Parser:
             self._add_object(key, body, path, {})
             if kind == ACCOUNT and not _is_absent(body):
                 self._add_users(key, body, path)
+            if "renamed_from" in body:
+                with self._problems_at((*path, "renamed_from")):
+                    self._add_rename(key, Key(kind, KINDS[kind].parse_name(body["renamed_from"], self._keep_user_case)))
+
+    def add_members_of_rosters(self) -> None:
+        """Last of all, since it leaves out those whom an account names itself, and those who are declared absent."""
+        if not self._rosters:
+            return
+        named = {key._replace(partition="") for key in self._paths if key.kind == ASSOCIATION}
+        for account, roster in self._rosters.items():
+            for login in roster.lines:
+                key = Key(ASSOCIATION, account.name, login)
+                if key not in named and Key(USER, login) not in self._absent:
+                    self._add_object(key, {}, (*roster.path, "file"), {})
 
     def add_association(self, names: Mapping[str, Any], body: _Body) -> None:
         with self._problems_at(()):
@@ -163,7 +195,23 @@ class _Parser:
         except BadValue as error:
             self._problems.append(Problem(path, str(error)))
 
+    def _add_rename(self, key: Key, old: Key) -> None:
+        if lower(old.name) == lower(key.name):
+            raise BadValue("Slurm takes this for the same name. Take it out.")
+        if {key, old} & NEVER_REMOVED:
+            raise BadValue("Slurm needs root under that name. Take this out.")
+        for other, name in self._renamed_from.items():
+            if Key(other.kind, name) == old:
+                raise BadValue(f"{other} is renamed from {old.name} too. Keep one.")
+        self._renamed_from[key] = old.name
+
     def _add_users(self, account: Key, body: _Body, path: Path) -> None:
+        if roster := body.get("users_from"):
+            with self._problems_at((*path, "users_from")):
+                # The control node has read the file.
+                lines = {parse_name(login, self._keep_user_case): line for login, line in roster["logins"].items()}
+                may_shrink = bool(roster.get("may_shrink"))
+                self._rosters[account] = Roster(account.name, roster["file"], lines, may_shrink, (*path, "users_from"))
         if body.get("unix_groups"):
             with self._problems_at((*path, "unix_groups")):
                 self._groups[account] = [parse_name(group, keep_case=True) for group in body["unix_groups"]]

@@ -14,7 +14,7 @@ ACCESS_SETTINGS = ("cluster", "state_dir", "bin_dir", "lock_timeout", "command_t
 BACKUP_SETTINGS = ("stop_command", "start_command", "restart_timeout", "bin_dir", "command_timeout")
 LEDGER_SETTINGS = (
     *(*ACCESS_SETTINGS, *BACKUP_SETTINGS[:3]),
-    *("owner", "allow_restart", "max_removals", "plan_id", "acknowledge"),
+    *("owner", "allow_restart", "max_removals", "plan_id", "acknowledge", "due_only", "as_of"),
 )
 HOST_SETTINGS = ("bin_dir", "command_timeout")
 INFO_SETTINGS = (*ACCESS_SETTINGS, "owner", "ignore")
@@ -47,6 +47,8 @@ def setting_options(names: Iterable[str]) -> Options:
             option["elements"] = "str"
         if "enum" in schema.get("items", {}):
             option["choices"] = schema["items"]["enum"]
+        if "enum" in schema:
+            option["choices"] = schema["enum"]
         if default is not None:
             option["default"] = default
         options[name] = option

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from .._model.objects import GENERATED_KINDS, QOS, ROOT, USER, Key, Values, is_delta
+from .._model.objects import GENERATED_KINDS, NAME, QOS, ROOT, USER, Key, Values, is_delta
 from .._model.values import UNSET, items
 from .._model.vocabulary import Vocabulary
 from . import account, association, license, partition, qos, user
@@ -91,7 +91,7 @@ def shown(kind: str, values: Values) -> dict[str, Any]:
     """Canonical values as a person would declare them, in the order of the kind's fields."""
     if kind in GENERATED_KINDS:
         return dict(values)
-    result: dict[str, Any] = {}
+    result: dict[str, Any] = {NAME: values[NAME]} if NAME in values else {}
     for name, field in FIELDS[kind].items():
         value = values.get(name)
         if value is None:

@@ -7,7 +7,9 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from .._model.cluster import RAW
-from .._model.objects import ASSOCIATION, Key
+from .._model.objects import ACCOUNT, ASSOCIATION, Key
+from .._model.record import Record
+from .._model.renaming import NewNames, renamed
 from .._model.view import View
 from .estimate import OwnUsage, sshare_unit
 from .history import Rename
@@ -23,11 +25,16 @@ def with_renames_followed(journal: Journal, view: View, declared: Collection[Key
     """Each booking under its association's name of today. It is lost if that association was made anew, or will be."""
     ids = view.live.ids
     times = []
-    for posting in journal.postings():
+    for posting in (posting for posting in journal.postings() if not posting.carry):
         bookings = [posting.price, *posting.applied.values()]
         times += [booking.at for booking in bookings if not _is_current(booking, ids)]
     renames = view.ask(RENAMES, min(times)) if times else ()
-    return journal.mapped(_Associations(ids, frozenset(ids.values()), renames, declared).followed)
+    accounts = renamed_accounts(view.record)
+    return journal.mapped(_Associations(ids, frozenset(ids.values()), renames, accounts, declared).followed)
+
+
+def renamed_accounts(record: Record) -> NewNames:
+    return {one.old_key: one.new for one in record.renames if one.kind == ACCOUNT}
 
 
 def _is_current(booking: Booking, ids: Mapping[Key, str]) -> bool:
@@ -45,10 +52,13 @@ class _Associations:
     ids: Mapping[Key, str]
     ids_in_use: frozenset[str]
     renames: Sequence[Rename]
+    accounts: NewNames
     declared: Collection[Key]
 
     def followed(self, posting: Posting) -> Posting | None:
         """None if it has to be priced again."""
+        if posting.carry:
+            return posting
         price = self._renamed(posting.price)
         if not posting.applied and price.association and self.ids.get(price.association, "") != price.number:
             return None
@@ -66,8 +76,11 @@ class _Associations:
         for rename in self.renames:
             if new.kind == ASSOCIATION and rename.at >= booking.at and rename.old == new.user:
                 new = new._replace(user=rename.new)
+        number, successor = booking.number, renamed(new, self.accounts)
+        if new not in self.ids and successor != new:
+            new, number = successor, ""
         lines = {new if key == old else key: amounts for key, amounts in booking.lines.items()}
-        return booking._replace(lines=lines, number=booking.number or self.ids.get(new, ""))
+        return booking._replace(lines=lines, number=number or self.ids.get(new, ""))
 
     def _is_replaced(self, booking: Booking) -> bool:
         """Whether another association has taken its name or its id, or is about to."""
@@ -82,7 +95,7 @@ def with_losses_marked(journal: Journal, shares: Mapping[Key, Amounts], rules: U
     by_holder: defaultdict[Key, list[Posting]] = defaultdict(list)
     for posting in journal.postings():
         booking = posting.applied.get(ASSOC_USAGE)
-        if booking and booking.association and not booking.lost:
+        if booking and booking.association and not booking.lost and not posting.carry:
             by_holder[rules.holder(booking.association)].append(posting)
     own_usage = OwnUsage(shares, rules.live.objects)
     lost_since = {}
@@ -93,7 +106,7 @@ def with_losses_marked(journal: Journal, shares: Mapping[Key, Amounts], rules: U
 
     def marked(posting: Posting) -> Posting:
         booking = posting.applied.get(ASSOC_USAGE)
-        if booking is None or booking.association is None:
+        if booking is None or booking.association is None or posting.carry:
             return posting
         since = lost_since.get(rules.holder(booking.association))
         is_missing = booking.lost or (since is not None and booking.at >= since)

@@ -13,6 +13,7 @@ from .._model.errors import BadValue, Path, Problem
 from .._model.names import parse_name
 from .._model.notices import Notice
 from .._model.objects import ACCOUNT, ASSOCIATION, QOS, Key
+from .._model.renaming import NewNames
 from .._model.tres import Tres, amounts
 from .._model.unit_traps import unit_traps
 from .._model.values import seconds
@@ -95,6 +96,7 @@ class Ledger:
     closed_before: int
     problems: list[Problem]
     warnings: list[Notice]
+    new_names: NewNames = field(default_factory=dict)  # which its entries may have, before Slurm does
 
 
 def parse_ledger(policy: Mapping[str, Any], keep_user_case: bool, now: int) -> Ledger:

@@ -70,10 +70,12 @@ class Estimate:
         items = {item.id: item for item in self.items}
         for entry_id, lines in moved.asked.items():
             item = items[entry_id]
-            if not lines:
+            if not lines and not item.posting.carry:
                 why = "its usage has been reset or lost since, or its account is gone, or it cost nothing"
                 message = f"Ledger entry {entry_id} changes no association's usage: {why}."
                 yield Notice("ledger_falls_short", item.path, message, (entry_id,))
+            if item.posting.carry or (not item.posting.run and len(item.posting.price.lines) > 1):
+                continue  # what it is meant for is elsewhere: in the new association, or in an allocation
             for key, amounts in lines.items():
                 yield from _takes_too_much(item, key, amounts, moved.shortfall(entry_id, key))
 

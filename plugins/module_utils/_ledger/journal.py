@@ -5,7 +5,7 @@ It holds a posting for each entry. A posting has one booking as its price, and o
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Optional
 
@@ -65,6 +65,21 @@ class Booking(NamedTuple):
         )
 
 
+class Carry(NamedTuple):
+    """The usage of an association that a rename removes."""
+
+    amounts: Amounts
+    to: Key
+    holders: tuple[Key, ...]  # that association and the accounts above it, as far as they exist. The first has it.
+
+    @classmethod
+    def from_json(cls, data: Sequence[Any]) -> Carry:
+        amounts, to, holders = data
+        return cls(
+            {name: float(value) for name, value in amounts.items()}, Key(*to), tuple(Key(*key) for key in holders)
+        )
+
+
 @dataclass(frozen=True)
 class Posting:
     """What the journal holds for one entry."""
@@ -77,6 +92,13 @@ class Posting:
     applied: Mapping[str, Booking] = field(default_factory=dict)  # by usage file; for method limit, under "limit"
     user: str = ""  # for a job: whose it was when it was priced
     closed: bool = False  # ledger_closed_before has made it final
+    carry: Carry | None = None  # if no entry of the inventory has asked for it, but a rename
+
+    @property
+    def kind(self) -> str:
+        if self.carry:
+            return "rename"
+        return "refund" if self.entry.is_refund else "charge"
 
     @property
     def is_complete(self) -> bool:
@@ -100,7 +122,8 @@ class Posting:
 
     def to_json(self) -> dict[str, Any]:
         applied = {usage_file: booking.to_json() for usage_file, booking in self.applied.items()}
-        return {**vars(self), "entry": self.entry.to_json(), "price": self.price.to_json(), "applied": applied}
+        data = {**vars(self), "entry": self.entry.to_json(), "price": self.price.to_json(), "applied": applied}
+        return {name: value for name, value in data.items() if value is not None}
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Posting:
@@ -113,6 +136,7 @@ class Posting:
             applied={usage_file: Booking.from_json(booking) for usage_file, booking in data["applied"].items()},
             user=data.get("user", ""),
             closed=data.get("closed", False),
+            carry=Carry.from_json(data["carry"]) if data.get("carry") else None,
         )
 
 

@@ -9,9 +9,11 @@ from .._model.declared import Declared
 from .._model.errors import Problem, listed
 from .._model.notices import Notice, names_of
 from .._model.objects import Key, State
+from .._model.renaming import renamed
 from .._model.tree import ancestors
 from .._model.tres import amounts, canonical
 from .entries import LIMIT
+from .journal import Journal
 from .plan import Item
 from .statuses import CLOSED, REVERSING
 
@@ -25,19 +27,27 @@ def with_limits(declared: Declared, items: Iterable[Item], live: State) -> Decla
     for item in items:
         if item.method != LIMIT or item.status == REVERSING:
             continue
-        ((key, seconds),) = item.posting.price.lines.items()
+        # Any further line is for the QOS of an allocation.
+        (key, seconds), *allocations = item.posting.price.lines.items()
         # A job counted against every limit above it. An entry without a job is for the one that it names.
         holders = [key, *ancestors(live, key)] if item.posting.run else [key]
+        holders = [*(renamed(holder, declared.new_names) for holder in holders), *(qos for qos, __ in allocations)]
         limits = [(holder, tres) for holder in holders for tres in _base(declared, holder) if tres in seconds]
         for holder, tres in limits:
             added_minutes[holder][tres] -= seconds[tres] / 60
-        if item.status == CLOSED:
+        if item.status == CLOSED or allocations:
             continue
         if item.posting.run and not limits:
             problems.append(_no_base(item, "one of the job's TRES", f"{key} or an account above it"))
         if not item.posting.run and len(limits) < len(seconds):
             problems.append(_no_base(item, listed(seconds), str(key)))
     return _with_minutes(declared.with_findings(problems), added_minutes)
+
+
+def with_applied_limits(declared: Declared, journal: Journal, owner: str, live: State) -> Declared:
+    """As the journal has them, for a run that leaves the ledger's entries as they are."""
+    postings = journal.postings_of(owner).items()
+    return with_limits(declared, [Item(name, CLOSED, posting) for name, posting in postings if posting.applied], live)
 
 
 def _with_minutes(declared: Declared, added_minutes: Mapping[Key, Mapping[str, float]]) -> Declared:

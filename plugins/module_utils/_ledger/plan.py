@@ -11,6 +11,8 @@ from typing import NamedTuple
 
 from .._model.dates import stamp
 from .._model.errors import BadValue, Path, Problem, listed
+from .._model.objects import Key
+from .._model.renaming import NewNames, renamed
 from .entries import LIMIT, USAGE, Entry, Ledger
 from .job_choice import not_theirs
 from .journal import Booking, Journal, Posting
@@ -55,7 +57,9 @@ class LedgerPlan:
     @property
     def digest(self) -> str:
         """For the plan id. It leaves out the amounts, which decay. Empty if usage does not change."""
-        rows = [[item.status, item.posting.entry.to_json(), item.posting.run] for item in self.open(USAGE)]
+        # When a rename carries usage depends on the queue. The policy's part covers the rename.
+        entries = [item for item in self.open(USAGE) if not item.posting.carry]
+        rows = [[item.status, item.posting.entry.to_json(), item.posting.run] for item in entries]
         if not rows:
             return ""
         text = "".join(sorted(json.dumps(row, sort_keys=True) for row in rows))
@@ -81,7 +85,7 @@ class LedgerPlan:
     def _with_prices(self, journal: Journal, method: str) -> Journal:
         """With the postings of one method's entries, and without those that were only priced and are gone."""
         stored = journal.postings_of(self.owner)
-        kept = {name: posting for name, posting in stored.items() if posting.applied or posting.entry.method != method}
+        kept = {name: one for name, one in stored.items() if one.applied or one.carry or one.entry.method != method}
         planned = {item.id: item.posting for item in self.items if item.method == method}
         return journal.with_postings(self.owner, {**kept, **planned})
 
@@ -99,7 +103,7 @@ def plan_ledger(
     ledger: Ledger, journal: Journal, owner: str, pricer: Pricer | None, methods: Collection[str]
 ) -> LedgerPlan:
     """For the entries of these methods. `pricer` may be None if no entry needs a price."""
-    postings = journal.postings_of(owner)
+    postings = {name: posting for name, posting in journal.postings_of(owner).items() if not posting.carry}
     applied = {name: one for name, one in postings.items() if one.applied and one.entry.method in methods}
     items, problems = [], list(ledger.problems)
     for name, entry in ledger.entries.items():
@@ -110,7 +114,7 @@ def plan_ledger(
             if pricer and needs_price(entry, posting):
                 posting = pricer.posting(entry)
             if posting is not None:
-                items.append(Item(name, _status(entry, posting), posting, entry.path))
+                items.append(Item(name, _status(entry, posting, ledger.new_names), posting, entry.path))
         except BadValue as error:
             problems.append(Problem(entry.path, f"{name}: {error}"))
     for name, posting in applied.items():
@@ -120,8 +124,9 @@ def plan_ledger(
     return LedgerPlan(journal, owner, tuple(items), tuple(problems))
 
 
-def _status(entry: Entry, posting: Posting) -> str:
-    edited = _edited_fields(entry, posting)
+def _status(entry: Entry, posting: Posting, names: NewNames) -> str:
+    whose = posting.whose, renamed(posting.whose, names)
+    edited = _edited_fields(entry, posting, whose)
     if edited:
         when = stamp(min(booking.at for booking in posting.applied.values()))
         what = listed(dict.fromkeys(_FIELD_WORDS.get(name, name) for name in edited))
@@ -129,18 +134,18 @@ def _status(entry: Entry, posting: Posting) -> str:
             f"this entry was applied on {when}, and has since been edited ({what}). Undo the edit. To correct the "
             "entry, give it a new id: the old one is then reversed."
         )
-    if entry.user and not posting.applied and entry.user != posting.whose.user:
+    if entry.user and not posting.applied and entry.user not in (key.user for key in whose):
         raise BadValue(not_theirs(entry, posting.whose.user))
     if not posting.is_complete:
         return PENDING
     return LOST if posting.is_lost else APPLIED
 
 
-def _edited_fields(entry: Entry, posting: Posting) -> list[str]:
+def _edited_fields(entry: Entry, posting: Posting, whose: Collection[Key]) -> list[str]:
     old, new = posting.entry.to_json(), entry.to_json()
     edited = {name for name in {*old, *new} if old.get(name) != new.get(name)}
-    if posting.entry.target and entry.target == posting.whose:
-        edited.discard("target")  # the user's name of today is no edit
+    if posting.entry.target and entry.target in whose:
+        edited.discard("target")  # the name of today is no edit
     return sorted(edited)
 
 

@@ -7,25 +7,27 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from .._model.declared import Declared
 from .._model.errors import Problem, suggestion
 from .._model.findings import Refusal
 from .._model.notices import Notice
-from .._model.objects import QOS, State
+from .._model.objects import QOS, Key, State
+from .._model.renaming import renamed
 from .._model.settings import Settings
 from .._model.view import SHARES, View
 from .._plan.guards import RESTART
 from .._plan.restarts import restart_warnings
-from .audit import with_losses_marked, with_renames_followed
+from .audit import renamed_accounts, with_losses_marked, with_renames_followed
+from .carries import open_carries, with_carries, with_carries_followed, with_gone_successors_replaced
 from .entries import LIMIT, USAGE, Entry, Ledger, parse_ledger
 from .estimate import Estimate, estimate_usage
 from .journal import Journal, Posting
 from .known import what_is_unknown
 from .limits import with_limits
-from .plan import LedgerPlan, needs_price, plan_ledger
+from .plan import Item, LedgerPlan, needs_price, plan_ledger
 from .pricing import Pricer
 from .questions import JOB_RUNS, JOURNAL
 from .report import LedgerReport
@@ -50,10 +52,25 @@ class OpenLedger:
             if item.status != PENDING:
                 continue
             for key in item.posting.price.lines:
-                if key.kind != QOS and key not in objects:
+                if key.kind != QOS and key not in objects and not self._follows(item, key, objects):
                     names = [str(other) for other in objects if other.kind == key.kind]
                     hint = suggestion(str(key), names) or " Declare it, or remove the entry."
                     yield Problem(item.path, f"{item.id}: there is no {key} to hold this usage.{hint}")
+
+    def _follows(self, item: Item, key: Key, objects: State) -> bool:
+        """A job's entry is priced again once its association has the new name."""
+        return bool(item.posting.run) and renamed(key, self.declared.new_names) in objects
+
+    def with_carries(self, leaving: Mapping[Key, Key], objects: State, view: View, is_planned: bool) -> OpenLedger:
+        """With the usage that renames carry. It is journalled even where it `is_planned` by another task."""
+        plan = self.plan
+        journal = plan.journal
+        if leaving:
+            rules = usage_rules(view, self.parsed.resets)
+            journal = with_carries(journal, plan.owner, leaving, rules, view.ask(SHARES))
+        journal = with_gone_successors_replaced(journal, plan.owner, objects, self.declared.new_names)
+        carries = tuple(open_carries(journal, plan.owner)) if is_planned else ()
+        return replace(self, plan=replace(plan, journal=journal, items=(*carries, *plan.items)))
 
 
 @dataclass(frozen=True)
@@ -80,14 +97,17 @@ def open_ledger(
 ) -> OpenLedger:
     """`given` has the ledger's sections of the inventory. Only the entries with one of the `methods` are planned."""
     stored = view.ask(JOURNAL)
-    ledger = parse_ledger(given, view.facts.keep_user_case, view.now)
+    ledger = replace(parse_ledger(given, view.facts.keep_user_case, view.now), new_names=declared.new_names)
 
     journal = with_renames_followed(stored, view, declared.present)
-    if USAGE in methods and journal.moves() and view.facts.counts_usage and not what_is_unknown(view.facts):
+    journal = with_carries_followed(journal, settings.owner, view.live)
+    is_under_way = any(posting.carry and not posting.is_complete for posting in journal.postings())
+    can_be_audited = view.facts.counts_usage and not what_is_unknown(view.facts) and not is_under_way
+    if USAGE in methods and journal.moves() and can_be_audited:
         journal = with_losses_marked(journal, view.ask(SHARES), usage_rules(view, ledger.resets))
     journal = journal.closed_before(settings.owner, ledger.closed_before)
 
-    pricer = _pricer(ledger, _unpriced(ledger, methods, journal.postings_of(settings.owner)), view)
+    pricer = _pricer(ledger, _unpriced(ledger, methods, journal.postings_of(settings.owner)), declared, view)
     plan = plan_ledger(ledger, journal, settings.owner, pricer, methods)
     declared = with_limits(declared.with_findings(plan.problems), plan.items, view.live.objects)
     return OpenLedger(declared, ledger, stored, plan)
@@ -98,12 +118,12 @@ def _unpriced(ledger: Ledger, methods: Collection[str], postings: Mapping[str, P
     return [entry for entry in planned if needs_price(entry, postings.get(entry.id))]
 
 
-def _pricer(ledger: Ledger, unpriced: Sequence[Entry], view: View) -> Pricer | None:
+def _pricer(ledger: Ledger, unpriced: Sequence[Entry], declared: Declared, view: View) -> Pricer | None:
     if not unpriced:
         return None
     jobs = tuple(sorted({entry.job for entry in unpriced if entry.job}))
     runs = view.ask(JOB_RUNS, jobs) if jobs else ()
-    return Pricer(usage_rules(view, ledger.resets), runs)
+    return Pricer(usage_rules(view, ledger.resets), runs, declared.budgets, renamed_accounts(view.record))
 
 
 def preview_ledger(ledger: OpenLedger, view: View, settings: Settings) -> LedgerPreview:
@@ -191,8 +211,10 @@ def _refusals(plan: LedgerPlan, report: LedgerReport, view: View, settings: Sett
             "method limit. `--tags policy` applies the policy alone.",
         )
     if report.restarts and not settings.allow_restart:
+        is_for_rename = any(item.posting.carry for item in plan.open(USAGE))
+        instead = f"do without {settings.prefix}keep_usage" if is_for_rename else "use method limit"
         yield Refusal(
             RESTART,
             "The ledger changes usage, for which slurmctld must be stopped and started. "
-            f"Set {settings.prefix}allow_restart to true, or use method limit.",
+            f"Set {settings.prefix}allow_restart to true, or {instead}.",
         )

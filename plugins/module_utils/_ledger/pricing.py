@@ -12,7 +12,9 @@ from .._model.cluster import RAW, WALL
 from .._model.dates import stamp
 from .._model.errors import BadValue
 from .._model.generated import shared_name
+from .._model.names import lower
 from .._model.objects import ACCOUNT, ASSOCIATION, PARTITION, QOS, Key
+from .._model.renaming import NewNames, renamed
 from .._model.tres import amount, tres_suggestion
 from .._model.values import clock
 from .decay import Counted
@@ -48,25 +50,34 @@ def billing(tres: Mapping[str, int], weights: str, flags: Collection[str]) -> fl
 
 
 class Pricer:
-    def __init__(self, rules: UsageRules, runs: Iterable[JobRun]) -> None:
-        self._rules = rules
+    def __init__(self, rules: UsageRules, runs: Iterable[JobRun], budgets: Mapping[Key, Key], names: NewNames) -> None:
+        """`budgets` is as Declared has it. `names` has the accounts that were renamed."""
+        self._rules, self._budgets, self._names = rules, budgets, names
         self._associations = {number: key for key, number in rules.live.ids.items()}
         self._runs = runs_by_job(runs)
 
     def posting(self, entry: Entry) -> Posting:
         """Raises BadValue if the entry cannot be priced."""
         if entry.target:
-            return _price_amounts(entry, entry.target, self._rules)
+            return _price_amounts(entry, entry.target, self._budgets.get(Key(ACCOUNT, entry.target.name)), self._rules)
         unknown = what_is_unknown(self._rules.facts)
         if unknown:
             raise BadValue(f"job {entry.job} cannot be priced: {unknown}. Upgrade the collection.")
         run = run_meant_by(entry, self._runs.get(entry.job, []))
-        # Slurm has moved the usage of an association that is gone to its account.
-        holder = self._associations.get(run.association, Key(ACCOUNT, run.account))
-        return _JobPrice(entry, run, holder, self._rules).posting()
+        holder = self._associations.get(run.association) or self._heir_of(run)
+        return _JobPrice(entry, run, holder, self._rules, Key(QOS, run.qos) in self._budgets).posting()
+
+    def _heir_of(self, run: JobRun) -> Key:
+        """Slurm has moved the usage of an association that is gone to its account. A rename may have moved it on."""
+        account = renamed(Key(ACCOUNT, run.account), self._names)
+        if account.name == run.account:
+            return account
+        successors = (Key(ASSOCIATION, account.name, run.user, partition) for partition in (lower(run.partition), ""))
+        return next((key for key in successors if key in self._rules.live.objects), account)
 
 
-def _price_amounts(entry: Entry, target: Key, rules: UsageRules) -> Posting:
+def _price_amounts(entry: Entry, target: Key, allocation: Key | None, rules: UsageRules) -> Posting:
+    """`allocation` is the QOS of the one that is in force for the target."""
     untracked = entry.tres_minutes.keys() - rules.facts.tres
     if untracked:
         name = min(untracked)
@@ -79,8 +90,12 @@ def _price_amounts(entry: Entry, target: Key, rules: UsageRules) -> Posting:
         if minutes:
             amounts[name] = entry.sign * 60.0 * minutes
         arithmetic.append(f"{minutes} minutes of {name}, which do not move fairshare")
+    lines = {target: amounts}
+    if allocation and entry.tres_minutes:
+        lines[allocation] = {name: amount for name, amount in amounts.items() if name != RAW}
+        arithmetic[-1] += f", and count in allocation {allocation.name}"
     # These amounts do not decay until they are applied.
-    price = rules.booking({target: amounts})._replace(as_of=0)
+    price = rules.booking(lines)._replace(as_of=0)
     return Posting(entry.as_journalled(), price, tuple(arithmetic))
 
 
@@ -92,6 +107,7 @@ class _JobPrice:
     run: JobRun
     holder: Key  # the job's association, or its account if the association is gone
     rules: UsageRules
+    is_of_allocation: bool
 
     def posting(self) -> Posting:
         objects = self.rules.live.objects
@@ -114,7 +130,7 @@ class _JobPrice:
     @property
     def _charged(self) -> list[Key]:
         if self.entry.method == LIMIT:
-            return [self.holder]
+            return [self.holder, self._qos] if self.is_of_allocation else [self.holder]
         partition = self.rules.live.running.get(Key(PARTITION, self.run.partition), {})
         if partition.get("qos", self.run.qos) == self.run.qos:
             return [self.holder, self._qos]

@@ -59,7 +59,7 @@ def _described(item: Item) -> dict[str, Any]:
         "id": item.id,
         "status": item.status,
         "method": item.method,
-        "kind": "refund" if entry.is_refund else "charge",
+        "kind": item.posting.kind,
         "for": f"job {entry.job}" if entry.job else str(whose),
         "user": whose.user,
         "account": whose.name,

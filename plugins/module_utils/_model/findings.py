@@ -10,6 +10,7 @@ from .cluster import Job
 from .errors import counted, listed
 
 STRANDED, MAY_BE_KILLED = "stranded_jobs", "jobs_may_be_killed"
+RETIREMENT_BLOCKED, JOBS_MOVED = "retirement_blocked", "jobs_moved"
 
 
 class Refusal(NamedTuple):

@@ -10,8 +10,12 @@ from .serial import serializable
 # The kinds that code outside their own files names.
 QOS, ACCOUNT, ASSOCIATION, USER, PARTITION = "qos", "account", "association", "user", "partition"
 RESERVATION = "reservation"
-# What features add. Users declare none of these, and their values are plain text.
-GENERATED_PARTITION, CONF_LINE, FILE = GENERATED_KINDS = ("generated_partition", "conf_line", "file")
+# What features add.
+GENERATED_PARTITION, CONF_LINE, FILE = "generated_partition", "conf_line", "file"
+# Dated entries. A plan lists a change to one, since a later run carries that out without a review.
+TEMPORARY, ALLOCATION = DATED_KINDS = ("temporary_entry", "allocation")
+# Slurm holds none of these as an object, and their values are plain text.
+GENERATED_KINDS = (GENERATED_PARTITION, CONF_LINE, FILE, *DATED_KINDS)
 
 
 @serializable
@@ -48,6 +52,8 @@ class Key(NamedTuple):
 # Field name: canonical value. In a State, fields with the empty value are left out.
 Values = Mapping[str, str]
 State = Mapping[Key, Values]
+
+NAME = "name"  # no field, but the change that renames a user has it like one
 
 ROOT = Key(ACCOUNT, "root")
 NORMAL = Key(QOS, "normal")

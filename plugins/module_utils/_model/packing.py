@@ -20,4 +20,8 @@ def packed_text(dumped: str) -> str:
 
 
 def unpacked(word: str, expected: type[_Value]) -> _Value:
-    return serial.loads(zlib.decompress(base64.b64decode(word)).decode(), expected)
+    return serial.loads(unpacked_text(word), expected)
+
+
+def unpacked_text(word: str) -> str:
+    return zlib.decompress(base64.b64decode(word)).decode()

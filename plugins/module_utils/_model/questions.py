@@ -27,7 +27,9 @@ Known = Mapping[tuple[Hashable, ...], Any]
 class Answers:
     """An answer is read when it is first needed, and never changes afterwards. Saved answers have no readers."""
 
-    def __init__(self, readers: Readers | None = None, known: Known | None = None) -> None:
+    def __init__(self, readers: Readers | None = None, known: Known | None = None, rest: Answers | None = None) -> None:
+        """`rest` answers the questions that have no reader here."""
+        self._rest = rest
         self._readers = readers or {}
         self._known = dict(known or {})
 
@@ -35,6 +37,8 @@ class Answers:
         key = (question.name, *arguments)
         if key not in self._known:
             if question not in self._readers:
+                if self._rest:
+                    return self._rest.ask(question, *arguments)
                 what = " ".join(map(str, key))
                 raise PolicyError(f"This plan needs a part that the saved view lacks: {what}. Capture it anew.")
             self._known[key] = self._readers[question](*arguments)

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+from .applied import Applied, Renamed, Used
 from .objects import ACCOUNT, ASSOCIATION, PARTITION, QOS, USER, Key, State, Values
 from .serial import serializable
 
@@ -76,6 +77,9 @@ class Record:
     features: FeatureRecord = field(default_factory=FeatureRecord)
     intent_owner: str = ""
     intents: Mapping[Key, Intent] = field(default_factory=dict)
+    applied: Mapping[str, Applied] = field(default_factory=dict)  # by owner, for those whose inventories have dates
+    renames: tuple[Renamed, ...] = ()
+    used: Mapping[str, Used] = field(default_factory=dict)  # by the name of an allocation
 
     def with_entries(self, owner: str, entries: Entries) -> Record:
         owners = {**self.owners, owner: entries}
@@ -106,13 +110,18 @@ class Record:
             yield from ((key, entry) for entry in (intent.if_present, intent.if_absent) if entry)
 
     def _fits_format_1(self) -> bool:
-        return all(
+        return not (self.applied or self.renames or self.used) and all(
             key.kind in _KINDS_OF_FORMAT_1
             and (key.kind != PARTITION or all(name in _PARTITION_FIELDS_OF_FORMAT_1 for name in entry.claims))
             for key, entry in self.all_entries()
         )
 
     def to_json(self) -> dict[str, Any]:
+        of_time = {
+            "applied": {owner: applied.to_json() for owner, applied in self.applied.items()},
+            "renames": self.renames,
+            "used": self.used,
+        }
         return {
             "format": 1 if self._fits_format_1() else FORMAT,
             "cluster": self.cluster,
@@ -133,6 +142,7 @@ class Record:
                 }
                 for key, intent in sorted(self.intents.items())
             ],
+            **{name: part for name, part in of_time.items() if part},
         }
 
     @classmethod
@@ -156,6 +166,9 @@ class Record:
                 )
                 for row in data["intents"]
             },
+            applied={owner: Applied.from_json(row) for owner, row in data.get("applied", {}).items()},
+            renames=tuple(Renamed(*row) for row in data.get("renames", ())),
+            used={name: Used(*map(dict, row)) for name, row in data.get("used", {}).items()},
         )
 
 

@@ -14,6 +14,7 @@ def _about(schema: dict[str, Any], doc: str) -> dict[str, Any]:
     return {"schema": schema, "doc": doc}
 
 
+REFUSE, RETIRE = "refuse", "retire"
 _STRINGS = {"type": "array", "items": {"type": "string"}}
 _TEXT = {"type": "string", "minLength": 1}
 _FLAG = {"type": "boolean"}
@@ -65,6 +66,29 @@ class Settings:
     )
     plan_id: str | None = field(
         default=None, metadata=_about(_TEXT, "Apply only if the plan has this id. Lifts the limit on removals.")
+    )
+    when_busy: str = field(
+        default=REFUSE,
+        metadata=_about(
+            {"type": "string", "enum": [REFUSE, RETIRE]},
+            "What to do with a user, account or QOS that is to go but has jobs. `refuse` stops the run. `retire` "
+            "closes it to new jobs, and a later run removes it.",
+        ),
+    )
+    due_only: bool = field(
+        default=False,
+        metadata=_about(
+            _FLAG,
+            "Apply only what dates and ended jobs have made due in the inventory that was last applied. Fail "
+            "afterwards if more differs.",
+        ),
+    )
+    as_of: str | None = field(
+        default=None, metadata=_about(_TEXT, "Preview as if it were this date or time. An apply refuses it.")
+    )
+    keep_usage: bool = field(
+        default=False,
+        metadata=_about(_FLAG, "Carry fairshare usage through the rename of an account. That needs allow_restart."),
     )
     allow_qos_in_use: list[str] = field(
         default_factory=list,

@@ -40,6 +40,7 @@ class ValueType:
     json_types: tuple[str, ...] = ("integer", "string")
     blank = UNSET  # what the diff shows for the empty value
     clear = "-1"  # what sacctmgr takes to empty the field
+    is_date = False  # so that YAML's own dates are welcome
     _strips = True  # whether white space around a declared value is dropped
 
     def parse(self, value: object) -> str:

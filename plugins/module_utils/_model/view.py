@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from . import serial
 from .cluster import ConfFiles, Facts, Fairshare, Job, Live, Node, Placed, Reservation, Shown
@@ -11,7 +11,7 @@ from .errors import PolicyError
 from .host import Host
 from .notation import hosts
 from .objects import Key
-from .questions import Answer, Answers, Question
+from .questions import Answer, Answers, Question, Readers
 from .record import Record
 
 FORMAT = 1
@@ -37,6 +37,8 @@ FAIRSHARE: Question[Mapping[Key, Fairshare]] = Question("fairshare")
 QOS_USAGE: Question[Mapping[Key, int]] = Question("raw usage of QOS")
 # The minutes that budgets have counted: of each TRES, and of WALL. It has the QOS, accounts and associations with any.
 SPENT: Question[Mapping[Key, Mapping[str, int]]] = Question("spent minutes")
+QOS_SPENT: Question[Mapping[Key, Mapping[str, int]]] = Question("spent minutes of QOS")  # that part of it, read faster
+DELETED_USERS: Question[frozenset[str]] = Question("deleted users")  # whose names slurmdbd keeps, for their past jobs
 HAS_LOGIN: Question[bool] = Question("login")  # of a user's name
 UNLOADED_USERS: Question[frozenset[str]] = Question("users whose login slurmctld has not loaded")
 GROUP_MEMBERS: Question[Sequence[str] | None] = Question("group")  # of a Unix group's name; None if it is unknown
@@ -57,6 +59,10 @@ class View:
 
     def ask(self, question: Question[Answer], *arguments: Hashable) -> Answer:
         return self.answers.ask(question, *arguments)
+
+    def answering(self, readers: Readers) -> View:
+        """The same view, with other answers to these questions."""
+        return replace(self, answers=Answers(readers, rest=self.answers))
 
     @property
     def live(self) -> Live:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from .._kinds.registry import shown
@@ -12,6 +12,7 @@ from .._model.generated import is_generated_qos
 from .._model.objects import GENERATED_KINDS, PARKING, QOS, USER, Key, Values, differing
 
 CREATE, MODIFY, REMOVE, RELEASE = "create", "modify", "remove", "release"
+WHOLE_OBJECT: tuple[str, ...] = ("*",)  # in place of the names of fields
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Change:
     after: Values
     notes: tuple[str, ...] = ()
     hand_edits: tuple[str, ...] = ()  # the fields that somebody else changed, or "*" for the whole object
+    due: tuple[str, ...] = ()  # likewise, those that dates or ended jobs have made due in an inventory that is applied
 
     @property
     def writes(self) -> bool:
@@ -32,6 +34,16 @@ class Change:
         """Whether it counts towards max_removals. A user only follows their associations."""
         derived = self.key.name == PARKING.name or (self.key.kind == USER and self.action == REMOVE)
         return self.action in (REMOVE, RELEASE) and not derived and not self.is_generated
+
+    def without_due(self) -> Change | None:
+        """The part that nobody has reviewed yet."""
+        if not self.due:
+            return self
+        names = [name for name in self.after if name not in self.due]
+        if self.due == WHOLE_OBJECT or not (names or self.action == RELEASE):
+            return None
+        before, after = ({name: values[name] for name in names} for values in (self.before, self.after))
+        return replace(self, before=before, after=after, due=())
 
     @property
     def is_generated(self) -> bool:
@@ -56,6 +68,7 @@ class Change:
             "after": shown(self.key.kind, self.after),
             "notes": list(self.notes),
             "hand_edits": list(self.hand_edits),
+            **({"due": list(self.due)} if self.due else {}),
         }
 
     def to_diff(self) -> dict[str, Any]:

@@ -11,12 +11,10 @@ from .._kinds.registry import KINDS, in_list_order, is_in_conf, references
 from .._model.cluster import Live
 from .._model.objects import PARTITION, Key, Values, differing
 from .._model.record import ABSENT, PRESENT, Entry
-from .change import CREATE, MODIFY, RELEASE, REMOVE, Change
+from .change import CREATE, MODIFY, RELEASE, REMOVE, WHOLE_OBJECT, Change
 from .existence import UNDECLARED
 from .ownership import NO_ENTRY, Ownership
 from .target import Target
-
-_WHOLE_OBJECT = ("*",)
 
 
 def changes_of(live: Live, target: Target, ownership: Ownership, applied_exclusive: bool) -> list[Change]:
@@ -25,12 +23,12 @@ def changes_of(live: Live, target: Target, ownership: Ownership, applied_exclusi
     for key in {**live.objects, **target.objects}:
         entry = ownership.mine.get(key, NO_ENTRY)
         if key not in live.objects:
-            hand_edits = _WHOLE_OBJECT if entry.named == PRESENT else ()
+            hand_edits = WHOLE_OBJECT if entry.named == PRESENT else ()
             changes.append(Change(key, CREATE, {}, target.objects[key], tuple(target.notes.get(key, ())), hand_edits))
         elif key not in target.objects:
             reason = target.removed[key]
             by_hand = entry.named == ABSENT or (reason == UNDECLARED and applied_exclusive and not entry.named)
-            changes.append(Change(key, REMOVE, live.objects[key], {}, (reason,), _WHOLE_OBJECT if by_hand else ()))
+            changes.append(Change(key, REMOVE, live.objects[key], {}, (reason,), WHOLE_OBJECT if by_hand else ()))
         elif change := _change_of_staying(key, live, target, ownership, applied_exclusive):
             changes.append(change)
     return sorted(changes, key=lambda change: in_list_order(change.key))
@@ -93,14 +91,15 @@ def still_loaded(live: Live, target: Target, concerned: Collection[Key]) -> list
 
 def _lasting(change: Change) -> Values:
     fields = KINDS[change.key.kind].fields
-    return {name: value for name, value in change.before.items() if not fields[name].moves}
+    return {name: value for name, value in change.before.items() if name not in fields or not fields[name].moves}
 
 
-def digest(cluster: str, changes: Sequence[Change], features: object) -> str:
+def digest(cluster: str, changes: Sequence[Change], features: object, dated: str = "") -> str:
     """For the plan id. It covers the intended changes alone, and is empty if there are none.
 
     How much of a feature can go depends on the queue. So `features`, the state that they are heading for, stands in.
+    Likewise, `dated` stands for the changes that depend on the day.
     """
     own = [[change.key, change.action, _lasting(change), change.after] for change in changes if not change.is_generated]
-    content = [cluster, *own, *([] if features is None else [features])]
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16] if changes else ""
+    content = [cluster, *own, *([] if features is None else [features]), *filter(None, [dated])]
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16] if changes or dated else ""

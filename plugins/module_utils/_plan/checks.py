@@ -5,7 +5,6 @@ Here are the checks that hold for every kind of object. Each kind's file has its
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from functools import cache
 
@@ -23,20 +22,18 @@ from .._model.values import items
 from .._model.vocabulary import Vocabulary
 from .existence import DECLARED_ABSENT, DROPPED, UNDECLARED
 from .newer import unknown_to_anyone
-from .target import Target
 
 _Removed = Mapping[Key, str]  # with the reason
 _WITH_LOOSE_FIELDS = {kind for kind, fields in FIELDS.items() if any(field.loose for field in fields.values())}
 
 
-def problems_of(declared: Declared, live: Live, target: Target, facts: Facts) -> list[Problem]:
-    proposal = Proposal(declared, live, target.objects, facts)
+def problems_of(proposal: Proposal, removed: _Removed) -> list[Problem]:
     values = list(_unsupported(proposal))
-    structure = [*_missing(proposal, target.removed), *_still_needed(proposal, target.removed)]
+    structure = [*_missing(proposal, removed), *_still_needed(proposal, removed)]
     for kind in KINDS.values():
         values += kind.checks.values(proposal)
         structure += kind.checks.structure(proposal)
-        structure += kind.checks.cycles(declared, target.objects, live.objects)
+        structure += kind.checks.cycles(proposal.declared, proposal.objects, proposal.live.objects)
     if structure:
         return values + structure
     for kind in KINDS.values():
@@ -126,14 +123,17 @@ def _why_missing(proposal: Proposal, key: Key, removal_reason: str | None) -> st
     return f"{key} does not exist.{suggestion(key.name, proposal.names_of(key.kind)) or todo}"
 
 
+def dependants_of(proposal: Proposal, removed: _Removed) -> dict[Key, list[str]]:
+    """For each object that would be removed: what depends on it without being declared so."""
+    dependants: dict[Key, list[str]] = {}
+    if removed:
+        for needed, dependant in (*_needs_of_objects(proposal, removed), *_needs_from_outside(proposal.live, removed)):
+            dependants.setdefault(needed, []).append(dependant)
+    return dependants
+
+
 def _still_needed(proposal: Proposal, removed: _Removed) -> Iterator[Problem]:
-    """Objects that would be removed, although something undeclared depends on them."""
-    if not removed:
-        return
-    dependants: defaultdict[Key, list[str]] = defaultdict(list)
-    for needed, dependant in (*_needs_of_objects(proposal, removed), *_needs_from_outside(proposal.live, removed)):
-        dependants[needed].append(dependant)
-    for key, names in sorted(dependants.items()):
+    for key, names in sorted(dependants_of(proposal, removed).items()):
         reason = removed.get(key, DECLARED_ABSENT)
         todo = "declare it again" if reason in (DROPPED, UNDECLARED) else "keep it"
         message = (

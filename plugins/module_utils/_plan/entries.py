@@ -27,7 +27,9 @@ def _of_staying(draft: Draft, key: Key) -> Entry:
     ownership, live = draft.ownership, draft.ownership.live
     claims = {name: Claim(draft.found[key].get(name, ""), value) for name, value in draft.managed[key].items()}
     preferences = draft.preferences.get(key, {})
-    if key not in ownership.declared.present:
+    if ownership.only_keeps(key):
+        return replace(ownership.entry(key), claims=claims, preferences=preferences, removed=None, references=())
+    if not ownership.names(key):
         return Entry(claims=claims, preferences=preferences) if claims or preferences else NO_ENTRY
     old, adopt = ownership.entry(key), ownership.remit.settings.adopt
     if key in live.objects:
@@ -56,7 +58,7 @@ def _of_gone(draft: Draft, key: Key) -> Entry:
     if key in draft.removed and not is_parking(key):
         entry = Entry(
             named=named,
-            created=old.created,
+            created=old.created or key in ownership.declared.ended,
             adopted=draft.removed[key] == DROPPED and not old.created,
             removed=draft.found[key],
             references=tuple(dict.fromkeys([*old.references, *draft.pruned.get(key, ())])),

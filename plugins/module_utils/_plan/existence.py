@@ -67,8 +67,6 @@ def _reason_to_remove(key: Key, ownership: Ownership) -> str:
     if declared.is_absent(key):
         only_taken_along = declared.absent.isdisjoint((key, key._replace(partition=EVERY_PARTITION)))
         return "" if only_taken_along and key in ownership.ignored else DECLARED_ABSENT
-    entry = ownership.entry(key)
-    counts_as_created = entry.created or (entry.adopted and ownership.remit.settings.adopt)
-    if entry.named == PRESENT and counts_as_created:
+    if ownership.is_own(key):
         return DROPPED
     return UNDECLARED if ownership.sweeps(key) else ""

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from .._kinds.registry import references
@@ -11,13 +11,14 @@ from .._model.cluster import Job, Live, Reservation
 from .._model.errors import counted, listed
 from .._model.findings import Refusal
 from .._model.names import lower
-from .._model.objects import ACCOUNT, ASSOCIATION, QOS, USER, Key, State
+from .._model.objects import ACCOUNT, ASSOCIATION, QOS, RESERVATION, USER, Key, State
 from .._model.releases import QOS_WITH_JOBS_CANNOT_BE_DELETED, Version, release
 from .._model.settings import Settings
 from .._model.steps import Expected
+from .._model.values import items
 
 MAX_REMOVALS, PLAN_ID, JOBS, QOS_IN_USE = "max_removals", "plan_id", "jobs", "qos_in_use"
-INVENTORY, RESTART, RESERVATION = "inventory", "restart", "reservation"
+INVENTORY, RESTART = "inventory", "restart"
 _MOST_JOB_IDS = 50
 
 
@@ -63,47 +64,73 @@ def inventory_refusals(unparsed: Sequence[str]) -> Iterator[Refusal]:
         )
 
 
+def jobs_in_the_way(
+    removed: Collection[Key], live: Live, jobs: Sequence[Job], settings: Settings, version: Version
+) -> dict[Key, list[Job]]:
+    """By what they keep from being removed. An account stands for its associations."""
+    by_id = {number: key for key, number in live.ids.items() if key in removed}
+    can_override = not QOS_WITH_JOBS_CANNOT_BE_DELETED.holds_on(version)
+    allowed = {lower(name) for name in settings.allow_qos_in_use} if can_override else set()
+    found: dict[Key, list[Job]] = {}
+    for job in jobs:
+        account = Key(ACCOUNT, job.account)
+        if account in removed or job.association in by_id:
+            found.setdefault(account if account in removed else by_id[job.association], []).append(job)
+        for name in job.qos:
+            if Key(QOS, name) in removed and name not in allowed:
+                found.setdefault(Key(QOS, name), []).append(job)
+    return found
+
+
 def job_refusals(
     removed: Collection[Key], live: Live, jobs: Sequence[Job], settings: Settings, version: Version
 ) -> Iterator[Refusal]:
     prefix = settings.prefix
-    by_id = {number: key for key, number in live.ids.items() if key in removed}
-    can_override = not QOS_WITH_JOBS_CANNOT_BE_DELETED.holds_on(version)
-    allowed = {lower(name) for name in settings.allow_qos_in_use} if can_override else set()
-    users: defaultdict[Key, list[str]] = defaultdict(list)
-    for job in jobs:
-        account = Key(ACCOUNT, job.account)
-        if account in removed or job.association in by_id:
-            users[account if account in removed else by_id[job.association]].append(job.id)
-        for name in job.qos:
-            if Key(QOS, name) in removed and name not in allowed:
-                users[Key(QOS, name)].append(job.id)
-    for key, ids in sorted(users.items()):
+    retire = f"To close it now and have a later run remove it, set {prefix}when_busy: retire."
+    for key, theirs in sorted(jobs_in_the_way(removed, live, jobs, settings, version).items()):
+        ids = [job.id for job in theirs]
         has = f"{key} would be removed, but it has {counted(len(ids), 'job')}: {listed(ids, _MOST_JOB_IDS)}."
-        if key.kind == QOS and not can_override:
+        if key.kind == QOS and QOS_WITH_JOBS_CANNOT_BE_DELETED.holds_on(version):
             why = f"Slurm {release(version)} does not allow that, so {prefix}allow_qos_in_use cannot help."
-            todo = (
-                "Wait for them to end, or cancel them. To stop new ones until then, set grp_submit_jobs: 0 on the QOS."
-            )
-            yield Refusal(QOS_IN_USE, f"{has} {why} {todo}")
+            yield Refusal(QOS_IN_USE, f"{has} {why} Wait for them to end, or cancel them. {retire}")
         elif key.kind == QOS:
             override = f"add {key.name} to {prefix}allow_qos_in_use; its pending jobs will then never start"
-            yield Refusal(QOS_IN_USE, f"{has} Wait for them to end, or {override}.")
+            yield Refusal(QOS_IN_USE, f"{has} Wait for them to end, or {override}. {retire}")
         else:
-            todo = "Wait for them to end, or cancel them. To stop new ones until then, set grp_submit_jobs: 0."
-            yield Refusal(JOBS, f"{has} Slurm does not allow that. {todo}")
+            yield Refusal(JOBS, f"{has} Slurm does not allow that. Wait for them to end, or cancel them. {retire}")
+
+
+def reservations_after(
+    objects: State, removed: Collection[Key], reservations: Mapping[str, Reservation]
+) -> dict[str, Reservation]:
+    """Once a plan is applied. It has those of them in `objects` or `removed` that it has read."""
+    found = {}
+    for name, reservation in reservations.items():
+        key = Key(RESERVATION, name)
+        if key in objects:
+            found[name] = replace(reservation, accounts=items(objects[key].get("accounts", "")))
+        elif key not in removed:
+            found[name] = reservation
+    return found
+
+
+def reservations_naming(
+    accounts: Collection[Key], reservations: Mapping[str, Reservation]
+) -> Iterator[tuple[str, list[Key]]]:
+    for name, reservation in reservations.items():
+        named = [Key(ACCOUNT, lower(member.removeprefix("-"))) for member in reservation.accounts]
+        if found := [key for key in named if key in accounts]:
+            yield name, found
 
 
 def reservation_refusals(removed: Collection[Key], reservations: Mapping[str, Reservation]) -> Iterator[Refusal]:
-    for name, reservation in reservations.items():
-        named = [Key(ACCOUNT, lower(member.removeprefix("-"))) for member in reservation.accounts]
-        if going := [key for key in named if key in removed]:
-            yield Refusal(
-                RESERVATION,
-                f"{listed(going)} would be removed, but reservation {name} names that, so Slurm would purge the "
-                f"reservation at its next reconfigure. Delete it, or change its Accounts with `scontrol update "
-                f"ReservationName={name}`.",
-            )
+    for name, going in reservations_naming(removed, reservations):
+        yield Refusal(
+            RESERVATION,
+            f"{listed(going)} would be removed, but reservation {name} names that, so Slurm would purge the "
+            f"reservation at its next reconfigure. Delete it, or change its Accounts with `scontrol update "
+            f"ReservationName={name}`.",
+        )
 
 
 def newcomers(state: State, expected: Expected) -> Iterator[str]:

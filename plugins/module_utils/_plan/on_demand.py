@@ -11,7 +11,7 @@ from .._kinds.live import merged
 from .._kinds.registry import KINDS, ON_DEMAND_KINDS
 from .._model.cluster import Live
 from .._model.declared import Declared
-from .._model.objects import Key, State, Values
+from .._model.objects import ACCOUNT, Key, State, Values
 from .._model.record import Record
 from .._model.settings import Settings
 from .._model.view import ON_DEMAND, POLICY, View
@@ -25,7 +25,10 @@ def view_for(view: View, declared: Declared, settings: Settings) -> View:
     """The view for planning what is declared."""
     is_swept = any(KINDS[kind].exclusive_word in settings.exclusive for kind in ON_DEMAND_KINDS)
     recorded = (key for key, entry in view.record.all_entries() if entry.named or entry.claims)
-    if is_swept or are_among(declared.paths) or are_among(recorded) or are_among(view.record.intents):
+    # Reservations name accounts, and follow their renames.
+    renames = [*declared.renamed_from, *(one.new_key for one in view.record.renames)]
+    is_renaming = any(key.kind == ACCOUNT for key in renames)
+    if is_swept or is_renaming or are_among([*declared.paths, *recorded, *view.record.intents]):
         return widened(view, declared.present)
     return view
 
@@ -52,10 +55,10 @@ def interpreted(live: Live, known: Mapping[Key, Sequence[Values]], now: int) -> 
     return live
 
 
-def resolved(declared: Declared, view: View, owner: str | None) -> Declared:
+def resolved(declared: Declared, view: View, owner: str | None, time: int) -> Declared:
     if view.widened is None:
         return declared
     mine = view.record.settled(view.live.objects).owners.get(owner or "", {})
     for kind in ON_DEMAND_KINDS.values():
-        declared = kind.resolve(declared, Moment(view.live, mine, view.facts, view.now))
+        declared = kind.resolve(declared, Moment(view.live, mine, view.facts, time))
     return declared

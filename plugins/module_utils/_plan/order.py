@@ -63,5 +63,7 @@ def ordered(live: Live, target: Target, facts: Facts, late: Collection[tuple[Key
 
 
 def _holding_back(late: Collection[tuple[Key, str]], goal: State, live: State) -> State:
-    held_back = {key: overlaid(goal[key], {name: live.get(key, {}).get(name, "")}) for key, name in late}
-    return {**goal, **held_back}
+    state = dict(goal)
+    for key, name in late:
+        state[key] = overlaid(state[key], {name: live.get(key, {}).get(name, "")})
+    return state

@@ -37,6 +37,24 @@ class Ownership:
         """This owner's entry, which is blank if there is none that counts."""
         return self.mine.get(key, NO_ENTRY) if self.records(key) else NO_ENTRY
 
+    def is_own(self, key: Key) -> bool:
+        """Whether it goes when the inventory no longer names it."""
+        entry = self.entry(key)
+        return entry.named == PRESENT and (entry.created or (entry.adopted and self.remit.settings.adopt))
+
+    def names(self, key: Key) -> bool:
+        return key in self.declared.present and key not in self.declared.borrowed
+
+    def only_keeps(self, key: Key) -> bool:
+        """Whether it would go if it were not borrowed. The record then goes on saying whose it is."""
+        declared = self.declared
+        if key not in declared.borrowed:
+            return False
+        if key.kind == USER:
+            return key.name not in self.declared_users
+        is_to_go = self.is_own(key) or declared.is_absent(key) or key in declared.ended or self.sweeps(key)
+        return is_to_go and key in self.live.objects
+
     def declares(self, key: Key, field: str) -> bool:
         return field in self.declared.present.get(key, {})
 
@@ -63,7 +81,7 @@ class Ownership:
             return False
         if key.kind == USER and key.name in self.declared_users:
             return True
-        return key in self.declared.present or key in BUILT_IN or key.kind == PARTITION
+        return self.names(key) or key in BUILT_IN or key.kind == PARTITION
 
     def holder(self, key: Key, field: str) -> str:
         """The other owner that holds a field, if there is one."""
@@ -113,7 +131,7 @@ def ownership_of(declared: Declared, live: Live, record: Record, remit: Remit) -
         ignored=left_alone,
         named_by_other=named_by_other,
         needed=_with_needs([*left_alone, *named_by_other], live.objects) if remit.settings.exclusive else set(),
-        declared_users={key.user for key in declared.present if key.kind == ASSOCIATION} | {"root"},
+        declared_users={key.user for key in declared.present.keys() - declared.borrowed if key.user} | {"root"},
     )
 
 

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
+from .._kinds.kind import Proposal
 from .._model.cluster import Facts, Live
 from .._model.declared import Declared
 from .._model.errors import InvalidPolicy
 from .._model.notices import Notice
+from .._model.objects import Key
 from .._model.record import Record
 from . import newer
 from .as_stored import declared_as_stored, record_as_stored
@@ -18,7 +20,7 @@ from .checks import problems_of
 from .held_back import flags_held_back
 from .intents import confirmed, intents_of
 from .order import Ordered, ordered
-from .ownership import ownership_of
+from .ownership import Ownership, ownership_of
 from .remit import Remit
 from .target import Target, target_of
 
@@ -37,25 +39,50 @@ class Plan:
         return any(change.writes for change in self.changes)
 
 
+@dataclass(frozen=True)
+class Aim:
+    """A target, before it is checked."""
+
+    ownership: Ownership
+    target: Target
+    record: Record  # settled
+    unfinished: Collection[Key]  # what a run that stopped was writing
+
+
 def make_plan(declared: Declared, live: Live, record: Record, facts: Facts, remit: Remit) -> Plan:
     """Raises InvalidPolicy with every problem that can be seen."""
-    unfinished = record.intents.keys()
-    record = record_as_stored(record.settled(live.objects), live, facts)
+    return plan_for(aim_of(declared, live, record, facts, remit), facts)
+
+
+def aim_of(declared: Declared, live: Live, record: Record, facts: Facts, remit: Remit) -> Aim:
+    settled = record_as_stored(record.settled(live.objects), live, facts)
     declared = _within(remit, declared_as_stored(declared, facts))
-    ownership = ownership_of(declared, live, record, remit)
-    target = target_of(declared, live, ownership)
+    ownership = ownership_of(declared, live, settled, remit)
+    return Aim(ownership, target_of(declared, live, ownership), settled, record.intents.keys())
+
+
+def changes_for(aim: Aim) -> list[Change]:
+    declared, live, remit = aim.ownership.declared, aim.ownership.live, aim.ownership.remit
+    applied_exclusive = aim.record.exclusive.get(remit.owner or "") == sorted(remit.settings.exclusive)
+    changes = changes_of(live, aim.target, aim.ownership, applied_exclusive)
+    return changes + still_loaded(live, aim.target, {*aim.unfinished, *declared.absent})
+
+
+def plan_for(aim: Aim, facts: Facts) -> Plan:
+    """Raises InvalidPolicy with every problem that can be seen."""
+    ownership, target, record = aim.ownership, aim.target, aim.record
+    declared, live, remit = ownership.declared, ownership.live, ownership.remit
     problems = [
         *declared.problems,
         *ownership.conflicts(),
-        *problems_of(declared, live, target, facts),
+        *problems_of(Proposal(declared, live, target.objects, facts), target.removed),
         *newer.unknown_to_cluster(declared, live, record, facts, remit.settings),
         *newer.unwritable(declared, live.objects, target.objects),
     ]
     if problems:
         raise InvalidPolicy(problems)
-    applied_exclusive = record.exclusive.get(remit.owner or "") == sorted(remit.settings.exclusive)
-    changes = changes_of(live, target, ownership, applied_exclusive)
-    changes += still_loaded(live, target, {*unfinished, *declared.absent})
+
+    changes = changes_for(aim)
     order = ordered(live, target, facts, [*remit.late, *flags_held_back(live.objects, target.objects)])
     during = after = record
     if remit.owner:

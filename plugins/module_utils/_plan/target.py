@@ -40,7 +40,8 @@ class Target:
 def target_of(declared: Declared, live: Live, ownership: Ownership) -> Target:
     draft = draft_of(ownership)
     objects = {key: overlaid(found, draft.managed[key]) for key, found in draft.found.items() if key in draft.staying}
-    released = {key for key in draft.staying if key not in declared.present and ownership.entry(key).named == PRESENT}
+    unnamed = (key for key in draft.staying if not ownership.names(key) and ownership.entry(key).named == PRESENT)
+    released = {key for key in unnamed if not ownership.only_keeps(key)}
     others = ownership.named_by_other
 
     # A row stays if another cluster uses it, or if slurmdbd had it before this cluster did.

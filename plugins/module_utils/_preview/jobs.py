@@ -9,16 +9,16 @@ from .._kinds.partition import QOS_RULES
 from .._limits.effective import Effective, as_running, members_by
 from .._limits.impact import impact_of, new_rights, usage_lost
 from .._limits.usage import with_associations
-from .._model.cluster import RAW, Job, Reservation
+from .._model.cluster import RAW, Job
 from .._model.findings import Impact, Refusal
 from .._model.generated import is_generated_qos, shared_name
-from .._model.objects import ACCOUNT, ASSOCIATION, PARTITION, QOS, RESERVATION, Key
+from .._model.objects import ACCOUNT, ASSOCIATION, PARTITION, QOS, Key
 from .._model.settings import Settings
-from .._model.values import items
 from .._model.view import CONF_FILES, JOBS, QOS_USAGE, RESERVATIONS, SHARES, SPENT, View
-from .._plan.guards import job_refusals, reservation_refusals
+from .._plan.guards import job_refusals, reservation_refusals, reservations_after
 from .._plan.plan import Plan
 from .._slurm.conf.parsed import Conf
+from .timing import Course
 
 
 def policies_around(plan: Plan, view: View, reloads: bool) -> tuple[Effective, Effective]:
@@ -35,30 +35,25 @@ def policies_around(plan: Plan, view: View, reloads: bool) -> tuple[Effective, E
 
 
 def effects_on_jobs(
-    plan: Plan, before: Effective, after: Effective, view: View, settings: Settings
+    course: Course, before: Effective, after: Effective, view: View, settings: Settings
 ) -> tuple[list[Impact], list[Refusal]]:
+    plan = course.plan
     if not plan.changes:
         return [], []
     conf = Conf.of(view.ask(CONF_FILES))
     jobs = [_as_submitted(job, conf) for job in view.ask(JOBS)]
+    jobs = [replace(job, qos=(course.moves[job.id],)) if job.id in course.moves else job for job in jobs]
     removed = plan.target.removed
-    usage = _raw_usage({key for key in removed if not is_generated_qos(key.name)}, view)
+    carried = {key.name for key in course.carried}  # the accounts whose usage moves
+    losing = {key for key in removed if not is_generated_qos(key.name) and (key.kind == QOS or key.name not in carried)}
+    usage = _raw_usage(losing, view)
     impact = impact_of(before, after, with_associations(jobs, view.live), lambda: view.ask(SPENT))
     refusals = list(job_refusals(removed, view.live, jobs, settings, view.facts.version))
     if any(key.kind == ACCOUNT for key in removed):
-        refusals += reservation_refusals(removed, _reservations_after(plan, view))
+        refusals += reservation_refusals(
+            removed, reservations_after(plan.target.objects, removed, view.ask(RESERVATIONS))
+        )
     return [*new_rights(plan.changes), *impact, *usage_lost(usage)], refusals
-
-
-def _reservations_after(plan: Plan, view: View) -> dict[str, Reservation]:
-    found = {}
-    for name, reservation in view.ask(RESERVATIONS).items():
-        key = Key(RESERVATION, name)
-        if key in plan.target.objects:
-            found[name] = replace(reservation, accounts=items(plan.target.objects[key].get("accounts", "")))
-        elif key not in plan.target.removed:
-            found[name] = reservation
-    return found
 
 
 def _as_submitted(job: Job, conf: Conf) -> Job:

@@ -10,21 +10,22 @@ from .._features.interface import Outcome
 from .._host.plan.submit_script import OldScript
 from .._kinds.kind import Proposal
 from .._kinds.partition import QOS_RULES
-from .._ledger.preview import open_ledger
+from .._ledger.limits import with_applied_limits
+from .._ledger.preview import OpenLedger, open_ledger
 from .._limits.effective import Effective
 from .._limits.lint import accounts_left_in_partitions, lint
 from .._model.declared import Declared
 from .._model.effect import Effect
 from .._model.notices import Acknowledged, Notice
-from .._model.objects import PARTITION, State
+from .._model.objects import DATED_KINDS, PARTITION, State
 from .._model.record import Record
 from .._model.view import CONF_FILES, View
 from .._plan.change import Change
 from .._plan.changes import digest
 from .._plan.commands import Commands
 from .._plan.guards import PlanId
-from .._plan.on_demand import resolved, view_for
-from .._plan.plan import Plan, make_plan
+from .._plan.on_demand import view_for
+from .._plan.plan import Plan
 from .._plan.remit import Remit
 from .._slurm.conf.copies import ConfModel
 from .._slurm.conf.edit import ConfEdit
@@ -39,7 +40,8 @@ from .other_hosts import HostOrder, OtherHosts
 from .preview import Preview, checked_ledger, refusals_of
 from .request import Request
 from .review import reviewed
-from .unix_groups import logins_of, probes_without_login, with_group_members
+from .timing import Course, timing_of
+from .unix_groups import logins_of, probes_without_login
 from .work import ADDITIONS, CONF, LATE, QOS_REMOVALS, REMOVALS, Batch, ConfWork, Work
 
 
@@ -59,24 +61,29 @@ class PolicyPlan:
 
 def plan_policy(request: Request, declared: Declared, view: View) -> PolicyPlan:
     """Raises InvalidPolicy with every problem that can be seen."""
+    if request.settings.due_only:
+        from .last_applied import last_applied, require_finished  # other runs need not compile it
+
+        require_finished(request, view)
+        request, declared = last_applied(request, view)
     settings, conf = request.settings, Conf.of(view.ask(CONF_FILES))
 
-    view = view_for(view, declared, settings)
-    declared = resolved(declared, view, request.owner)
-    # What is declared grows by the members of groups, the ledger's limits, and the features' objects.
-    declared = with_group_members(declared, view).with_findings(probes_without_login(declared, view))
-    opened = None
-    if request.ledger is not None:
-        opened = open_ledger(request.ledger, request.methods, declared, view, settings)
-        declared = opened.declared
+    # What is declared grows by the members of groups, dated entries, the ledger's limits, and the features' objects.
+    as_read = view_for(view, declared, settings)
+    timing = timing_of(request, declared, as_read)
+    view = timing.view
+    declared, opened = _with_ledger(
+        request, timing.declared.with_findings(probes_without_login(declared, view)), as_read
+    )
     features = contributions(request, declared, view, conf)
+    if settings.due_only:  # no date makes a feature's files or hooks due
+        features = Contributions(features.declared)
 
     only = None if POLICY in request.parts else features.own_objects
-    remit = Remit(settings, request.owner, features.late_fields, only)
-    plan = make_plan(features.declared, view.live, view.record, view.facts, remit)
-    objects = plan.target.objects
+    course = timing.course(features.declared, Remit(settings, request.owner, features.late_fields, only))
+    plan, objects = course.plan, course.plan.target.objects
     of_kinds = reviewed(Proposal(features.declared, view.live, objects, view.facts), view, plan.changes)
-    ledger = checked_ledger(opened, objects, request, view) if opened else None
+    ledger = checked_ledger(opened, objects, course.carried, request, as_read) if opened else None
 
     generated = conf.generated_partitions() if features.generated is None else features.generated
     consequences = features.consequences(Outcome(objects, generated, bool(plan.changes)))
@@ -84,26 +91,39 @@ def plan_policy(request: Request, declared: Declared, view: View) -> PolicyPlan:
     if ledger and ledger.restarts:  # the ledger must not stop a slurmctld that could not start again
         refuse(load_faults(change.edit, objects, view, restart=True), features.declared)
 
-    parts = _Parts(request, view, plan, features, consequences, change)
-    changes = parts.changes()
-    plan_id = PlanId(digest(view.facts.cluster, changes, parts.goal(changes)), ledger.digest if ledger else "")
+    parts = _Parts(request, view, course, features, consequences, change)
+    of_features = parts.changes_of_features()
+    plan_id = PlanId(parts.digest(of_features), ledger.digest if ledger else "")
     before, after = policies_around(plan, view, reloads=change.is_needed)
-    impact, refusals = effects_on_jobs(plan, before, after, view, settings)
-    removals = [one.key for one in plan.changes if one.is_removal]
+    impact, refusals = effects_on_jobs(course, before, after, view, settings)
+    of_time = course.findings(after)
+    refusals += [*of_kinds.refusals, *of_time.refusals]
+    # With due_only, usage that cannot be moved now must not keep the rest from ending. The journal has it.
+    guarded = None if settings.due_only else ledger
     preview = Preview(
         plan_id=plan_id,
         ledger=ledger,
-        refusals=refusals_of(
-            plan_id, removals, [*consequences.refusals, *refusals, *of_kinds.refusals], ledger, request
-        ),
-        warnings=[*(ledger.warnings if ledger else ()), *parts.warnings(after)],
-        changes=changes,
+        refusals=refusals_of(plan_id, course.removals, [*consequences.refusals, *refusals], guarded, request),
+        warnings=[*(ledger.warnings if ledger else ()), *parts.warnings(after), *of_time.warnings],
+        changes=[*course.changes, *of_features],
         text_diff=list(change.edit.diff()),
-        moved_jobs=consequences.moved_jobs,
-        impact=[*consequences.impact, *impact, *of_kinds.impact],
+        moved_jobs=consequences.moved_jobs + len(course.moves),
+        impact=[*consequences.impact, *of_time.impact, *impact, *of_kinds.impact],
         effects=_effects(plan, features, before, after),
+        upcoming=of_time.upcoming,
+        allocations=of_time.allocations,
     )
     return PolicyPlan(preview, objects, change.edit, parts.work(), parts.record_during(), parts.other_hosts())
+
+
+def _with_ledger(request: Request, declared: Declared, view: View) -> tuple[Declared, OpenLedger | None]:
+    if request.ledger_entries is None:
+        return declared, None
+    opened = open_ledger(*request.ledger_entries, declared, view, request.settings)
+    if not request.settings.due_only:
+        return opened.declared, opened
+    declared = with_applied_limits(declared, opened.plan.journal, request.settings.owner, view.live.objects)
+    return declared, replace(opened, declared=replace(declared, problems=()))
 
 
 def _effects(plan: Plan, features: Contributions, before: Effective, after: Effective) -> Sequence[Effect]:
@@ -121,23 +141,32 @@ class _Parts:
 
     request: Request
     view: View
-    plan: Plan
+    course: Course
     features: Contributions
     consequences: AllConsequences
     change: ConfChange
 
     @property
+    def plan(self) -> Plan:
+        return self.course.plan
+
+    @property
     def conf(self) -> Conf:
         return self.change.edit.conf
 
-    def changes(self) -> Sequence[Change]:
+    def changes_of_features(self) -> Sequence[Change]:
         files = self.consequences.controller_files
         of_files = files.changes(self.conf.path, self.view.host) if files else ()
-        return [*self.plan.changes, *self.change.changes, *of_files]
+        return [*self.change.changes, *of_files]
 
-    def goal(self, changes: Sequence[Change]) -> object:
+    def digest(self, of_features: Sequence[Change]) -> str:
+        changes = [*self.course.reviewed, *of_features]
+        return digest(self.view.facts.cluster, changes, self._goal(changes), self.course.dated)
+
+    def _goal(self, changes: Sequence[Change]) -> object:
         """What the features are heading for, and the site's own hooks that they are to run. None if they are there."""
-        if not self.features.wait_for_jobs and not any(change.is_generated for change in changes):
+        generated = [change for change in changes if change.is_generated and change.key.kind not in DATED_KINDS]
+        if not self.features.wait_for_jobs and not generated:
             return None
         version, host = self.view.facts.version, self.view.host
         site_hooks = {key: site_values(self.conf, key, version, host) for key in (*HOOKS, SUBMIT_PLUGINS)}
@@ -167,13 +196,15 @@ class _Parts:
         batches = {CONF: Batch(self.change.commands, self.change.expected)}
         for name, stage in zip((ADDITIONS, LATE, REMOVALS, QOS_REMOVALS), self.plan.order.stages):
             batches[name] = Batch(commands.of(stage.steps), stage.expected)
+        first, additions = self.course.first, batches[ADDITIONS]
+        batches[ADDITIONS] = Batch([*first.commands, *additions.commands], {**first.expected, **additions.expected})
         # After a survey, this host may be a node too, and get files as one.
         has_other_hosts = len(self.request.play.hosts) > 1 or self.view.survey is not None
         return Work(
             batches=batches,
             conf=self._conf_work(),
             controller_files=self.consequences.controller_files,
-            steps=self.consequences.steps,
+            steps=[*self.consequences.steps, *self.course.steps],
             record=self._with_own_parts(self.plan.record_after),
             waits_for_hosts=self.change.is_needed and has_other_hosts,
             going_first=[key for key, values in batches[ADDITIONS].expected.items() if values is None],
@@ -210,7 +241,8 @@ class _Parts:
         settings, facts, files = self.request.settings, self.view.facts, self.consequences.controller_files
         managed = self._managed_in_conf()
         model = None
-        if settings.edit_conf and (managed or files):
+        # What other hosts lack of an earlier run is not due.
+        if settings.edit_conf and (managed or files) and (self.change.is_needed or not settings.due_only):
             model = ConfModel.of(self.change.edit, managed, facts, reconfigures=bool(self.change.commands))
         if files is None:
             return OtherHosts(model)

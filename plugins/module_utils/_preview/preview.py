@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
+from .._ledger.entries import USAGE
 from .._ledger.preview import LedgerPreview, OpenLedger, open_ledger, preview_ledger
 from .._model.declared import Declared
 from .._model.effect import Effect
@@ -21,6 +22,7 @@ from .._slurm.conf.edit import ConfEdit
 from .._slurm.conf.parsed import Conf
 from .conf_checks import load_faults, refuse
 from .request import Request
+from .timing import timing_of
 from .unix_groups import with_group_members
 
 
@@ -37,6 +39,8 @@ class Preview:
     moved_jobs: int = 0
     impact: Sequence[Impact] = ()
     effects: Sequence[Effect] = ()
+    upcoming: Sequence[Mapping[str, Any]] = ()
+    allocations: Sequence[Mapping[str, Any]] = ()
 
     @property
     def summary(self) -> str:
@@ -47,6 +51,10 @@ class Preview:
         if self.ledger:
             parts += self.ledger.summary
         return ", ".join(parts) or "no changes"
+
+    @property
+    def moves_usage(self) -> bool:
+        return bool(self.ledger and self.ledger.ledger.plan.open(USAGE))
 
     @property
     def diff(self) -> list[dict[str, Any]]:
@@ -63,6 +71,8 @@ class Preview:
             "diff": self.diff,
             "impact": [item.to_json() for item in self.impact],
             "effects": [effect.to_json() for effect in self.effects],
+            "upcoming": self.upcoming,
+            "allocations": self.allocations,
             "refusals": [refusal._asdict() for refusal in self.refusals],
         }
 
@@ -75,12 +85,14 @@ class Preview:
 
 def preview_usage(request: Request, declared: Declared, view: View) -> Preview:
     """Of the ledger's changes to usage alone."""
-    opened = open_ledger(
-        request.ledger or {}, request.methods, with_group_members(declared, view), view, request.settings
-    )
+    # The policy's own run judges the dated entries. The ledger needs only what they add.
+    if not request.settings.due_only:
+        problems = with_group_members(declared, view).problems
+        declared = replace(timing_of(request, declared, view).declared, problems=problems)
+    opened = open_ledger(*(request.ledger_entries or ({}, ())), declared, view, request.settings)
     declared, live = opened.declared, view.live.objects
     # In check mode, the policy's own changes have not been made yet.
-    ledger = checked_ledger(opened, {**declared.present, **live} if request.check_mode else live, request, view)
+    ledger = checked_ledger(opened, {**declared.present, **live} if request.check_mode else live, {}, request, view)
     policy_has_checked = request.check_mode and bool(declared.present)
     if ledger.restarts and not policy_has_checked:
         refuse(load_faults(ConfEdit(Conf.of(view.ask(CONF_FILES))), live, view, restart=True), declared)
@@ -90,10 +102,13 @@ def preview_usage(request: Request, declared: Declared, view: View) -> Preview:
     )
 
 
-def checked_ledger(opened: OpenLedger, objects: State, request: Request, view: View) -> LedgerPreview:
+def checked_ledger(
+    opened: OpenLedger, objects: State, carried: Mapping[Key, Key], request: Request, view: View
+) -> LedgerPreview:
     problems = [*opened.declared.problems, *opened.missing_targets(objects)]
     if problems:
         raise InvalidPolicy(problems)
+    opened = opened.with_carries(carried, objects, view, is_planned=USAGE in request.methods)
     return preview_ledger(opened, view, request.settings)
 
 

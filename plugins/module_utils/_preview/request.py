@@ -47,6 +47,13 @@ class Request:
     def owner(self) -> str | None:
         return self.settings.owner if self.keeps_record else None
 
+    @property
+    def ledger_entries(self) -> tuple[Mapping[str, Any], Sequence[str]] | None:
+        """The ledger's sections and the methods to plan. A run without entries may still need the journal."""
+        if self.settings.due_only or (self.ledger is None and self.settings.keep_usage):
+            return {}, ()
+        return None if self.ledger is None else (self.ledger, self.methods)
+
     def declared(self, facts: Facts) -> Declared:
         declared = self.declare(facts.keep_user_case)
         return declared if POLICY in self.parts else replace(declared, probes=(), groups={})

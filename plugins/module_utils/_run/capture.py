@@ -40,6 +40,7 @@ _MOST_RUNS = 50_000
 _ALWAYS: tuple[Question[Any], ...] = (
     *(questions.POLICY, questions.RECORD, questions.JOBS, questions.PLACED_JOBS, questions.NODES, JOURNAL),
     *(questions.ON_DEMAND, questions.DYNAMIC_NODES, questions.RESERVATIONS, questions.SPENT, questions.UNLOADED_USERS),
+    *(questions.QOS_SPENT, questions.DELETED_USERS),
     *(of_host.PROGRAMS, of_host.SETTINGS_FILES, of_host.INTERPRETER, of_host.HAS_SYSTEMD),
 )
 

@@ -20,7 +20,7 @@ from .._limits.effective import Effective
 from .._model import serial
 from .._model.cluster import Live
 from .._model.declared import Declared
-from .._model.errors import PolicyError, StoreError
+from .._model.errors import InvalidPolicy, PolicyError, Problem, StoreError
 from .._model.host_paths import LIBRARY, SETTINGS
 from .._model.objects import State
 from .._model.packing import unpacked
@@ -49,6 +49,9 @@ def converge(request: Request) -> dict[str, Any]:
     """The module's result."""
     result = Result()
     try:
+        if request.settings.as_of and not request.check_mode:
+            message = "this is for previews only, since no run can apply another day. Add --check, or take it out."
+            raise InvalidPolicy([Problem(("as_of",), message)])
         cluster = connect(request.settings, write=not request.check_mode)
         cluster.store.require_writable()
         result.cluster, token = cluster.facts.cluster, request.resume or secrets.token_hex(8)
@@ -70,7 +73,7 @@ class _Run:
 
     def go(self) -> None:
         request = self.request
-        declared = request.declared(self.cluster.facts)
+        declared = Declared() if request.settings.due_only else request.declared(self.cluster.facts)
         with self.cluster.locked(write=not request.check_mode, token=request.resume):
             remainder = self.cluster.store.resume(request.resume) if request.resume else ""
             try:
@@ -95,7 +98,7 @@ class _Run:
         request, result = self.request, self.result
         view = view_for(live_view(self.cluster, self._survey(), self.ledger), declared, request.settings)
         visits = Visits(request, self.cluster, self.token)
-        if view.survey is None:
+        if view.survey is None and not request.settings.due_only:
             result.questions = questions_for_hosts(request, declared, view, Conf.of(view.ask(CONF_FILES)))
             if result.questions:
                 result.visit = visits.for_survey(result.questions)
@@ -125,14 +128,14 @@ class _Run:
             self._probe(declared, live_view(self.cluster, accounting=just_read).live.objects)
 
     def _move_usage(self, declared: Declared) -> None:
-        if self.request.ledger is None:
+        if self.request.ledger_entries is None:
             return
         view = live_view(self.cluster, ledger=self.ledger)
         self._recover(view)
         preview = preview_usage(self.request, declared, view)
         self._check(preview)
         self._review(preview)
-        self.result.changed = bool(preview.plan_id.ledger)
+        self.result.changed = preview.moves_usage
         if preview.ledger and not self.request.check_mode:
             if self.result.changed:
                 self.recorder.begin(self.request, preview, USAGE)
@@ -154,7 +157,7 @@ class _Run:
         """Finish what an interrupted run has left."""
         if self.request.check_mode:
             return
-        if self.request.ledger is not None:
+        if self.request.ledger_entries is not None:
             self.ledger.recover()
         self.recorder.settle(view)
 

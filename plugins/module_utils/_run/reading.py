@@ -18,7 +18,7 @@ from .._model.objects import USER
 from .._model.questions import Answers, Readers
 from .._model.settings import Settings
 from .._model.view import Survey, View
-from .._slurm.accounting import read_accounting, read_on_demand
+from .._slurm.accounting import read_accounting, read_deleted_users, read_on_demand
 from .._slurm.conf.lists import listed_objects
 from .._slurm.conf.parsed import Conf
 from .._slurm.conf.partition_line import running_state
@@ -79,6 +79,8 @@ def live_view(
         questions.FAIRSHARE: partial(read_fairshare, runner),
         questions.QOS_USAGE: partial(read_qos_usage, runner),
         questions.SPENT: partial(read_spent, runner),
+        questions.QOS_SPENT: partial(read_spent, runner, "qos"),
+        questions.DELETED_USERS: partial(read_deleted_users, runner),
         questions.HAS_LOGIN: lambda name: unix.login(name) is not None,
         questions.UNLOADED_USERS: partial(read_unloaded_users, runner),
         questions.GROUP_MEMBERS: lambda name: unix.group_members(name, by_primary_group()),

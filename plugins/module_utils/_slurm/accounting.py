@@ -28,6 +28,14 @@ def read_on_demand(runner: Runner, facts: Facts) -> Live:
     return on_demand_of(database)
 
 
+@reading("sacctmgr show user")
+def read_deleted_users(runner: Runner) -> frozenset[str]:
+    ever, now = (
+        {row["User"] for row in show(runner, words, ["User"])} for words in (["user", "WithDeleted"], ["user"])
+    )
+    return frozenset(ever - now)
+
+
 class _Daemons:
     def __init__(self, runner: Runner, facts: Facts) -> None:
         self.facts = facts

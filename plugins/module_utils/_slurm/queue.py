@@ -129,9 +129,9 @@ def read_qos_usage(runner: Runner) -> dict[Key, int]:
 
 
 @reading("scontrol show assoc_mgr")
-def read_spent(runner: Runner) -> dict[Key, dict[str, int]]:
+def read_spent(runner: Runner, of: str = "assoc,qos") -> dict[Key, dict[str, int]]:
     spent = {}
-    text = runner.read("scontrol", "--oneliner", "show", "assoc_mgr", "flags=assoc,qos")
+    text = runner.read("scontrol", "--oneliner", "show", "assoc_mgr", f"flags={of}")
     for qos, account, user, partition, wall, tres in _SPENT.findall(text):
         counted = {WALL: wall, **dict(re.findall(r"([^,=]+)=\w+\(([0-9]+)\)", tres))}
         if used := {lower(name): int(minutes) for name, minutes in counted.items() if minutes != "0"}:

@@ -17,6 +17,9 @@ argument_specs:
       - 'C(slurm_policy_owner): Names this inventory, where several manage one cluster.'
       - 'C(slurm_policy_max_removals): Refuse a plan with more removals, releases and reversals than this.'
       - 'C(slurm_policy_plan_id): Apply only if the plan has this id. Lifts the limit on removals.'
+      - 'C(slurm_policy_due_only): Apply only what dates and ended jobs have made due in the inventory
+        that was last applied. Fail afterwards if more differs.'
+      - 'C(slurm_policy_as_of): Preview as if it were this date or time. An apply refuses it.'
       - 'C(slurm_policy_acknowledge): Warnings that you have read and no longer want to see. Each item
         is a warning''s name, such as `no_deny_on_limit`, or NAME:OBJECT to quiet it for one QOS, account,
         user, partition or ledger entry.'

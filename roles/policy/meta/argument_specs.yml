@@ -14,6 +14,8 @@ argument_specs:
       - 'C(slurm_policy_partitions): The QOS rules and the settings of partitions that are in slurm.conf.'
       - 'C(slurm_policy_licenses): Licenses by name: NAME in slurm.conf, or NAME@SERVER in slurmdbd.'
       - 'C(slurm_policy_reservations): Reservations by name.'
+      - 'C(slurm_policy_temporary): Policy that lies on top of the rest from one date until another.'
+      - 'C(slurm_policy_allocations): Budgets of hours for an account and a period, by name.'
       - 'C(slurm_policy_node_limits): A list of limits for each user on each node of shared partitions.'
       - 'C(slurm_policy_protected_gpus): The QOS and the allowances of protected GPUs.'
       - 'C(slurm_policy_scratch): Per-job scratch quotas. It can differ by node group.'
@@ -29,6 +31,13 @@ argument_specs:
         its subtree.'
       - 'C(slurm_policy_max_removals): Refuse a plan with more removals, releases and reversals than this.'
       - 'C(slurm_policy_plan_id): Apply only if the plan has this id. Lifts the limit on removals.'
+      - 'C(slurm_policy_when_busy): What to do with a user, account or QOS that is to go but has jobs.
+        `refuse` stops the run. `retire` closes it to new jobs, and a later run removes it.'
+      - 'C(slurm_policy_due_only): Apply only what dates and ended jobs have made due in the inventory
+        that was last applied. Fail afterwards if more differs.'
+      - 'C(slurm_policy_as_of): Preview as if it were this date or time. An apply refuses it.'
+      - 'C(slurm_policy_keep_usage): Carry fairshare usage through the rename of an account. That needs
+        allow_restart.'
       - 'C(slurm_policy_allow_qos_in_use): QOS that may be removed although jobs use them. Their pending
         jobs never start.'
       - 'C(slurm_policy_acknowledge): Warnings that you have read and no longer want to see. Each item

@@ -15,8 +15,9 @@ from plugins.module_utils._model.cluster import RAW, Facts, Live
 from plugins.module_utils._model.declared import Declared
 from plugins.module_utils._model.objects import ACCOUNT, ASSOCIATION, QOS, ROOT, Key
 from plugins.module_utils._model.questions import Answers
+from plugins.module_utils._model.record import Record
 from plugins.module_utils._model.settings import Settings
-from plugins.module_utils._model.view import JOBS_WITH_SEVERAL_QOS, PARTITIONS, POLICY, SHARES, View
+from plugins.module_utils._model.view import JOBS_WITH_SEVERAL_QOS, PARTITIONS, POLICY, RECORD, SHARES, View
 
 NOW = 1_800_000_000
 PHYSICS, ALICE = Key(ACCOUNT, "physics"), Key(ASSOCIATION, "physics", "alice")
@@ -54,6 +55,7 @@ def view_of_phoebe():
     objects = {ROOT: {}, PHYSICS: {"parent": "root"}, ALICE: {}, Key(QOS, "normal"): {}}
     readers = {
         POLICY: lambda: Live(objects, ids={ROOT: "1", PHYSICS: "2", ALICE: "3"}),
+        RECORD: lambda: Record("phoebe"),
         PARTITIONS: lambda: {"gpu": {}},
         SHARES: lambda: {PHYSICS: {RAW: 440.0}, ALICE: {RAW: 440.0}},
         JOBS_WITH_SEVERAL_QOS: lambda: ["9"],

@@ -29,6 +29,9 @@ def qos_problems(declared: Declared, key: Key) -> Iterator[Problem]:
     if key in declared.absent:
         yield Problem((*PATH, "qos"), f"{key} is also declared absent. Keep one or the other.")
         return
+    if key in declared.models:
+        message = f"{key} protects GPUs, and a copy of it would preempt without any order. Name another QOS as `like`."
+        yield Problem(declared.models[key], message)
     values = qos_values(declared, key)
     if values[MODE] not in ("within,requeue", "within,cancel"):
         message = "protected GPUs need `within` with `requeue` or `cancel`. Leave the field out."

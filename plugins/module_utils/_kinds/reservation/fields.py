@@ -38,6 +38,7 @@ _YEARS = range(1971, 2200)
 
 class _Moment(ValueType):
     json_types = ("string", "integer")
+    is_date = True
 
     def __init__(self, keeps_dates: bool = False) -> None:
         self._keeps_dates = keeps_dates

@@ -1,0 +1,59 @@
+"""Moving pending jobs to an allocation. With the QOS that they were submitted with, they would never start."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from .._features.steps import AFTER_RECONFIGURE, FeatureStep, RunningCluster
+from .._model.cluster import Job
+from .._model.command import Command
+from .._model.errors import SlurmError
+from .._model.notation import job_lists, task_numbers
+from .._model.objects import ACCOUNT, QOS, Key
+from .._model.serial import serializable
+from .._model.tree import access_of
+from .._plan.plan import Aim
+
+_NOT_HEARD_YET = ("invalid qos",)
+
+
+def moves_of(aim: Aim, jobs: Sequence[Job]) -> dict[str, str]:
+    """For each job that moves, its new QOS. One whose QOS is retired stays with that."""
+    budgets, target = aim.ownership.declared.budgets, aim.target
+    associations = {number: key for key, number in aim.ownership.live.ids.items() if key in target.objects}
+    moves = {}
+    for job in jobs:
+        if not job.pending or Key(ACCOUNT, job.account) not in budgets or job.association not in associations:
+            continue
+        allowed, default = access_of(target.objects, associations[job.association])
+        if allowed.isdisjoint(job.qos) and not any(Key(QOS, name) in target.removed for name in job.qos):
+            moves[job.id] = default
+    return moves
+
+
+@serializable
+@dataclass(frozen=True)
+class MoveToAllocations(FeatureStep):
+    """A job may have been cancelled meanwhile, so a failure is no reason to stop. The next run tries again."""
+
+    def carry_out(self, cluster: RunningCluster) -> None:
+        for command in self.commands:
+            try:
+                cluster.run(command)
+            except SlurmError as error:
+                cluster.warn("allocation_jobs_not_moved", f"Pending jobs keep a QOS that they may not use: {error}")
+
+
+def steps_for(moves: Mapping[str, str]) -> list[FeatureStep]:
+    commands = []
+    for qos in sorted(set(moves.values())):
+        ids = [name for job, new in moves.items() if new == qos for name in _tasks_of(job)]
+        for word in job_lists(ids):
+            commands.append(Command(["scontrol", "update", f"JobId={word}", f"QOS={qos}"], early=_NOT_HEARD_YET))
+    return [MoveToAllocations(AFTER_RECONFIGURE, commands)] if commands else []
+
+
+def _tasks_of(job: str) -> Iterator[str]:
+    array, numbers = job.partition("_")[0], task_numbers(job)
+    yield from [f"{array}_{number}" for number in numbers] or [job]
