@@ -77,7 +77,9 @@ def test_a_change_from_the_push_to_the_nightly_check(cluster, site, tmp_path_fac
     with out_of_reach(site):
         assert "no changes" in pipeline.plan()
     cluster.sacctmgr("modify qos q set Priority=2")
-    assert "Changed by hand" in pipeline.run("drift", fails=True)
+    for job in ("due", "drift"):
+        assert "Changed by hand" in pipeline.run(job, fails=True)
+    assert cluster.show("qos q format=Priority") == ["2"]
 
 
 @pytest.mark.parametrize(("version", "system"), [("newest", "github"), ("24.11", "gitlab")])

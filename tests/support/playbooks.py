@@ -75,7 +75,8 @@ class Site:
         done = subprocess.run(
             argv, cwd=self.folder, env=self.env, text=True, check=False, timeout=self.timeout, **streams
         )
-        assert (done.returncode != 0) == fails, done.stdout[-6000:]
+        errors = "".join(re.findall(r'"printed_error": \[.*?"\s*\]', done.stdout, re.S)[:1])
+        assert (done.returncode != 0) == fails, done.stdout[-6000:] + errors
         return done.stdout
 
     def play(self, playbook, *options, fails=False):

@@ -91,8 +91,17 @@ jobs:
           path: view.json
           key: slurm-view-${{ github.run_id }}-${{ github.run_attempt }}
 
-  drift:
+  due:
+    # It needs no approval, since it applies only what an earlier one has covered.
     if: github.event.schedule == '17 3 * * *'
+    runs-on: self-hosted
+    steps:
+      - uses: actions/checkout@v4
+      - run: sh ci/install.sh
+      - run: .venv/bin/ansible-playbook -i inventory hpc_policy.slurm.apply --diff -e slurm_policy_due_only=true
+  drift:
+    if: ${{ !cancelled() && github.event.schedule == '17 3 * * *' }}
+    needs: due
     runs-on: self-hosted
     steps:
       - uses: actions/checkout@v4

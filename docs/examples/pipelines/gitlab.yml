@@ -55,10 +55,20 @@ capture:
     - if: $CI_PIPELINE_SOURCE == "schedule"
   script: *capture
 
-drift:
+due:
   stage: validate
+  tags: [slurm]
+  # It needs no approval, since it applies only what an earlier one has covered.
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "schedule" && $ONLY_CAPTURE == null
+  script:
+    - .venv/bin/ansible-playbook -i inventory hpc_policy.slurm.apply --diff -e slurm_policy_due_only=true
+
+drift:
+  stage: plan
   tags: [slurm]
   rules:
     - if: $CI_PIPELINE_SOURCE == "schedule" && $ONLY_CAPTURE == null
+      when: always
   script:
     - .venv/bin/ansible-playbook -i inventory hpc_policy.slurm.drift

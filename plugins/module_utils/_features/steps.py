@@ -8,6 +8,7 @@ from typing import Protocol
 
 from .._model.cluster import Placed
 from .._model.command import Command
+from .._model.errors import SlurmError
 from .._model.serial import serializable
 
 BEFORE_EDIT = "before the edit of slurm.conf"
@@ -52,3 +53,16 @@ class FeatureStep:
     def carry_out(self, cluster: RunningCluster) -> None:
         for command in self.commands:
             cluster.run(command)
+
+
+@serializable
+@dataclass(frozen=True)
+class MoveToAllocations(FeatureStep):
+    """A job may have been cancelled meanwhile, so a failure is no reason to stop. The next run tries again."""
+
+    def carry_out(self, cluster: RunningCluster) -> None:
+        for command in self.commands:
+            try:
+                cluster.run(command)
+            except SlurmError as error:
+                cluster.warn("allocation_jobs_not_moved", f"Pending jobs keep a QOS that they may not use: {error}")

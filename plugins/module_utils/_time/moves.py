@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 
-from .._features.steps import AFTER_RECONFIGURE, FeatureStep, RunningCluster
+from .._features.steps import AFTER_RECONFIGURE, FeatureStep, MoveToAllocations
 from .._model.cluster import Job
 from .._model.command import Command
-from .._model.errors import SlurmError
 from .._model.notation import job_lists, task_numbers
 from .._model.objects import ACCOUNT, QOS, Key
-from .._model.serial import serializable
 from .._model.tree import access_of
 from .._plan.plan import Aim
 
@@ -30,19 +27,6 @@ def moves_of(aim: Aim, jobs: Sequence[Job]) -> dict[str, str]:
         if allowed.isdisjoint(job.qos) and not any(Key(QOS, name) in target.removed for name in job.qos):
             moves[job.id] = default
     return moves
-
-
-@serializable
-@dataclass(frozen=True)
-class MoveToAllocations(FeatureStep):
-    """A job may have been cancelled meanwhile, so a failure is no reason to stop. The next run tries again."""
-
-    def carry_out(self, cluster: RunningCluster) -> None:
-        for command in self.commands:
-            try:
-                cluster.run(command)
-            except SlurmError as error:
-                cluster.warn("allocation_jobs_not_moved", f"Pending jobs keep a QOS that they may not use: {error}")
 
 
 def steps_for(moves: Mapping[str, str]) -> list[FeatureStep]:

@@ -53,7 +53,7 @@ def test_an_exception_a_course_an_allocation_and_a_leaver(start, tmp_path):
     output, report = site.apply()
     assert (has_come(begin), "coming: temporary entry RT-100 begins at" in output) == (False, True)
     assert [one["status"] for one in report["allocations"]] == ["to come"]
-    assert ("Submit" in refusal_of(cluster, "bob"), cluster.own("Account", "cs101")) == (True, None)
+    assert ("Submit" in refusal_of(cluster, "bob"), cluster.own("Share", "cs101")) == (True, None)
     waiting = cluster.submit("carol", "-H -c4", "sleep 2")
 
     # All begins.
@@ -86,9 +86,10 @@ def test_an_exception_a_course_an_allocation_and_a_leaver(start, tmp_path):
         "  association dave in lee is to be created",
     ]
     assert cluster.read(CONF, "gpu2") == cluster.read(CONF)
-    assert (cluster.show("user bob"), cluster.own("Account", "lee", "dave")) == ([], None)
+    assert (cluster.show("user bob"), cluster.own("Share", "lee", "dave")) == ([], None)
     assert [cluster.job(job) for job in (big, student)] == ["RUNNING"] * 2
-    assert "Submit" in refusal_of(cluster, "dave") and "Submit" in refusal_of(cluster, "alice", "-q deadline")
+    assert "Submit" in refusal_of(cluster, "dave")
+    assert "Submit" in refusal_of(cluster, "alice", "-q deadline")
 
     cluster.cancel(big, student)
     cluster.sacctmgr("modify qos fast set UsageFactor=600")

@@ -102,7 +102,7 @@ def test_an_account_with_jobs_is_retired_and_its_usage_moves_when_they_have_ende
     cluster.cancel(job)
 
     assert due(cluster)["ledger"]["restarts"]
-    assert cluster.own("Account", "chem") is None
+    assert cluster.own("Share", "chem") is None
     cluster.settled([], due_only=True)
     assert [usage(cluster)[name][0] for name in ("chemistry alice", "chemistry bob", "root")] == [1000, 200, 1234]
     assert cluster.preview({**ACCOUNT, "ledger": LEDGER}, **KEEP)["summary"] == "no changes"

@@ -70,14 +70,14 @@ def test_due_only_leaves_what_is_not_due_and_no_hand_edit_keeps_an_exception_ali
     assert cluster.show("qos normal,deadline format=Name,MaxTRESPU") == ["normal|cpu=99,gres/gpu=2"]
     assert [cluster.own("QOS,MaxJobs", *who) for who in (("guests", "carol"), ("guests", "dave"))] == ["+other|", "|"]
     assert [cluster.own("QOS,MaxJobs", "physics", user) for user in ("", "alice", "bob")] == ["|1", "|2", "|"]
-    assert (cluster.own("GrpSubmit", "cs101"), cluster.own("Account", "cs101", "dave")) == ("0", None)
+    assert (cluster.own("GrpSubmit", "cs101"), cluster.own("Share", "cs101", "dave")) == ("0", None)
     assert "association carol in cs101" in impacts(result, "retirement_blocked")[0]
 
     rest = cluster.preview(policy)
     assert [(change["name"], change["hand_edits"]) for change in rest["changes"]] == [("normal", ["max_tres_per_user"])]
     cluster.sacctmgr("delete user carol account=cs101")
     due(cluster)
-    assert cluster.own("Account", "cs101") is None
+    assert cluster.own("Share", "cs101") is None
 
 
 @pytest.mark.one_version

@@ -100,10 +100,10 @@ def test_a_run_with_due_only_that_is_killed_is_completed_or_undone_by_the_next(c
     await_time(begin)
     hook = 'case "$*" in "-i modify user"*) kill -9 $PPID; exit ;; esac'
     assert cluster.attempt({}, due_only=True, **cluster.spy(hook)) is None
-    assert (has_come(end), cluster.show("qos q format=Name"), cluster.own("User", "lab", "bob")) == (
+    assert (has_come(end), cluster.show("qos q format=Name"), cluster.own("Share", "lab", "bob")) == (
         False,
         ["q"],
-        "bob",
+        "1",
     )
     await_time(end)
     due(cluster)
