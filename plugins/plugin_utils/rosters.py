@@ -12,6 +12,7 @@ from .source import Source
 from .user_files import DELIMITERS, Row, content_of, decoded, existing, is_workbook, lines_of, rows_from
 
 _LOGIN = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.@-]*")
+_TOTAL = re.compile(r"(Grand )?(Totals?|TOTALS?)($|[ :])")
 _MOST_TITLE_LINES = 50
 _MOST_FAULTS = 10
 
@@ -36,7 +37,10 @@ def read_roster(given: str, column: str, folders: Sequence[str]) -> dict[str, in
     header, delimiter, index = _find_header(lines, column, file)
     logins: dict[str, int] = {}
     faults = []
-    for row in list(rows_from(lines, header.line, delimiter, file))[1:]:
+    rows = list(rows_from(lines, header.line, delimiter, file))[1:]
+    if rows and _is_total(rows[-1], index):
+        rows.pop()
+    for row in rows:
         if row.cells == header.cells:
             continue  # as where the exports of two sections were put together
         login = unicodedata.normalize("NFKC", row.cells[index]).strip() if index < len(row.cells) else ""
@@ -59,6 +63,13 @@ def read_roster(given: str, column: str, folders: Sequence[str]) -> dict[str, in
             "Export it again, or take out users_from."
         )
     return logins
+
+
+def _is_total(row: Row, index: int) -> bool:
+    """A spreadsheet's last row. A student whose name is Total still has a login beside it."""
+    label, *others = (cell for cell in row.cells if cell)
+    has_login = any(cell in others and not cell.isdecimal() for cell in row.cells[index : index + 1])
+    return bool(_TOTAL.match(label)) and not has_login
 
 
 def _heading(cell: str) -> str:

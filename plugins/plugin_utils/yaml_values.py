@@ -12,6 +12,7 @@ from ..module_utils._kinds.registry import SPELLINGS
 from ..module_utils._model.errors import BadValue, Path, Problem
 from ..module_utils._model.names import looks_like_template
 from ..module_utils._model.values import Duration, clock
+from .printed_dates import with_dates_restored
 from .size import check_size
 from .source import Source
 
@@ -58,6 +59,8 @@ class JsonConverter:
                 check_size(value)
             if rendered or not self._render:
                 source = source.followed(self._variables)
+                if isinstance(value, str):
+                    value = with_dates_restored(value)
             return self._by_type(value, path, source, rendered)
         except BadValue as error:
             self.problems.append(Problem(path, str(error)))

@@ -13,6 +13,7 @@ from support.gpus import PREEMPTION
 from support.main_job import main_job
 from support.old_python import explanation, messages_by_module
 from support.playbooks import Site
+from support.unquoted_dates import WAYS, dates_are_read
 
 NEWEST_PYTHON = os.environ.get("NEWEST_PYTHON", "3.13")
 IMPORT_ALL = """
@@ -86,3 +87,10 @@ def test_the_main_job(start, tmp_path, core, old_host):
     main_job(cluster, site)
     used = next(line for line in site.run(["ansible", "--version"]).splitlines() if "[core" in line)
     print(f"\nPassed: {used}, Slurm {cluster.version}, {cluster.run([host, '-V']).stdout.strip()} on the hosts")
+
+
+@pytest.mark.parametrize("core", ["==2.16.*", "==2.17.*", "==2.18.*", "==2.19.*", ""])
+def test_unquoted_dates(tmp_path, core):
+    venv = with_ansible(tmp_path / "venv", core)
+    for number, way in enumerate(WAYS):
+        dates_are_read(tmp_path / str(number), way, lambda site: use_venv(site, venv))

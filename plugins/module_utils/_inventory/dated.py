@@ -13,7 +13,7 @@ from .._model.dates import moment
 from .._model.declared import Declared
 from .._model.errors import BadValue, Path, Problem
 from .._model.generated import is_generated_qos
-from .._model.names import lower, parse_name, parse_qos_name
+from .._model.names import CONTROL_CHARACTER, lower, parse_name, parse_qos_name
 from .._model.objects import ACCOUNT, QOS, Key
 from .._model.timeline import Allocation, Period, Roster, Temporary, end_of
 from .._model.tres import Tres, by_tres, declared_pairs, in_megabytes
@@ -68,7 +68,7 @@ class _Keys:
 
     def period(self) -> Period:
         period = Period(self.get("from", moment, 0), self.get("until", end_of, 0))
-        if period.end and period.end <= period.start:
+        if not self.problems and "from" in self._body and period.end <= period.start:
             message = f"{self._body['until']} is not after `from`, {self._body['from']}. Correct one of the two."
             self.problems.append(Problem((*self._path, "until"), message))
         return period
@@ -104,7 +104,7 @@ def _at(data: Any, path: Path) -> Any:
 
 def _line(given: object) -> str:
     text = " ".join(str(given).split())
-    if not text or not text.isprintable():
+    if not text or CONTROL_CHARACTER.search(text):
         raise BadValue("this is empty, or has a control character. Write it as plain text.")
     return text
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from .._model.dates import moment
 from .._model.errors import BadValue, Path, Problem
-from .._model.names import parse_name
+from .._model.names import CONTROL_CHARACTER, parse_name
 from .._model.notices import Notice
 from .._model.objects import ACCOUNT, ASSOCIATION, QOS, Key
 from .._model.renaming import NewNames
@@ -21,7 +21,6 @@ from .._model.values import seconds
 USAGE, LIMIT = METHODS = ("usage", "limit")
 DAY = 86400
 _NUMBER = r"[0-9]{1,15}(?:\.[0-9]{1,9})?"
-_CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _NO_JOB_ID = 2**32 - 2  # Slurm's NO_VAL
 _JOB_AMOUNTS = 'Write `all`, a share such as "50%", or a time such as "1:00:00".'
 
@@ -167,7 +166,7 @@ def _reset(body: Mapping[str, Any], keep_user_case: bool, latest: int) -> Reset:
 
 def _entry(entry_id: str, body: Mapping[str, Any], path: Path, keep_user_case: bool) -> Entry:
     reason = " ".join(body["reason"].split())
-    if not entry_id or not reason or _CONTROL_CHARACTER.search(entry_id + reason):
+    if not entry_id or not reason or CONTROL_CHARACTER.search(entry_id + reason):
         raise BadValue("each entry needs an id and a reason, without control characters. Write them as plain text.")
     if ("refund" in body) == ("charge" in body):
         raise BadValue("an entry has either a refund or a charge. Give one of the two.")

@@ -212,7 +212,7 @@ def _refusals(plan: LedgerPlan, report: LedgerReport, view: View, settings: Sett
         )
     if report.restarts and not settings.allow_restart:
         is_for_rename = any(item.posting.carry for item in plan.open(USAGE))
-        instead = f"do without {settings.prefix}keep_usage" if is_for_rename else "use method limit"
+        instead = "leave it to a later run with `--tags policy`" if is_for_rename else "use method limit"
         yield Refusal(
             RESTART,
             "The ledger changes usage, for which slurmctld must be stopped and started. "

@@ -75,6 +75,7 @@ class Renamed(NamedTuple):
     new: str
     owner: str
     is_declared: bool  # the inventory that was last applied has its `renamed_from`
+    keeps_usage: bool  # its revert then does too, although that may take the setting away
     is_done: bool = False
 
     @property

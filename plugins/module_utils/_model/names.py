@@ -16,6 +16,7 @@ _UNFIT = {
     "|": "sacctmgr's output could not be read back",
 }
 _UNFIT_RE = re.compile(r"""[,"'\\|\x00-\x1f\x7f\ud800-\udfff]""")
+CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 MAX_NAME_BYTES = 255
 
 

@@ -18,7 +18,7 @@ from .._model.view import View
 from .request import Request
 
 # The settings that are part of what was reviewed. The others say how to reach the cluster.
-_REVIEWED = ("adopt", "exclusive", "ignore", "keep_usage", "newer_values", "allow_qos_in_use")
+_REVIEWED = ("adopt", "exclusive", "ignore", "newer_values", "allow_qos_in_use")
 
 
 def as_stored(declared: Declared, settings: Settings) -> str:

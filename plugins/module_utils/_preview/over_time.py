@@ -33,9 +33,9 @@ from .work import Batch
 def over_time(request: Request, declared: Declared, view: View, time: int) -> Timing:
     goal = goal_of(request, declared, view, time)
     if POLICY not in request.parts:  # then only a feature's own objects change
-        return Timing(goal.expansion.declared, goal.view)
+        return Timing(goal.expansion.declared, goal.view, carries_usage=False)
     declared = goal.expansion.declared.with_findings(no_logins(declared.rosters, view))
-    return _OverTime(declared, goal.view, request, goal, view)
+    return _OverTime(declared, goal.view, bool(goal.renames.with_usage), request, goal, view)
 
 
 @dataclass(frozen=True)
@@ -126,9 +126,9 @@ class _OverTime(Timing):
         return new != key and new in aim.target.objects
 
     def _carried(self, plan: Plan) -> Iterator[tuple[Key, Key]]:
-        names = self.declared.new_names
-        if names and self.request.settings.keep_usage and self.view.facts.counts_usage:
+        names, accounts = self.declared.new_names, self.goal.renames.with_usage
+        if accounts and self.view.facts.counts_usage:
             of_users = {key: new for key, new in names.items() if key.kind == USER}
             for key in self.as_read.live.ids:
-                if Key(ACCOUNT, key.name) in names and renamed(key, of_users) in plan.target.removed:
+                if Key(ACCOUNT, key.name) in accounts and renamed(key, of_users) in plan.target.removed:
                     yield key, renamed(key, names)

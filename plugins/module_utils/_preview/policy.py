@@ -40,7 +40,7 @@ from .other_hosts import HostOrder, OtherHosts
 from .preview import Preview, checked_ledger, refusals_of
 from .request import Request
 from .review import reviewed
-from .timing import Course, timing_of
+from .timing import Course, Timing, timing_of
 from .unix_groups import logins_of, probes_without_login
 from .work import ADDITIONS, CONF, LATE, QOS_REMOVALS, REMOVALS, Batch, ConfWork, Work
 
@@ -72,9 +72,8 @@ def plan_policy(request: Request, declared: Declared, view: View) -> PolicyPlan:
     as_read = view_for(view, declared, settings)
     timing = timing_of(request, declared, as_read)
     view = timing.view
-    declared, opened = _with_ledger(
-        request, timing.declared.with_findings(probes_without_login(declared, view)), as_read
-    )
+    declared, opened = _with_ledger(request, timing, as_read)
+    declared = declared.with_findings(probes_without_login(declared, view))
     features = contributions(request, declared, view, conf)
     if settings.due_only:  # no date makes a feature's files or hooks due
         features = Contributions(features.declared)
@@ -116,10 +115,11 @@ def plan_policy(request: Request, declared: Declared, view: View) -> PolicyPlan:
     return PolicyPlan(preview, objects, change.edit, parts.work(), parts.record_during(), parts.other_hosts())
 
 
-def _with_ledger(request: Request, declared: Declared, view: View) -> tuple[Declared, OpenLedger | None]:
-    if request.ledger_entries is None:
+def _with_ledger(request: Request, timing: Timing, view: View) -> tuple[Declared, OpenLedger | None]:
+    declared = timing.declared
+    if request.ledger_entries is None and not timing.carries_usage:
         return declared, None
-    opened = open_ledger(*request.ledger_entries, declared, view, request.settings)
+    opened = open_ledger(*(request.ledger_entries or ({}, ())), declared, view, request.settings)
     if not request.settings.due_only:
         return opened.declared, opened
     declared = with_applied_limits(declared, opened.plan.journal, request.settings.owner, view.live.objects)

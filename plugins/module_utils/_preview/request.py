@@ -49,8 +49,8 @@ class Request:
 
     @property
     def ledger_entries(self) -> tuple[Mapping[str, Any], Sequence[str]] | None:
-        """The ledger's sections and the methods to plan. A run without entries may still need the journal."""
-        if self.settings.due_only or (self.ledger is None and self.settings.keep_usage):
+        """The ledger's sections and the methods to plan. With due_only there are no entries, but the journal counts."""
+        if self.settings.due_only:
             return {}, ()
         return None if self.ledger is None else (self.ledger, self.methods)
 

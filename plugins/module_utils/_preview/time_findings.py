@@ -9,7 +9,7 @@ from .._limits.effective import Effective
 from .._limits.usage import Usage, with_associations
 from .._model.findings import Impact, Refusal
 from .._model.notices import Acknowledged, Notice
-from .._model.objects import ACCOUNT, USER
+from .._model.objects import USER
 from .._model.view import JOBS, QOS_SPENT, View
 from .._plan.guards import RESTART
 from .._plan.plan import Aim
@@ -62,8 +62,8 @@ class TimeFindings:
     def _refusals(self) -> Iterator[Refusal]:
         settings, base = self.request.settings, self.goal.expansion.base
         yield from shrunk(base.rosters, applied_by(self.request, self.goal.view).rosters, settings)
-        waiting = [key for key in base.new_names if key.kind == ACCOUNT and key in self.reach.phase.retiring]
-        if waiting and settings.keep_usage and not settings.allow_restart and not settings.due_only:
+        waiting = sorted(self.goal.renames.with_usage & self.reach.phase.retiring)
+        if waiting and not settings.allow_restart and not settings.due_only:
             yield Refusal(
                 RESTART,
                 f"The usage of {waiting[0]} moves when its jobs have ended, for which slurmctld must be stopped and "

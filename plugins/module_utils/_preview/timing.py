@@ -59,6 +59,7 @@ class Timing:
 
     declared: Declared
     view: View
+    carries_usage: bool  # through a rename, for which it needs the ledger's journal
 
     def course(self, declared: Declared, remit: Remit) -> Course:
         """`declared` has what the ledger and the features have added since. Raises InvalidPolicy."""
@@ -77,7 +78,7 @@ def timing_of(request: Request, declared: Declared, view: View) -> Timing:
     time = time_of(request.settings, view)
     declared = with_group_members(resolved(declared, view, request.owner, time), view)
     if not _has_to_do_with_time(request, declared, view):
-        return Timing(declared, view)
+        return Timing(declared, view, carries_usage=False)
     from .over_time import over_time
 
     return over_time(request, declared, view, time)

@@ -20,19 +20,25 @@ class Renames(NamedTuple):
     done: Sequence[Renamed]
     problems: Sequence[Problem]
 
+    @property
+    def with_usage(self) -> set[Key]:
+        """The accounts whose usage is to be carried."""
+        return {one.old_key for one in self.moving if one.kind == ACCOUNT and one.keeps_usage}
+
 
 def renames_of(declared: Declared, view: View, remit: Remit, time: int) -> Renames:
     owner, live = remit.owner or "", view.live.objects
     known = [one for one in view.record.renames if one.owner == owner]
     named = _named(declared, time)
-    wanted = [Renamed(key.kind, old, key.name, owner, is_declared=True) for key, old in declared.renamed_from.items()]
+    keeps = remit.settings.keep_usage
+    wanted = [Renamed(key.kind, old, key.name, owner, True, keeps) for key, old in declared.renamed_from.items()]
     involved = {key for one in wanted for key in (one.old_key, one.new_key)}
     for one in known:
         if involved.isdisjoint((one.old_key, one.new_key)) and not (one.old_key in named and one.new_key in named):
             is_reverted = one.new_key not in named and (one.old_key in named or _was_only_renamed(one, view, remit))
             is_back = is_reverted and not declared.is_absent(one.new_key)
             old, new = (one.new, one.old) if is_back else (one.old, one.new)
-            wanted.append(Renamed(one.kind, old, new, owner, is_declared=False))
+            wanted.append(Renamed(one.kind, old, new, owner, is_declared=False, keeps_usage=keeps or one.keeps_usage))
 
     moving, done, problems = [], [], []
     for one in wanted:
@@ -42,9 +48,9 @@ def renames_of(declared: Declared, view: View, remit: Remit, time: int) -> Renam
             message = f"{one.old_key} is renamed to {one.new}, but is still named here. Write the new name."
             problems.append(Problem(named.get(one.old_key) or declared.path(one.old_key), message))
         elif earlier and earlier.is_done and earlier.new == one.new:
-            done.append(one._replace(is_done=True))
+            done.append(one._replace(keeps_usage=earlier.keeps_usage, is_done=True))
         elif earlier and not earlier.is_done and (one.kind == ACCOUNT or one.old_key not in live):
-            moving.append(one)
+            moving.append(one._replace(keeps_usage=one.keeps_usage or earlier.keeps_usage))
         elif one.old_key in live and (one.is_declared or one.new_key not in live):
             obstacles = [Problem(path, message) for message in _obstacles(one, view)]
             problems += obstacles

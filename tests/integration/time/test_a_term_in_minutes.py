@@ -1,7 +1,10 @@
 """A term, through the playbooks. After the first apply, the policy changes only by runs with due_only."""
 
+import json
+
+import jsonschema
 import pytest
-from support.cluster import CONF, RESTART, as_variables
+from support.cluster import CONF, RESTART, ROOT, as_variables
 from support.dates import await_time, has_come, refusal_of, soon
 from support.playbooks import Site, failure
 
@@ -52,6 +55,7 @@ def test_an_exception_a_course_an_allocation_and_a_leaver(start, tmp_path):
 
     output, report = site.apply()
     assert (has_come(begin), "coming: temporary entry RT-100 begins at" in output) == (False, True)
+    jsonschema.validate(report, json.loads((ROOT / "docs/schemas/plan.schema.json").read_text()))
     assert [one["status"] for one in report["allocations"]] == ["to come"]
     assert ("Submit" in refusal_of(cluster, "bob"), cluster.own("Share", "cs101")) == (True, None)
     waiting = cluster.submit("carol", "-H -c4", "sleep 2")

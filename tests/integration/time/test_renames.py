@@ -49,8 +49,8 @@ def with_names(found, old, new):
 
 
 def both(cluster, policy, ledger=LEDGER):
-    """As the playbook does: the policy, and then the ledger."""
-    result = cluster.apply({**policy, "ledger": ledger}, **KEEP)
+    """As the playbook does: the policy, and then the ledger. A revert takes keep_usage away too."""
+    result = cluster.apply({**policy, "ledger": ledger}, **(KEEP if policy else RESTART))
     cluster.settled(ledger, policy)
     return result
 
