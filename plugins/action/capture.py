@@ -5,6 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
+from ..module_utils._preview.captured import with_past_runs
 from ..plugin_utils.action import PolicyAction, Result, invalid
 from ..plugin_utils.output import replace_text
 from ..plugin_utils.view_file import capture_arguments
@@ -21,6 +22,9 @@ class ActionModule(PolicyAction):
         result = self.call(capture_arguments(inputs, inputs.setting("view_days")), inputs)
         if not result.get("failed"):
             file = inputs.settings["view"]
-            replace_text(Path(file).expanduser(), result.pop("text"))
+            text = result.pop("text")
+            if inputs.settings.get("replay_since"):
+                text = with_past_runs(text, self.past_runs(inputs))
+            replace_text(Path(file).expanduser(), text)
             result.update(file=file, printed=[f"Wrote the view of {inputs.settings['cluster']} to {file}."])
         return result

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ansible.errors import AnsibleError
 
@@ -27,6 +28,9 @@ from ..plugin_utils.play import RUN, RolePlay, lease_options
 from ..plugin_utils.reports import write_reports
 from ..plugin_utils.role_options import RoleOptions
 from ..plugin_utils.schema import LOCAL_SETTINGS, settings
+
+if TYPE_CHECKING:
+    from ..module_utils._preview.captured import Captured
 
 _OPTIONS = {*POLICY_OPTIONS, *SETTINGS}
 _SLICE_SECONDS = 15
@@ -52,7 +56,7 @@ class ActionModule(PolicyAction):
         elif role.resumes:
             result = self._after_the_hosts(inputs, role)
         else:
-            result = self._before_the_hosts(inputs, mode, role)
+            result = self._with_replay(self._before_the_hosts(inputs, mode, role), inputs)
         if is_due_only and not result.get("failed") and (role.resumes or not _has_visits(result)):
             result = self._with_the_rest(result, self.inputs(options) if role.resumes else whole, role)
         if inputs.settings.get("report_dir") and "survey" not in result:
@@ -89,10 +93,27 @@ class ActionModule(PolicyAction):
         if captured is None:
             return offline(inputs)
         run = RunOptions(parts=_parts(role), unparsed=self.unparsed_sources(), methods=_ledger_methods(inputs, role))
-        result = plan_from(captured, request_of(inputs, run))
+        result = plan_from(
+            captured, request_of(inputs, replace(run, replays=bool(inputs.settings.get("replay_since"))))
+        )
+        result = self._with_replay(result, inputs, captured)
         if not self._task.diff:
             result.pop("diff", None)
         return self.with_places(result, inputs)
+
+    def _with_replay(self, result: Result, inputs: Inputs, captured: Captured | None = None) -> Result:
+        """If the past jobs cannot be had, the task fails, and still shows the plan."""
+        sides = result.pop("sides", "")
+        if not sides or inputs.problems:
+            return result
+        from ..plugin_utils.replaying import packed_replay, past_runs_in
+
+        try:
+            since = inputs.settings["replay_since"]
+            past = past_runs_in(captured, since, inputs.prefix) if captured else self.past_runs(inputs)
+        except PolicyError as error:
+            return {**result, "failed": True, "msg": "\n".join(filter(None, (result.get("msg"), str(error))))}
+        return {**result, "packed_replay": packed_replay(sides, past)}
 
     def _gather_all_from_hosts(self, inputs: Inputs, role: RoleOptions) -> None:
         if not role.resumes and not inputs.has_gaps:
@@ -178,6 +199,7 @@ class ActionModule(PolicyAction):
             methods=_ledger_methods(inputs, role),
             survey=self._play.survey() if role.surveyed else None,
             play=self._play_for_engine(role, visit_all=mode == "drift" or bool(inputs.settings.get("visit_all"))),
+            replays=self._task.check_mode and mode == "apply" and bool(inputs.settings.get("replay_since")),
             resume=lease,
             slice_seconds=_SLICE_SECONDS,
         )

@@ -29,7 +29,7 @@ options:
       This is much faster for a large policy, and merges variables that are split with a suffix.
   report_dir:
     type: str
-    description: A folder on the control node for plan.json and plan.md.
+    description: A folder on the control node for plan.json, plan.md and plan.html.
   commit:
     type: str
     description: The commit to note in the history. By default, that of the inventory's git
@@ -92,6 +92,10 @@ options:
     description: V(validate) checks the input on the control node, and needs no cluster. V(drift)
       changes nothing, and fails if the cluster differs from the policy. V(plan) previews against
       the file O(view), and needs no cluster.
+  replay_since:
+    type: str
+    description: A date. A preview then judges the change by the jobs that have run since, and
+      a captured view has those jobs. An apply ignores it.
   view:
     type: str
     description: A file on the control node with a view of the cluster. The playbook capture
@@ -246,7 +250,7 @@ options:
       This is much faster for a large policy, and merges variables that are split with a suffix.
   report_dir:
     type: str
-    description: A folder on the control node for plan.json and plan.md.
+    description: A folder on the control node for plan.json, plan.md and plan.html.
   commit:
     type: str
     description: The commit to note in the history. By default, that of the inventory's git

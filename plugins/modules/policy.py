@@ -105,6 +105,14 @@ allocations:
   returned: when a plan was made
   type: list
   elements: dict
+packed_forecast:
+  description: The fairshare forecast, for the reports. Its form may change in any release, so read plan.json.
+  returned: when a plan changes shares, parents, members or usage
+  type: str
+packed_replay:
+  description: The same for the replay.
+  returned: from a preview with O(replay_since)
+  type: str
 left_undone:
   description: What differs from the inventory, and was not due.
   returned: when that makes a run with O(due_only) fail

@@ -17,8 +17,10 @@ from ansible.module_utils.parsing.convert_bool import boolean
 from ansible.utils.display import Display
 
 from ..module_utils._inventory.run_options import RunOptions
+from ..module_utils._inventory.setting_options import ACCESS_SETTINGS
 from ..module_utils._model.errors import USE_VERBOSE, BadValue, Lists, PolicyError, Problem, summary
 from ..module_utils._model.notices import Acknowledged, Notice
+from ..module_utils._model.past_jobs import PastRuns
 from .author import author
 from .garbage import collect_rarely
 from .host_python import ExplainsOldPython
@@ -136,6 +138,16 @@ class PolicyAction(ExplainsOldPython):
             result: Result = self._execute_module(module_name=name, module_args=arguments, task_vars=self.variables)
         result.pop("invocation", None)
         return self.with_places(result, inputs)
+
+    def past_runs(self, inputs: Inputs) -> PastRuns:
+        """Since the date `replay_since`."""
+        from .replaying import MODULE, read_past_runs  # most runs replay nothing
+
+        def call(order: dict[str, Any]) -> Result:
+            arguments = {**inputs.given(ACCESS_SETTINGS), "internal": {"prefix": inputs.prefix, **order}}
+            return self.call(arguments, inputs, MODULE)
+
+        return read_past_runs(inputs.settings["replay_since"], call, inputs.settings["cluster"])
 
     @staticmethod
     def with_places(result: Result, inputs: Inputs) -> Result:

@@ -10,16 +10,17 @@ from .terminal import abridged, first_lines, wrapped
 _MOST_RETURNED = 20
 _MOST_LINES = 30
 _MOST_CHARACTERS = 1200
+_PACKED = ("hosts", "packed_forecast", "packed_replay")
 # `printed_error`, `printed_plan` and the warnings say what people need of these, and plan.json has them.
 _DETAILS = (
     *("changes", "commands", "drift", "effects", "errors", "files", "impact", "ledger", "not_checked", "notices"),
-    *("probes", "refusals", "upcoming", "allocations", "left_undone"),
+    *("probes", "refusals", "upcoming", "allocations", "left_undone", *_PACKED),
 )
 
 
 def for_programs(result: Mapping[str, Any]) -> dict[str, Any]:
     """Every documented value, for a task that reads its result. Only the two longest lists become counts."""
-    kept = {name: value for name, value in result.items() if name != "hosts"}
+    kept = {name: value for name, value in result.items() if name not in _PACKED}
     for name in ("changes", "commands"):
         if len(kept.get(name, ())) > _MOST_RETURNED:
             kept[f"{name}_left_out"] = len(kept.pop(name))
@@ -31,7 +32,7 @@ def for_programs(result: Mapping[str, Any]) -> dict[str, Any]:
 def for_people(result: Mapping[str, Any]) -> dict[str, Any]:
     """The message once, as the lines of `printed_error`."""
     # From ansible-core 2.19 on, `exception` holds a copy of the module's message.
-    kept = {name: value for name, value in result.items() if name not in (*_DETAILS, "hosts", "exception")}
+    kept = {name: value for name, value in result.items() if name not in (*_DETAILS, "exception")}
     return {
         **kept,
         "msg": f"{_headline(result)} See printed_error.",

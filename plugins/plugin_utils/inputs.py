@@ -10,6 +10,7 @@ from typing import Any
 from ..module_utils._features.registry import WARNINGS
 from ..module_utils._inventory.export import PREFIX
 from ..module_utils._kinds.registry import SECTION_OF_WORD
+from ..module_utils._model.dates import moment
 from ..module_utils._model.errors import BadValue, Path, Problem, counted, dotted, suggestion
 from ..module_utils._model.notices import Notice
 from . import schema
@@ -107,6 +108,7 @@ class Inputs:
                 self._merge(_section_of(name), name, data[name])
         self._require_exclusive_sections(given)
         self._require_known_warnings()
+        self._require_a_date("replay_since")
 
     def _check_shape(self, data: dict[str, Any], name: str, shape: schema.Schema) -> None:
         earlier = [problem for problem in self.problems if problem.path[:1] == (name,)]
@@ -141,6 +143,13 @@ class Inputs:
             if name not in WARNINGS:
                 hint = suggestion(name, WARNINGS) or " A warning ends with its name, in brackets."
                 self.problems.append(Problem(("acknowledge", index), f"no warning has the name {name}.{hint}"))
+
+    def _require_a_date(self, setting: str) -> None:
+        try:
+            if self.settings.get(setting):
+                moment(self.settings[setting])
+        except BadValue as error:
+            self.problems.append(Problem((setting,), str(error)))
 
     def _merge(self, section: str, name: str, part: Any) -> None:
         """Add to a section the part of it that the variable or the file `name` holds."""

@@ -3,34 +3,19 @@
 from __future__ import annotations
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..module_utils._kinds.registry import KINDS
 from ..module_utils._model.errors import counted
-from ..module_utils._model.objects import GENERATED_KINDS, Key
-from .wording import (
-    ACTIONS,
-    Change,
-    allocation_hours,
-    allocation_period,
-    change_details,
-    entry_subject,
-    event_text,
-    view_age,
-)
+from ..module_utils._model.objects import GENERATED_KINDS
+from . import outlook
+from .report_parts import STATUS, ledger_entries, probes, raw_usage, risks
+from .wording import ACTIONS, allocation_hours, allocation_period, change_groups, event_text, members, view_age
 
 WHOLE_FILE = "plan-full.md"
 MOST_CHARACTERS = 65536  # that GitHub takes in a comment
-_STATUS = {
-    "preview": "Preview. Nothing was changed.",
-    "applied": "Applied.",
-    "paused": "Applied up to, but without, the edit of slurm.conf. The run has not ended.",
-    "refused": "Refused by a guard. Nothing was changed.",
-    "invalid": "The policy has errors. Nothing was changed.",
-    "failed": "The run failed.",
-}
 _MOST_UNFOLDED = 10
 _ALL = 10**9
 
@@ -90,16 +75,11 @@ class _Page:
             lines += ["## Changes", ""]
         for action in ACTIONS:
             lines += self._changes(action)
-        lines += self._ledger()
-        lines += self._list("Files", report["files"])
-        outcomes = [
-            f"{probe['probe']}: expected {probe['expect']}; {probe['outcome'].replace('_', ' ')}"
-            for probe in report["probes"]
-        ]
-        lines += self._list("Probes", outcomes)
+        lines += self._list("Ledger", ledger_entries(report)) + self._list("Raw usage", raw_usage(report))
+        lines += self._list("Files", report["files"]) + self._list("Probes", probes(report))
         if report["commands"]:
             lines += [f"plan.json lists the {counted(len(report['commands']), 'command')}.", ""]
-        return "\n".join([*lines, *self._dates()])
+        return "\n".join([*lines, *self._fairshare(), *self._replay(), *self._dates()])
 
     def _dates(self) -> list[str]:
         lines = self._list("The next two weeks", [event_text(event) for event in self._report["upcoming"]])
@@ -113,7 +93,7 @@ class _Page:
 
     def _head(self) -> list[str]:
         report = self._report
-        status = f"**{_STATUS[report['status']]}**"
+        status = f"**{STATUS[report['status']]}**"
         if report["plan_id"]:
             status += f" Plan `{report['plan_id']}`: {report['summary']}."
         lines = [f"# Slurm policy of {self._cell(report['cluster'] or 'an unnamed cluster')}", "", status, ""]
@@ -170,53 +150,40 @@ class _Page:
     def _risks(self) -> list[str]:
         """None of these is folded."""
         report = self._report
-        restarts = report["ledger"]["restarts"]
-        parts = {
-            "Errors": report["errors"],
-            "Refused": [item["message"] for item in report["refusals"]],
-            "Impact": [_with_everybody(item) for item in report["impact"]],
-            "Restart": ["slurmctld is stopped and started once, to change usage."] if restarts else [],
-            "Warnings": report["warnings"],
-        }
         lines = []
-        for title, items in parts.items():
-            if items:
-                lines += [f"### {title}", "", *self._bullets(items, self._room.risks), ""]
+        for title, items in risks(report).items():
+            lines += [f"### {title}", "", *self._bullets(items, self._room.risks), ""]
         return [*(lines or ["None seen.", ""]), *self._list("Not checked", report["not_checked"])]
 
     def _effects(self) -> list[str]:
-        rows = [(_members(effect), effect["message"]) for effect in self._report["effects"]]
+        rows = [(members(effect), effect["message"]) for effect in self._report["effects"]]
         return self._table("| Who | Effect |", rows, "user")
 
     def _changes(self, action: str) -> list[str]:
-        """The table of one action. Objects that get the same change share a row."""
-        changes: list[Change] = [change for change in self._report["changes"] if change["action"] == action]
-        if not changes:
+        rows = change_groups(self._report["changes"], action)
+        if not rows:
             return []
-        groups: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
-        for change in changes:
-            groups[change["kind"], change_details(change)].append(str(Key.described(change)))
-        rows = [(names, fields) for (__, fields), names in groups.items()]
-        return [f"### {action.capitalize()} ({len(changes)})", "", *self._table("| What | Fields |", rows, "object")]
+        count = sum(len(names) for names, __ in rows)
+        return [f"### {action.capitalize()} ({count})", "", *self._table("| What | Fields |", rows, "object")]
 
-    def _ledger(self) -> list[str]:
-        ledger = self._report["ledger"]
-        entries = [
-            f"{entry['id']} ({entry['status'].replace('_', ' ')}): {entry_subject(entry)}. "
-            f"{entry['reason']} ({entry['arithmetic'][-1]})"
-            for entry in ledger["entries"]
-            if entry["status"] not in ("applied", "closed")
-        ]
-        usage = [f"{Key.described(row)}: {row['before']} -> {row['after']}" for row in ledger["usage"]]
-        return self._list("Ledger", entries) + self._list("Raw usage", usage)
+    def _fairshare(self) -> list[str]:
+        note, moved = self._report["fairshare_note"], outlook.movers(self._report["fairshare"])
+        lines = [self._cell(note), ""] if note else []
+        if moved:
+            most = min(self._room.lines, _MOST_UNFOLDED)
+            rows = [([outlook.member(row)], outlook.move(row)) for row in moved[:most]]
+            lines += self._table("| Who moves most | FairShare |", rows, "user")
+            lines += [f"{len(moved) - most} more are in plan.html and plan.json.", ""] if moved[most:] else []
+        return ["## Fairshare", "", *lines] if lines else []
 
-
-def _members(effect: Mapping[str, Any]) -> list[str]:
-    return [f"{user} in {account}" for account, users in effect["accounts"].items() for user in users]
-
-
-def _with_everybody(impact: Mapping[str, Any]) -> str:
-    """Its message may name only the first few."""
-    message: str = impact["message"]
-    is_cut = re.search(r" and [0-9]+ more \(", message)
-    return f"{message} The users are {', '.join(impact['users'])}." if is_cut and impact["users"] else message
+    def _replay(self) -> list[str]:
+        replay = self._report["replay"]
+        if replay is None:
+            return []
+        nothing = "" if any(map(replay.get, outlook.FATES)) else " The change would have refused or delayed none."
+        lines = ["## Past jobs under this policy", "", f"{outlook.replay_heading(replay)}.{nothing}", ""]
+        lines += [*self._bullets(replay["notes"], _ALL), ""]
+        for name, fate in outlook.FATES.items():
+            if rows := [([row["user"]], outlook.finding_of_user(row, "in plan.json")) for row in replay[name]]:
+                lines += [f"### {fate.capitalize()}", "", *self._table("| Who | Jobs |", rows, "user")]
+        return lines

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..module_utils._ledger.statuses import NEWLY_APPLIED, PENDING, REVERSED, REVERSING
 from ..module_utils._model.errors import USE_VERBOSE, counted, listed
 from ..module_utils._model.objects import Key
+from . import outlook
 from .terminal import abridged, first_lines, wrapped
-from .wording import ACTIONS, Change, change_details, entry_subject, event_text, view_age
+from .wording import ACTIONS, Change, change_groups, entry_subject, event_text, members, view_age
 
 _MOST_LINES = 10  # for each action, and for each other part of the plan
 _MOST_NAMES = 5
@@ -27,6 +28,7 @@ def printed_plan(result: Mapping[str, Any], rest: str = USE_VERBOSE) -> list[str
     lines += _effects(result.get("effects", ()), rest)
     if "ledger" in result:
         lines += _ledger(result["ledger"], rest)
+    lines += [*_fairshare(result, rest), *_replay(result, rest)]
     coming = [f"coming: {abridged(event_text(event), _MOST_CHARACTERS, rest)}" for event in result.get("upcoming", ())]
     lines += first_lines(coming, _MOST_LINES, "dates in the next two weeks", rest)
     if result.get("probes") and "paused" not in result:
@@ -39,13 +41,9 @@ def printed_plan(result: Mapping[str, Any], rest: str = USE_VERBOSE) -> list[str
 
 def _changes(action: str, changes: Sequence[Change], rest: str) -> list[str]:
     """Objects that get the same change share a line."""
-    groups: defaultdict[tuple[str, str], list[Key]] = defaultdict(list)
-    for change in changes:
-        if change["action"] == action:
-            groups[change["kind"], change_details(change)].append(Key.described(change))
     lines = []
-    for (__, details), keys in groups.items():
-        line = f"{action} {listed(keys, _MOST_NAMES, rest)}"
+    for names, details in change_groups(changes, action):
+        line = f"{action} {listed(names, _MOST_NAMES, rest)}"
         lines.append(f"{line}: {abridged(details, _MOST_CHARACTERS, rest)}" if details else line)
     return first_lines(lines, _MOST_LINES, f"lines of what to {action}", rest)
 
@@ -54,8 +52,8 @@ def _effects(effects: Sequence[Mapping[str, Any]], rest: str) -> list[str]:
     lines = []
     for effect in effects:
         message = abridged(effect["message"], _MOST_CHARACTERS, rest)
-        members = [f"{user} in {account}" for account, users in effect["accounts"].items() for user in users]
-        lines.append(f"for {listed(members, _MOST_NAMES, rest)}: {message}" if members else message)
+        whom = listed(members(effect), _MOST_NAMES, rest)
+        lines.append(f"for {whom}: {message}" if whom else message)
     return first_lines(lines, _MOST_LINES, "effects on people", rest)
 
 
@@ -72,6 +70,28 @@ def _ledger(ledger: Mapping[str, Any], rest: str) -> list[str]:
     if ledger["restarts"]:
         lines.append("stop and start slurmctld once, to change usage")
     return lines
+
+
+def _fairshare(result: Mapping[str, Any], rest: str) -> list[str]:
+    forecast = outlook.forecast_of(result)
+    lines = [
+        f"fairshare of {outlook.member(row)}: {outlook.move(row)}" for row in outlook.movers(forecast["fairshare"])
+    ]
+    note = [f"fairshare: {abridged(forecast['note'], _MOST_CHARACTERS, rest)}"] if forecast["note"] else []
+    return [*first_lines(lines, _MOST_NAMES, "changes of fairshare", rest), *note]
+
+
+def _replay(result: Mapping[str, Any], rest: str) -> list[str]:
+    replay = outlook.replay_of(result)
+    if replay is None:
+        return []
+    findings = list(outlook.replay_findings(replay)) or ["The change would have refused or delayed none."]
+    lines = [" ".join([f"replay: {outlook.replay_heading(replay)}.", *findings])]
+    for name in outlook.FATES:
+        word = name.replace("_", " ")
+        of_users = [f"{word} for {row['user']}: {outlook.finding_of_user(row, rest)}" for row in replay[name]]
+        lines += first_lines(of_users, _MOST_NAMES, "users", rest)
+    return [*lines, *(f"replay: {note}" for note in replay["notes"])]
 
 
 def _probes(probes: Sequence[Mapping[str, Any]], one_by_one: bool, rest: str) -> list[str]:

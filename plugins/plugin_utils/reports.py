@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from .markdown import WHOLE_FILE, as_markdown, whole_markdown
+from .outlook import forecast_of, replay_of
 from .output import write_text
 
 FORMAT = 1
@@ -49,6 +50,9 @@ def as_json(result: Mapping[str, Any], settings: Mapping[str, Any], preview: boo
         "warnings": result.get("notices", []),
         **{name: result.get(name, []) for name in _LISTS},
         "view": result.get("view"),
+        "fairshare": forecast_of(result)["fairshare"],
+        "fairshare_note": forecast_of(result)["note"] or None,
+        "replay": replay_of(result),
     }
 
 
@@ -57,7 +61,10 @@ def write_json(folder: str, name: str, data: Mapping[str, Any]) -> None:
 
 
 def write_reports(folder: str, result: Mapping[str, Any], settings: Mapping[str, Any], preview: bool) -> None:
+    from .page import as_html  # a run without reports need not compile it
+
     report = as_json(result, settings, preview)
     write_json(folder, "plan.json", report)
     write_text(Path(folder).expanduser() / "plan.md", as_markdown(report))
     write_text(Path(folder).expanduser() / WHOLE_FILE, whole_markdown(report))
+    write_text(Path(folder).expanduser() / "plan.html", as_html(report, forecast_of(result)["tree"]))

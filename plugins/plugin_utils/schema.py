@@ -28,14 +28,14 @@ _STATE = {"enum": ["present", "absent"], "description": "With absent, it is remo
 
 # Variables that are not settings of the engine: the default, and what each is for.
 LOCAL_SETTINGS = {
-    "report_dir": (None, "A folder on the control node for plan.json and plan.md."),
+    "report_dir": (None, "A folder on the control node for plan.json, plan.md and plan.html."),
     "export_dir": (None, "The folder on the control node into which the export playbook writes."),
     **{
         name: (None, LEDGER_OPTIONS[name]["description"])
         for name in ("ledger_closed_before", "propose_since", "propose_until", "propose_nodes")
     },
     "propose_file": ("proposed-refunds.yml", LEDGER_OPTIONS["propose_file"]["description"]),
-    **{name: (None, POLICY_OPTIONS[name]["description"]) for name in ("commit", "view")},
+    **{name: (None, POLICY_OPTIONS[name]["description"]) for name in ("commit", "view", "replay_since")},
     "view_days": (14, "A view has the jobs of this many days, so that a plan from it can price their refunds."),
     "explain_user": (None, "The user whom the playbook explain is about."),
     "explain_account": (None, "The account that the playbook explain is about."),

@@ -34,6 +34,7 @@ def request_of(inputs: Inputs, run: RunOptions) -> Request:
         unparsed=run.unparsed,
         ledger=given if run.methods else None,
         methods=run.methods,
+        replays=run.replays,
     )
 
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from ..module_utils._model.errors import counted
@@ -39,6 +40,19 @@ def change_details(change: Change) -> str:
     if change["hand_edits"] and not change.get("due"):
         details.append("undoes a hand edit")
     return "; ".join(details)
+
+
+def change_groups(changes: Sequence[Change], action: str) -> list[tuple[list[str], str]]:
+    """Of one action: the objects that get the same change, and its details."""
+    groups: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
+    for change in changes:
+        if change["action"] == action:
+            groups[change["kind"], change_details(change)].append(str(Key.described(change)))
+    return [(names, details) for (__, details), names in groups.items()]
+
+
+def members(effect: Mapping[str, Any]) -> list[str]:
+    return [f"{user} in {account}" for account, users in effect["accounts"].items() for user in users]
 
 
 def view_age(view: Mapping[str, Any]) -> str:

@@ -21,7 +21,17 @@ Render = Callable[[Any], Any]  # gives a template's value, or LEFT_OUT for `omit
 
 _MINUTE, _QUARTER_HOUR, _HOUR = 60, 900, 3600
 _KEYS_OF_DATES = {
-    *("at", "start", "from", "until", "as_of", "ledger_closed_before", "propose_since", "propose_until"),
+    *(
+        "at",
+        "start",
+        "from",
+        "until",
+        "as_of",
+        "ledger_closed_before",
+        "propose_since",
+        "propose_until",
+        "replay_since",
+    ),
     *(spelling for fields in SPELLINGS.values() for spelling, field in fields.items() if field.type.is_date),
 }
 

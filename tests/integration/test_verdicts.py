@@ -6,10 +6,10 @@ VERDICT_SEEDS is the number of clusters, and VERDICT_ROUNDS that of the policies
 import os
 import random
 import re
-import shlex
 from collections import Counter
 
 import pytest
+from support.queues import apply_and_await, settled_queue, submit_all
 from support.random_limits import GRES, SETTINGS, random_limits, random_request
 
 from plugins.module_utils._limits.effective import Place, as_running
@@ -75,23 +75,6 @@ def cause_by_us(verdict, said):
     return "qos" if limit.holder.kind == "qos" else "association", limit.field, limit.tres
 
 
-def submit_all(cluster, requests):
-    """For each, what sbatch said: a job's id, or why it is refused."""
-    lines = [
-        f"setpriv --reuid={one.user} --regid={one.user} --clear-groups "
-        f"sbatch --parsable -D/ -o/dev/null {shlex.join(one.options)} --wrap='exec sleep 600' 2>&1 | paste -sd' '"
-        for one in requests
-    ]
-    return cluster.run("\n".join(lines)).stdout.splitlines()
-
-
-def settled_queue(cluster):
-    """Each job's state and reason, after two whole passes of the scheduler."""
-    cycles = "sdiag | sed -n 's/.*Total cycles: *//p' | head -n 1"
-    cluster.wait("the scheduler", f"[ $({cycles}) -ge {int(cluster.run(cycles).stdout) + 2} ]")
-    return {job: (state, reason) for job, state, reason in (row.split(" ", 2) for row in cluster.queue("%i %T %r"))}
-
-
 def predictions(view, requests, nodes):
     """What becomes of each request, if they are submitted in this order to an empty cluster.
 
@@ -116,13 +99,6 @@ def verdicts_in_queue(view):
     usage = Usage(policy, queue, lambda: view.ask(SPENT))
     pending = [(job, Place(association, *job.partitions, *job.qos)) for job, association in queue if job.pending]
     return {job.id: in_queue(policy, usage, job, place) for job, place in pending}
-
-
-def apply_and_await(cluster, policy, number):
-    """slurmdbd passes its changes on in order, so slurmctld has all of them once it has the last."""
-    cluster.apply(policy, max_removals=100)
-    cluster.sacctmgr(f"modify qos marker set GrpJobs={number}")
-    cluster.wait("the policy", f"scontrol -o show assoc_mgr flags=qos qos=marker | grep -q 'GrpJobs={number}('")
 
 
 @pytest.mark.parametrize("seed", range(SEEDS))

@@ -21,6 +21,7 @@ from module_utils._run.capture import capture
 from module_utils._run.engine import converge
 from module_utils._run.history import history
 from module_utils._run.info import describe
+from module_utils._run.past_jobs import past_jobs
 from module_utils._run.reading import connect, live_view
 
 
@@ -93,6 +94,8 @@ def answer(connection):
         result = answered(settings, given["questions"])
     elif "capture" in given:
         result = {"text": capture(settings, given["capture"])}
+    elif "past_jobs" in given:
+        result = past_jobs(settings, given["past_jobs"])
     elif "history_of" in given:
         result = history(settings, given["history_of"])
     elif given["policy"] is None:

@@ -36,6 +36,7 @@ class Request(NamedTuple):
     nodes: int  # it names none, since a waiting job would keep all later ones off those
     per_node: dict
     minutes: int
+    tasks: int = 0  # of an array
 
     @property
     def tres(self):
@@ -47,6 +48,7 @@ class Request(NamedTuple):
         cpus, mem, cards = self.per_node.values()
         words = [f"-p{self.partition}", f"-N{self.nodes}", f"-t{self.minutes}"]
         optional = {f"-A{self.account}": self.account, f"-q{self.qos}": self.qos, f"--gres=card:{cards}": cards}
+        optional[f"--array=0-{self.tasks - 1}"] = self.tasks
         return [*words, f"-c{cpus}", f"--mem={mem}", *(word for word, is_given in optional.items() if is_given)]
 
 
@@ -118,6 +120,20 @@ def random_limits(rng):
     accounts["top"]["users"]["alice"]["partitions"] = ["p1"]
     users = {user: {"default_account": account} for user, account in _DEFAULT_ACCOUNTS.items()}
     return {"qos": qos, "accounts": accounts, "users": users, "partitions": {p: _rules(rng) for p in PARTITIONS}}
+
+
+def without_limits(policy):
+    """The same accounts and associations, to which every QOS is open."""
+
+    def bare(user):
+        return {"partitions": list(user["partitions"])} if "partitions" in user else {}
+
+    accounts = {
+        name: {"parent": one["parent"], "users": {user: bare(own) for user, own in one["users"].items()}}
+        | ({"qos": one["qos"]} if "qos" in one else {})
+        for name, one in policy["accounts"].items()
+    }
+    return {"qos": {name: {} for name in _QOS}, "accounts": accounts, "users": policy["users"]}
 
 
 def _manner(rng):

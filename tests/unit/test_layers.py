@@ -47,7 +47,7 @@ PURE = set(LAYERS[: LAYERS.index("_slurm/*")]) - {"_programs/*"}
 WITHOUT_IO = {
     *("__future__", "collections", "contextlib", "dataclasses", "datetime", "decimal", "difflib", "fnmatch"),
     *("fractions", "functools", "hashlib", "itertools", "json", "math", "re", "shlex", "string", "struct", "typing"),
-    *("base64", "unicodedata", "zlib"),
+    *("base64", "heapq", "unicodedata", "zlib"),
 }
 # What a feature's planning shares with its programs. These are held to be pure like any file that pure code imports.
 SHARED_WITH_PROGRAMS = ("paths.py", "mail_text.py")

@@ -37,7 +37,7 @@ INTERNAL_OPTIONS: Options = {
 _SHARED: Options = {
     **ENTRY_OPTIONS,
     "from_variables": _FROM_VARIABLES,
-    "report_dir": {"type": "str", "description": "A folder on the control node for plan.json and plan.md."},
+    "report_dir": {"type": "str", "description": "A folder on the control node for plan.json, plan.md and plan.html."},
     "commit": {
         "type": "str",
         "description": "The commit to note in the history. By default, that of the inventory's git repository.",
@@ -57,6 +57,11 @@ POLICY_OPTIONS: Options = {
         "description": "V(validate) checks the input on the control node, and needs no cluster. V(drift) changes "
         "nothing, and fails if the cluster differs from the policy. V(plan) previews against the file O(view), and "
         "needs no cluster.",
+    },
+    "replay_since": {
+        "type": "str",
+        "description": "A date. A preview then judges the change by the jobs that have run since, and a captured view "
+        "has those jobs. An apply ignores it.",
     },
     "view": {
         "type": "str",

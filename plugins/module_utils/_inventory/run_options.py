@@ -22,5 +22,6 @@ class RunOptions:
     play: Mapping[str, Any] = field(default_factory=dict)
     keeps_lease: bool = False
     slice_seconds: float | None = None
+    replays: bool = False
     resume: str = ""
     author: Mapping[str, str] = field(default_factory=dict)

@@ -84,7 +84,7 @@ def members_by(view: View) -> Members:
 class Effective:
     def __init__(self, state: State, facts: Facts, members: Members | None = None) -> None:
         """Without `members`, a partition's allow_groups is taken to admit everybody."""
-        self.state, self.facts, self._members = state, facts, members
+        self.state, self.facts, self.members = state, facts, members
         self.partitions = {key.name: visible(values) for key, values in state.items() if key.kind == PARTITION}
         self.enforced = facts.words("AccountingStorageEnforce")
         self._above = cache(lambda account: [account, *ancestors(state, account)])
@@ -214,7 +214,7 @@ class Effective:
         return not names.isdisjoint(allowed) if allowed else names.isdisjoint(denied)
 
     def _field_barring(self, partition: str, user: str) -> str:
-        values, members = self.partitions.get(partition, {}), self._members
+        values, members = self.partitions.get(partition, {}), self.members
         if user in ("", "root"):
             return ""
         if "root_only" in values:

@@ -12,7 +12,7 @@ from .rules import ACCOUNT, ALL, ONE_JOB, QUEUED, RUNNING, TIME, TRES_MINUTES, U
 
 Queue = Sequence[tuple[Job, Key]]  # each job with its association
 Spent = Mapping[Key, Mapping[str, int]]  # the minutes of each TRES, and of WALL, that budgets have counted
-_Counter = tuple[Key, str, str]  # a holder, and for a QOS also USER or ACCOUNT with its name
+Counter = tuple[Key, str, str]  # a holder, and for a QOS also USER or ACCOUNT with its name
 
 
 def with_associations(jobs: Iterable[Job], live: Live) -> Queue:
@@ -20,7 +20,7 @@ def with_associations(jobs: Iterable[Job], live: Live) -> Queue:
     return [(job, by_id[job.association]) for job in jobs if job.association in by_id]
 
 
-def _counter(limit: Limit, association: Key) -> _Counter:
+def counter_of(limit: Limit, association: Key) -> Counter:
     among = limit.rule.among
     if among == ALL:
         return limit.holder, ALL, ""
@@ -29,30 +29,32 @@ def _counter(limit: Limit, association: Key) -> _Counter:
     return limit.holder, among, association.user if among == USER else association.name
 
 
+def counters_of(policy: Effective, association: Key, partitions: Sequence[str], qos: Sequence[str]) -> list[Counter]:
+    """Those that count a job. A pending job counts towards the QOS of each of its partitions."""
+    counters = [(key, ALL, "") for key in policy.chain(association)]
+    for key in sorted({key for partition in partitions for one in qos for key in policy.qos_in_force(partition, one)}):
+        counters += [(key, ALL, ""), (key, USER, association.user), (key, ACCOUNT, association.name)]
+    return counters
+
+
 class Usage:
     def __init__(self, policy: Effective, queue: Queue = (), spent: Callable[[], Spent] = dict) -> None:
         """`spent` is only called if a budget is in force."""
         self._policy, self._spent = policy, spent
-        self._jobs: defaultdict[_Counter, list[Job]] = defaultdict(list)
+        self._jobs: defaultdict[Counter, list[Job]] = defaultdict(list)
         for job, association in queue:
             self.add(job, association)
 
     def add(self, job: Job, association: Key) -> None:
-        if job.has_ended:
-            return
-        counters = [(key, ALL, "") for key in self._policy.chain(association)]
-        # A pending job counts towards the QOS of each of its partitions.
-        of_job = (key for name in job.partitions for qos in job.qos for key in self._policy.qos_in_force(name, qos))
-        for key in set(of_job):
-            counters += [(key, ALL, ""), (key, USER, association.user), (key, ACCOUNT, association.name)]
-        for counter in counters:
-            self._jobs[counter].append(job)
+        if not job.has_ended:
+            for counter in counters_of(self._policy, association, job.partitions, job.qos):
+                self._jobs[counter].append(job)
 
     def jobs(self, limit: Limit, association: Key) -> Sequence[Job]:
         """Those that count towards a limit, as it holds for this association."""
         if limit.rule.among == ONE_JOB or limit.rule.measure == TIME:
             return ()
-        jobs = self._jobs.get(_counter(limit, association), ())
+        jobs = self._jobs.get(counter_of(limit, association), ())
         if limit.rule.measure == QUEUED:
             return jobs
         return [job for job in jobs if not job.pending and (not limit.tres or job.tres.get(limit.tres))]

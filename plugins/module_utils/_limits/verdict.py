@@ -65,13 +65,13 @@ class Verdict(NamedTuple):
 
 
 def at_submission(policy: Effective, usage: Usage, job: Job, place: Place) -> Verdict:
-    """For a job that is not in the queue yet, and names no reservation."""
+    """For a job that is not in the queue yet."""
     if place.association not in policy.state:
         if not policy.facts.enforces_associations:
             return Verdict(STARTS)
         return Verdict(REFUSED, f"there is no {place.association}")
     closed = policy.withheld(place)
-    if policy.has_flag(place.qos, "RequiresReservation"):
+    if policy.has_flag(place.qos, "RequiresReservation") and not job.reservations:
         closed = closed or f"QOS {place.qos} is only for reservations"
     if policy.facts.words("EnforcePartLimits") != {"no"}:
         closed = closed or policy.excluded(place) or policy.misfit(job, place)[1]
@@ -97,6 +97,30 @@ def in_queue(policy: Effective, usage: Usage, job: Job, place: Place) -> Verdict
         breaches = [one for one in breaches if (one.limit.field, one.limit.tres, one.limit.holder) != same]
         breaches.insert(sum(one.limit.rule in BEFORE_NODES for one in breaches), Breach(most, nodes))
     return Verdict(WAITS if closed or breaches else STARTS, closed, breaches)
+
+
+def may_be_at_fault(policy: Effective, job: Job, place: Place) -> bool:
+    """False if the job is sure to start on an empty cluster. That is much faster to tell than the verdict."""
+    if place.association not in policy.state or policy.closed(place) or policy.misfit(job, place)[0]:
+        return True
+    if policy.has_flag(place.qos, "RequiresReservation") or policy.has_flag(place.qos, "UsageFactorSafe"):
+        return True
+    limits = policy.limits(place)
+    return any(
+        one.factor != 1 or not one.amount or _exceeds(one, _asked(job, one, job.minutes) or 0)
+        for limit in limits
+        for one in (limit, *limit.hides)
+    )
+
+
+def asked_of(policy: Effective, job: Job, place: Place, limit: Limit) -> int | None:
+    """What a job needs of a limit in order to start. None if that is not known."""
+    if limit.rule.measure not in (TIME, TRES_MINUTES):
+        return _asked(job, limit, None)
+    case = _Case(policy, Usage(policy), job, place)
+    if limit.rule.measure == TRES_MINUTES and limit.rule.among != ONE_JOB and not case.usage.factor(place.qos):
+        return 0
+    return _asked(job, limit, _counted_minutes(case, limit, policy.limits(place)))
 
 
 def _asked(job: Job, limit: Limit, minutes: int | None) -> int | None:

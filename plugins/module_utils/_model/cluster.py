@@ -141,6 +141,9 @@ class Fairshare(NamedTuple):
     shares: str
     raw_usage: str
     factor: str  # empty for an account under Fair Tree
+    normalized: str = ""  # the part of all usage
+    level: str = ""  # LevelFS, under Fair Tree
+    finer_usage: str = ""  # raw usage with two decimals, on a small cluster
 
 
 @serializable

@@ -84,6 +84,9 @@ RUN_MINUTES_LIMITS_OF_QOS_ARE_ENFORCED = Difference((24, 5))
 # Before, if the first of a job's two QOS has GrpTRES or MaxTRESPU for a TRES, submission skips both of the second's.
 SUBMISSION_CHECKS_BOTH_QOS_APART = Difference((25, 11))
 
+# Under the classic algorithm. Before, sshare calculates its own, which differs for `parent` directly below root.
+SSHARE_SHOWS_THE_FACTOR_IN_USE = Difference((25, 11))
+
 # Jobs
 
 JOBS_CAN_NAME_SEVERAL_QOS = Difference((24, 11))

@@ -20,6 +20,7 @@ from .._ledger.questions import JOB_RUNS
 from .._model import serial
 from .._model.errors import PolicyError, counted, listed, suggestion
 from .._model.packing import packed_text, unpacked
+from .._model.past_jobs import PastRuns
 from .._model.questions import Answers, Question, Readers
 from .._model.serial import serializable
 from .._model.view import FORMAT, GROUP_MEMBERS, HAS_LOGIN, View
@@ -72,6 +73,15 @@ def as_file(view: View, collection: str) -> str:
     captured_at = datetime.fromtimestamp(view.now).astimezone().isoformat()
     data = {"format": FORMAT, "cluster": view.facts.cluster, "captured_at": captured_at, "collection": collection}
     data.update(json.loads(replace(view, answers=Answers(known=known)).saved()), packed=large)
+    return _sealed(data)
+
+
+def with_past_runs(file: str, past: PastRuns) -> str:
+    data = {name: value for name, value in json.loads(file).items() if name != "sha256"}
+    return _sealed({**data, "past_runs": past._asdict()})
+
+
+def _sealed(data: Mapping[str, Any]) -> str:
     return json.dumps({**data, "sha256": _digest(data)}) + "\n"
 
 
@@ -83,6 +93,7 @@ class Captured(NamedTuple):
     view: View  # its `now` is the time of the capture
     captured_at: str
     collection: str
+    past_runs: PastRuns | None = None  # for a replay
 
     @classmethod
     def from_file(cls, content: bytes) -> Captured:
@@ -100,7 +111,7 @@ class Captured(NamedTuple):
         if not is_intact:
             raise PolicyError(f"is damaged, or was edited: its content does not fit its checksum. {_ANEW}")
         load_planners()
-        large = data.pop("packed")
+        large, past = data.pop("packed"), data.pop("past_runs", None)
         view = View.loaded(json.dumps(data))
         readers: Readers = {
             **{Question(name): partial(unpacked, word, object) for name, word in large.items()},
@@ -109,7 +120,8 @@ class Captured(NamedTuple):
             JOB_RUNS: lambda jobs: _runs(answers.ask(PAST_JOBS), jobs),
         }
         answers: Answers = Answers(readers, view.answers.known())
-        return cls(replace(view, answers=answers, is_captured=True), data["captured_at"], data["collection"])
+        view = replace(view, answers=answers, is_captured=True)
+        return cls(view, data["captured_at"], data["collection"], PastRuns(**past) if past else None)
 
 
 def _has_login(directory: Directory, name: str) -> bool:

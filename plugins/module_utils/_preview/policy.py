@@ -37,6 +37,7 @@ from .conf_checks import load_faults, refuse
 from .features import AllConsequences, Contributions, contributions
 from .jobs import effects_on_jobs, policies_around
 from .other_hosts import HostOrder, OtherHosts
+from .outlook import packed_forecast, packed_sides
 from .preview import Preview, checked_ledger, refusals_of
 from .request import Request
 from .review import reviewed
@@ -98,7 +99,7 @@ def plan_policy(request: Request, declared: Declared, view: View) -> PolicyPlan:
     of_time = course.findings(after)
     refusals += [*of_kinds.refusals, *of_time.refusals]
     # With due_only, usage that cannot be moved now must not keep the rest from ending. The journal has it.
-    guarded = None if settings.due_only else ledger
+    guarded, names = None if settings.due_only else ledger, features.declared.new_names
     preview = Preview(
         plan_id=plan_id,
         ledger=ledger,
@@ -111,6 +112,8 @@ def plan_policy(request: Request, declared: Declared, view: View) -> PolicyPlan:
         effects=_effects(plan, features, before, after),
         upcoming=of_time.upcoming,
         allocations=of_time.allocations,
+        forecast=packed_forecast(plan.changes, objects, names, ledger, as_read) if request.keeps_record else "",
+        sides=packed_sides(before, after, names, bool(of_features), view) if request.replays else "",
     )
     return PolicyPlan(preview, objects, change.edit, parts.work(), parts.record_during(), parts.other_hosts())
 

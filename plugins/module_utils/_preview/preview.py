@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from .._ledger.entries import USAGE
+from .._ledger.entries import LIMIT, USAGE
 from .._ledger.preview import LedgerPreview, OpenLedger, open_ledger, preview_ledger
 from .._model.declared import Declared
 from .._model.effect import Effect
@@ -21,6 +21,7 @@ from .._plan.guards import PlanId, inventory_refusals, review_refusals
 from .._slurm.conf.edit import ConfEdit
 from .._slurm.conf.parsed import Conf
 from .conf_checks import load_faults, refuse
+from .outlook import packed_forecast
 from .request import Request
 from .timing import timing_of
 from .unix_groups import with_group_members
@@ -41,6 +42,9 @@ class Preview:
     effects: Sequence[Effect] = ()
     upcoming: Sequence[Mapping[str, Any]] = ()
     allocations: Sequence[Mapping[str, Any]] = ()
+    # These are large, and packed, so that Ansible does not walk through them.
+    forecast: str = ""
+    sides: str = ""  # for a replay
 
     @property
     def summary(self) -> str:
@@ -74,6 +78,7 @@ class Preview:
             "upcoming": self.upcoming,
             "allocations": self.allocations,
             "refusals": [refusal._asdict() for refusal in self.refusals],
+            **{name: word for name, word in (("packed_forecast", self.forecast), ("sides", self.sides)) if word},
         }
 
     def require_allowed(self) -> None:
@@ -97,9 +102,10 @@ def preview_usage(request: Request, declared: Declared, view: View) -> Preview:
     if ledger.restarts and not policy_has_checked:
         refuse(load_faults(ConfEdit(Conf.of(view.ask(CONF_FILES))), live, view, restart=True), declared)
     plan_id = PlanId("", ledger.digest)
-    return Preview(
-        plan_id, ledger, refusals_of(plan_id, [], [], ledger, request), ledger.warnings, text_diff=ledger.diff
-    )
+    refusals = refusals_of(plan_id, [], [], ledger, request)
+    is_alone = LIMIT in request.methods  # or else the policy's plan has had the forecast
+    forecast = packed_forecast((), live, {}, ledger, view) if is_alone else ""
+    return Preview(plan_id, ledger, refusals, ledger.warnings, text_diff=ledger.diff, forecast=forecast)
 
 
 def checked_ledger(

@@ -40,6 +40,7 @@ class Request:
     play: Play = field(default_factory=Play)
     keeps_lease: bool = False  # when this call ends, even by an error, since other hosts have work left
     slice_seconds: float | None = None  # pause after this long, and at once for a large plan, to report progress
+    replays: bool = False  # the result is to have what a replay needs
     resume: str = ""  # the token of the paused run
     author: Mapping[str, str] = field(default_factory=dict)  # for the history: `who`, `commit`, and perhaps `plan_id`
 

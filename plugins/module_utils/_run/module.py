@@ -48,6 +48,7 @@ def _request(module: Any, usage_only: bool) -> Request:
         play=Play(**run.play),
         keeps_lease=run.keeps_lease,
         slice_seconds=run.slice_seconds,
+        replays=run.replays,
         resume=run.resume,
         author=run.author,
     )
@@ -95,6 +96,13 @@ def capture_main() -> None:
 
     module = module_with({**INTERNAL_OPTIONS, **setting_options(ACCESS_SETTINGS)})
     finish(module, lambda: {"text": capture(Settings.of(module.params), module.params["internal"]["order"])})
+
+
+def past_jobs_main() -> None:
+    from .past_jobs import past_jobs  # likewise
+
+    module = module_with({**INTERNAL_OPTIONS, **setting_options(ACCESS_SETTINGS)})
+    finish(module, lambda: past_jobs(Settings.of(module.params), module.params["internal"]))
 
 
 def history_main() -> None:

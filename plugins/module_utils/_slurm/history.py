@@ -9,12 +9,12 @@ from .._model.errors import SlurmError
 from .runner import EPOCH, Runner
 
 # Without --local, fed_display adds the jobs of a federation's other clusters, whose association ids are theirs.
-_OPTIONS = ("--local", "--allusers", "--allocations", "--noheader", "--parsable2", "--noconvert")
+SACCT = ("sacct", "--local", "--allusers", "--allocations", "--noheader", "--parsable2", "--noconvert")
 
 
 def sacct_rows(runner: Runner, columns: str, *selection: str) -> Iterator[list[str]]:
     """`columns` is a list as --format takes it. Times come as seconds since the epoch."""
-    output = runner.attempt(Command(["sacct", *_OPTIONS, f"--format={columns}", *selection]), EPOCH)
+    output = runner.attempt(Command([*SACCT, f"--format={columns}", *selection]), EPOCH)
     if output.code:
         raise SlurmError(f"The jobs' accounting could not be read. sacct said: {output.text}")
     for line in output.stdout.splitlines():

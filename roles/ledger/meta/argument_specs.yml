@@ -34,7 +34,7 @@ argument_specs:
       - 'C(slurm_policy_bin_dir): The folder with sacctmgr and scontrol, if they are not on the PATH.'
       - 'C(slurm_policy_lock_timeout): Seconds to wait for another run to end.'
       - 'C(slurm_policy_command_timeout): Seconds to wait for one Slurm command.'
-      - 'C(slurm_policy_report_dir): A folder on the control node for plan.json and plan.md.'
+      - 'C(slurm_policy_report_dir): A folder on the control node for plan.json, plan.md and plan.html.'
       - 'C(slurm_policy_ledger_closed_before): Ledger entries that were applied before this date are final,
         and may be dropped.'
       - 'C(slurm_policy_propose_since): Propose refunds for runs from this time on. By default, 7 days

@@ -63,12 +63,14 @@ argument_specs:
       - 'C(slurm_policy_lock_timeout): Seconds to wait for another run to end.'
       - 'C(slurm_policy_command_timeout): Seconds to wait for one Slurm command.'
       - 'C(slurm_policy_reconfigure_timeout): Seconds to wait for slurmctld to come back after a reconfigure.'
-      - 'C(slurm_policy_report_dir): A folder on the control node for plan.json and plan.md.'
+      - 'C(slurm_policy_report_dir): A folder on the control node for plan.json, plan.md and plan.html.'
       - 'C(slurm_policy_export_dir): The folder on the control node into which the export playbook writes.'
       - 'C(slurm_policy_commit): The commit to note in the history. By default, that of the inventory''s
         git repository.'
       - 'C(slurm_policy_view): A file on the control node with a view of the cluster. The playbook capture
         writes it, and plan and explain read it.'
+      - 'C(slurm_policy_replay_since): A date. A preview then judges the change by the jobs that have
+        run since, and a captured view has those jobs. An apply ignores it.'
       - 'C(slurm_policy_view_days): A view has the jobs of this many days, so that a plan from it can
         price their refunds.'
       - 'C(slurm_policy_explain_user): The user whom the playbook explain is about.'

@@ -1,0 +1,136 @@
+"""Each user's FairShare before a plan and after it, once Slurm has calculated anew."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Mapping
+from functools import partial
+from typing import Any, NamedTuple
+
+from ..._model.cluster import Facts, Fairshare
+from ..._model.errors import counted
+from ..._model.objects import ACCOUNT, ROOT, USER, Key, State
+from ..._model.releases import ASSOCIATIONS_HAVE_LINEAGES
+from ..._model.renaming import NewNames, renamed
+from .classic import classic
+from .fair_tree import fair_tree
+from .shown_usage import own_usage
+from .tree import PARENT, ShareTree, Usage
+
+_LEAST_MOVE = 0.0005
+_ORDERS_TRIED = 24
+
+
+class Move(NamedTuple):
+    """What a plan does to the tree."""
+
+    before: State
+    after: State
+    names: NewNames
+    added: Usage  # by the ledger. The keys have the users' names from before.
+    restarts: bool
+
+
+def not_modelled(facts: Facts) -> str:
+    """Empty if the cluster's algorithm is."""
+    if not facts.counts_usage:
+        return "Slurm has no fairshare until PriorityType is priority/multifactor."
+    if "depth_oblivious" in facts.words("PriorityFlags"):
+        return "PriorityFlags has DEPTH_OBLIVIOUS, which the forecast does not model."
+    return ""
+
+
+def forecast(move: Move, shown: Mapping[Key, Fairshare], facts: Facts) -> dict[str, Any]:
+    """With `fairshare` as plan.json has it, a `note`, and the whole `tree` for plan.html."""
+    old, new = ShareTree(move.before), ShareTree(move.after)
+    own = own_usage(old, shown)
+    totals = new.totals(_usage_after(own, old, new, move))
+    before, after = _factors(old, old.totals(own), facts), _factors(new, totals, facts)
+    unsure = _depending_on_order(new, totals, facts, after) if move.restarts else set()
+    note = (
+        f"There is no forecast for {counted(len(unsure), 'association')} in accounts that are tied. After its restart, "
+        "this release of slurmctld ranks those by their age."
+    )
+    former = {renamed(key, move.names): key for key in old.top_down} if move.names else {}
+    former.update((key, key) for key in old.top_down)
+    moved, tree = [], []
+    for depth, key in _depth_first(new):
+        was = former.get(key)
+        factors = before.get(was or key), None if key in unsure else after.get(key)
+        tree.append([depth, *key[1:], was and old.shares.get(was, PARENT), new.shares.get(key, PARENT), *factors])
+        if factors[1] is not None and (factors[0] is None or abs(factors[1] - factors[0]) >= _LEAST_MOVE):
+            moved.append(_row(key, factors[0], factors[1]))
+    return {"fairshare": sorted(moved, key=_by_size_of_move), "note": note if unsure else "", "tree": tree}
+
+
+def _usage_after(own: Usage, old: ShareTree, new: ShareTree, move: Move) -> dict[Key, float]:
+    """A renamed user keeps their usage. That of what is deleted goes to the nearest account above it that stays."""
+    of_users = {key: name for key, name in move.names.items() if key.kind == USER}
+    usage = dict.fromkeys(new.top_down, 0.0)
+    for key in {*own, *move.added}:
+        holder = renamed(key, of_users) if of_users else key
+        if holder not in usage:
+            holder = old.parents.get(key, ROOT)
+        while holder not in usage:
+            holder = old.parents[holder]
+        usage[holder] += max(own.get(key, 0) + move.added.get(key, 0), 0)
+    return usage
+
+
+def _is_classic(facts: Facts) -> bool:
+    return "no_fair_tree" in facts.words("PriorityFlags")
+
+
+def _factors(tree: ShareTree, totals: Usage, facts: Facts) -> dict[Key, float]:
+    if _is_classic(facts):
+        return classic(tree, totals, facts)
+    # slurmctld sorts by the path. Without lineages, it compares name by name.
+    separator = "/" if ASSOCIATIONS_HAVE_LINEAGES.holds_on(facts.version) else "\0"
+    paths = {ROOT: ""}
+    for key in tree.top_down[1:]:
+        if key.kind == ACCOUNT:
+            paths[key] = f"{paths[tree.parents[key]]}{key.name}{separator}"
+    return fair_tree(tree, totals, paths.__getitem__)
+
+
+def _depending_on_order(tree: ShareTree, totals: Usage, facts: Facts, factors: Mapping[Key, float]) -> set[Key]:
+    """Without lineages, a slurmctld that has just started has the accounts in an order that a plan cannot know."""
+    if _is_classic(facts) or ASSOCIATIONS_HAVE_LINEAGES.holds_on(facts.version):
+        return set()
+    unsure = set()
+    for trial in range(_ORDERS_TRIED):
+        otherwise = fair_tree(tree, totals, partial(_shuffled, trial))
+        unsure |= {key for key in factors if factors[key] != otherwise[key]}
+    return unsure
+
+
+def _shuffled(trial: int, key: Key) -> bytes:
+    return hashlib.sha256(f"{trial} {key.name}".encode()).digest()
+
+
+def _row(key: Key, before: float | None, after: float) -> dict[str, Any]:
+    before = None if before is None else round(before, 6)
+    return {
+        "account": key.name,
+        "user": key.user,
+        "partition": key.partition,
+        "before": before,
+        "after": round(after, 6),
+    }
+
+
+def _by_size_of_move(row: Mapping[str, Any]) -> tuple[Any, ...]:
+    """New associations come last."""
+    size = 0 if row["before"] is None else round(abs(row["after"] - row["before"]), 5)
+    return -size, row["account"], row["user"], row["partition"]
+
+
+def _depth_first(tree: ShareTree) -> list[tuple[int, Key]]:
+    """An account's users come before its sub-accounts."""
+    found, pending = [], [(0, ROOT)]
+    while pending:
+        depth, account = pending.pop()
+        children = sorted(tree.children.get(account, ()))
+        found += [(depth, account), *((depth + 1, key) for key in children if key.kind != ACCOUNT)]
+        pending += [(depth + 1, key) for key in reversed(children) if key.kind == ACCOUNT]
+    return found
