@@ -7,9 +7,9 @@ PYTEST := $(BIN)/pytest -q
 SANDBOX := tests/sandbox/slurm-sandbox
 WITH_VENV := PATH="$(CURDIR)/$(BIN):$$PATH"
 
-.PHONY: test test-newest lint unit ecosystem integration test-long test-churn views test-law test-verdicts test-versions molecule actionlint bench demo rehearsal docs build clean roots
+.PHONY: test test-newest lint unit ecosystem integration test-long test-churn views test-law test-verdicts test-versions molecule actionlint bench demo rehearsal docs build clean roots chromium
 
-test: lint roots
+test: lint roots chromium
 	$(PYTEST) -n $(JOBS) --dist worksteal
 
 test-newest: .venv/ready
@@ -21,13 +21,14 @@ lint: .venv/ready
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
+ecosystem: chromium
 unit ecosystem: .venv/ready
 	$(PYTEST) -n $(JOBS) tests/$@
 
 integration: roots
 	$(PYTEST) -n $(JOBS) --dist worksteal tests/integration
 
-test-long: roots
+test-long: roots chromium
 	$(SANDBOX) build --slurm newest
 	VERSIONS='22.05 24.11 newest' EVERY_VERSION=1 SEEDS=10 STRIDE=1 FUZZ_ROUNDS=5000 $(PYTEST) -n $(JOBS) --dist worksteal
 
@@ -82,6 +83,9 @@ clean:
 
 roots: .venv/ready
 	$(SANDBOX) build
+
+chromium:
+	command -v chromium || { apt-get update -q && apt-get install -qy --no-install-recommends chromium fonts-dejavu-core; }
 
 .venv/ready: tests/requirements.txt requirements.txt
 	command -v git || { apt-get update -q && apt-get install -qy git; }

@@ -91,7 +91,8 @@ def reasons(rows: Sequence[Row]) -> list[str]:
 
 
 def replay_heading(replay: Row) -> str:
-    return f"{many(replay['jobs'], 'job')} ran from {replay['since']} to {replay['until']}".replace("T00:00:00", "")
+    since, until = (replay[name][:-3].replace("T", " ").removesuffix(" 00:00") for name in ("since", "until"))
+    return f"{many(replay['jobs'], 'job')} ran from {since} to {until}"
 
 
 def replay_findings(replay: Row | None) -> Iterator[str]:

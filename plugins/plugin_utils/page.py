@@ -16,6 +16,7 @@ from ..module_utils._model.objects import Key
 from ..module_utils._model.tres import with_unit
 from ..module_utils._model.values import clock
 from . import outlook, report_parts, wording
+from .terminal import printable
 
 _FILES = Path(__file__).with_name("page_files")
 
@@ -43,6 +44,7 @@ def as_html(report: Mapping[str, Any], tree: Sequence[Sequence[Any]]) -> str:
     """`tree` is the forecast's."""
     loader = FileSystemLoader(_FILES)
     pages = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    pages.finalize = _as_shown
     pages.globals.update(outlook=outlook, parts=report_parts, wording=wording, name_of=Key.described)
     pages.globals.update(amount=_amount, change=_change, largest_in=_largest_in)
     pages.tests["over"] = lambda row: row["after"] is not None and row["most"] > row["after"]
@@ -55,6 +57,12 @@ def as_html(report: Mapping[str, Any], tree: Sequence[Sequence[Any]]) -> str:
         script=script,
         script_digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
+
+
+def _as_shown(value: object) -> object:
+    """A control character in a name is spelled out, or it could turn the rest of its line around."""
+    is_plain = not isinstance(value, str) or hasattr(value, "__html__") or value.isprintable()
+    return value if is_plain else printable(str(value).replace("\n", " "))
 
 
 def _accounts(tree: Sequence[Sequence[Any]]) -> list[_Account]:
@@ -76,7 +84,7 @@ def _accounts(tree: Sequence[Sequence[Any]]) -> list[_Account]:
 def _change(size: float) -> str:
     """Empty if it is too small to show."""
     arrow = "\N{BLACK UP-POINTING TRIANGLE}" if size > 0 else "\N{BLACK DOWN-POINTING TRIANGLE}"
-    return f"{arrow}\N{NO-BREAK SPACE}{abs(size):.3f}" if round(size, 3) else ""
+    return f"{arrow} {abs(size):.3f}" if round(size, 3) else ""
 
 
 def _largest_in(chart: Mapping[str, Any]) -> int:

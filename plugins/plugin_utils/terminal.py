@@ -14,10 +14,10 @@ CONTINUED = "    "  # starts each line that continues the one before it
 def wrapped(paragraphs: Iterable[str]) -> list[str]:
     """Lines of at most WIDTH characters. A word is split only if it is longer than a line."""
     wrapper = textwrap.TextWrapper(WIDTH, subsequent_indent=CONTINUED, break_on_hyphens=False)
-    return [line for paragraph in paragraphs for line in wrapper.wrap(_printable(paragraph))]
+    return [line for paragraph in paragraphs for line in wrapper.wrap(printable(paragraph))]
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """Control characters are spelled out, so that no text can move the cursor or change the colour."""
     if text.isprintable():
         return text
@@ -28,7 +28,7 @@ def table(rows: Sequence[Sequence[str]], indent: int) -> list[str]:
     """A row of one cell is a remark, and may run through the columns."""
     widths = [max(map(len, column)) for column in zip(*(row for row in rows if len(row) > 1))]
     lines = ("  ".join(cell.ljust(width) for cell, width in zip(row, widths)) for row in rows)
-    return [" " * indent + _printable(line.rstrip()) for line in lines]
+    return [" " * indent + printable(line.rstrip()) for line in lines]
 
 
 def first_lines(lines: Sequence[str], most: int, what: str = "", rest: str = USE_VERBOSE) -> list[str]:

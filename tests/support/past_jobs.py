@@ -57,4 +57,4 @@ def insert(cluster, jobs, command="sbatch job.sh"):
     for first in range(0, len(rows), 50_000):
         parts = (rows[at : at + 5000] for at in range(first, min(first + 50_000, len(rows)), 5000))
         script = "".join(f"INSERT INTO phoebe_job_table ({_COLUMNS}) VALUES {','.join(part)};\n" for part in parts)
-        cluster.run("mariadb slurm_acct_db", stdin=f"SET sql_mode='';\n{script}")
+        cluster.run("mariadb --no-defaults --skip-ssl slurm_acct_db", stdin=f"SET sql_mode='';\n{script}")

@@ -1,5 +1,6 @@
 """Seeded policies whose limits overlap, and jobs that run into them."""
 
+import re
 from typing import NamedTuple
 
 PARTITIONS = ("p1", "p2", "p3")
@@ -154,3 +155,18 @@ def _access(rng):
 def _rules(rng):
     rules = rng.choice([{}] * 6 + [{"deny_qos": rng.sample(_QOS, 1)}, {"allow_qos": rng.sample(_QOS, 3)}])
     return {**rules, "qos": rng.choice(_QOS)} if rng.random() < 0.7 else rules
+
+
+def without_what_depends_on_time_or_nodes(part):
+    """What is left holds a job or not, whenever and wherever the others have started."""
+    if not isinstance(part, dict):
+        return part
+    kept = {
+        name: without_what_depends_on_time_or_nodes(value)
+        for name, value in part.items()
+        if not re.search("run_mins|grp_tres_mins|grp_wall", name)
+    }
+    for name in ("grp_tres", "max_tres_per_user", "max_tres_per_account"):
+        if kept.get(name, {}).pop("node", None) is not None and not kept[name]:
+            del kept[name]
+    return kept

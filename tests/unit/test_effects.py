@@ -3,29 +3,18 @@
 import random
 
 import pytest
+from support.policies import FACTS, effective
 from support.random_limits import PARTITIONS, random_limits
 
 from plugins.module_utils._inventory.parse import parse
-from plugins.module_utils._kinds.registry import initial
-from plugins.module_utils._limits.effective import Effective, Place
+from plugins.module_utils._limits.effective import Place
 from plugins.module_utils._limits.effects import effects_of
 from plugins.module_utils._limits.lint import Logins, lint
 from plugins.module_utils._limits.usage import Usage
 from plugins.module_utils._limits.verdict import STARTS, at_submission
 from plugins.module_utils._model.cluster import Facts, Job
 from plugins.module_utils._model.notices import Acknowledged
-from plugins.module_utils._model.objects import NORMAL, ROOT, Key, overlaid
 from plugins.module_utils._plan.change import Change
-
-FACTS = Facts("phoebe", (24, 11), {"accountingstorageenforce": "associations,limits,qos,safe"})
-
-
-def effective(policy, facts=FACTS):
-    declared = parse(policy, keep_user_case=False)
-    assert not declared.problems
-    state = {ROOT: {"qos": "normal"}, NORMAL: {}, **{Key("partition", name): {} for name in PARTITIONS}}
-    state.update({key: overlaid(initial(key), values) for key, values in declared.present.items()})
-    return Effective(state, facts)
 
 
 def effects(old, new, facts=FACTS):

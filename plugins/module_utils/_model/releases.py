@@ -92,5 +92,8 @@ SSHARE_SHOWS_THE_FACTOR_IN_USE = Difference((25, 11))
 JOBS_CAN_NAME_SEVERAL_QOS = Difference((24, 11))
 # Before, a restart of slurmctld moves a running job that named several QOS to the one with the highest priority.
 RESTART_KEEPS_A_JOBS_QOS = Difference((26, 5))
+# A heterogeneous job is refused if its components could never run together, with or without DenyOnLimit, and each
+# counts alone towards the jobs in the queue. Before, those of one association are added up, and judged like one job.
+COMPONENTS_ARE_TRIED_TOGETHER = Difference((26, 5))
 # squeue shows OverSubscribe=NO for ordinary jobs too, and its column Exclusive tells which take whole nodes.
 SQUEUE_HAS_EXCLUSIVE_COLUMN = Difference((26, 5))

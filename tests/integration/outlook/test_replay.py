@@ -9,7 +9,14 @@ import time
 import pytest
 from support.past_jobs import insert, made_up
 from support.queues import apply_and_await, settled_queue, submit_all
-from support.random_limits import GRES, SETTINGS, random_limits, random_request, without_limits
+from support.random_limits import (
+    GRES,
+    SETTINGS,
+    random_limits,
+    random_request,
+    without_limits,
+    without_what_depends_on_time_or_nodes,
+)
 from support.replays import ago, jobs_of, past_runs, replayed, waits_of
 
 from plugins.module_utils._model.past_jobs import unpacked_rows
@@ -38,21 +45,6 @@ def workload(rng, policy, version):
 def ids_of(request, answer):
     number = answer.split()[-1]
     return [f"{number}_{task}" for task in range(request.tasks)] or [number]
-
-
-def without_what_depends_on_time_or_nodes(part):
-    """Such limits hold the jobs of a test that lasts seconds otherwise than those of one that lasts an hour."""
-    if not isinstance(part, dict):
-        return part
-    kept = {
-        name: without_what_depends_on_time_or_nodes(value)
-        for name, value in part.items()
-        if not re.search("run_mins|grp_tres_mins|grp_wall", name)
-    }
-    for name in ("grp_tres", "max_tres_per_user", "max_tres_per_account"):
-        if kept.get(name, {}).pop("node", None) is not None and not kept[name]:
-            del kept[name]
-    return kept
 
 
 @pytest.mark.parametrize("seed", range(SEEDS))
@@ -150,7 +142,7 @@ def test_requeues_heterogeneous_jobs_defaults_and_what_is_gone(cluster):
     lab.update(qos=["normal", "new"], users=["alice", "bob", "dave"])
     cluster.apply({"qos": {"new": {}}, "accounts": {"lab": lab}})
 
-    strict = {"flags": ["DenyOnLimit"], "max_tres_per_job": {"cpu": 2}, "max_wall": "01:00:00"}
+    strict = {"flags": ["DenyOnLimit"], "max_tres_per_user": {"cpu": 2}, "max_wall": "01:00:00"}
     proposed = {"qos": {"new": strict}, "accounts": {"lab": {**lab, "default_qos": "new"}}}
     replay = replayed(cluster, proposed, past_runs(cluster, ago(cluster, "1 hour")))
     assert replay["jobs"] == 7

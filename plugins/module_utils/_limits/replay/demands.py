@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
+from ..._model.releases import COMPONENTS_ARE_TRIED_TOGETHER
 from ..effective import Effective, Limit, Place
 from ..rules import QUEUED, RUNNING, TIME, TRES
 from ..usage import Usage
@@ -37,6 +38,7 @@ class Demands:
     def __init__(self, policy: Effective, meters: Meters) -> None:
         self._policy, self._meters, self._nothing = policy, meters, Usage(policy)
         self._is_safe = "safe" in policy.enforced
+        self._tries_together = COMPONENTS_ARE_TRIED_TOGETHER.holds_on(policy.facts.controller_version)
         self.gauges = cache(self._find_gauges)
         self._fed = cache(lambda place: meters.fed_from(policy, place))
 
@@ -84,14 +86,16 @@ class Demands:
         if verdict.outcome == REFUSED:
             return Demand(refusal=reason)
         to_submit = tuple(
-            Check(meter, limit.amount - len(requests), why)
+            Check(meter, limit.amount - (1 if self._tries_together else len(requests)), why)
             for request in requests
             for limit, meter, why in self.gauges(request.place)
             if limit.rule.measure == QUEUED
         )
         to_start = tuple(self._checks(requests, load)) if requests[0].shape.allocated else ()
-        reason = reason or next((check.reason for check in to_start if check.room < 0), "")
-        if reason:
+        too_much = next((check.reason for check in to_start if check.room < 0), "")
+        if too_much and not reason and len(requests) > 1 and self._tries_together:
+            return Demand(refusal=too_much)
+        if reason := reason or too_much:
             return Demand(obstacle=reason, to_submit=to_submit, queued=load.queued)
         return load._replace(to_submit=to_submit, to_start=to_start)
 
@@ -110,7 +114,7 @@ class Demands:
                 given = request.job(tres_of(shape.allocated))
                 if may_be_at_fault(policy, given, place):
                     waiting = in_queue(policy, self._nothing, given, place)
-        for request in requests if len(requests) > 1 else ():  # and each with those of the same association added
+        for request in requests if len(requests) > 1 and not self._tries_together else ():
             alike = [one for one in requests if one.place.association == request.place.association]
             whole = sum((Counter(tres_of(one.shape.requested)) for one in alike), Counter())
             verdict = at_submission(policy, self._nothing, request.job(whole), request.place)

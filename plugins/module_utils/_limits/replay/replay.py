@@ -101,7 +101,7 @@ class _Replay:
         if any(old[name].get(_WEIGHTS) != new[name].get(_WEIGHTS) for name in old.keys() & new.keys()):
             yield f"Jobs keep the billing that they had, whatever the new {_WEIGHTS}."
         if self._sides.has_features:
-            yield "What the plan changes of limits per node, protected GPUs or scratch is not replayed."
+            yield "What the plan changes in installed hooks, services and generated partitions is not replayed."
 
 
 def _is_shorter(new: Request, old: Request) -> bool:
