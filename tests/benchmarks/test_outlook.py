@@ -25,10 +25,10 @@ def timed(action, *arguments):
 
 
 def test_replay(start, version, tmp_path):
-    """The jobs meet a new limit on each user's GPUs, one on each account's CPUs, and one on the queue."""
+    """The jobs meet a lower limit on each user's GPUs, and new ones on each account's CPUs and each user's queue."""
     cluster, declared = start(quickack=False), accounts(USERS)
     declared = {name: {"users": list(account["users"])} for name, account in declared.items()}
-    cluster.apply({"accounts": declared})
+    cluster.apply({"qos": {"normal": {"max_tres_per_user": {"gres/gpu": 256}}}, "accounts": declared})
     site, now = Site(tmp_path, cluster.inventory.read_text(), timeout=3600), int(time.time())
     normal = {"max_tres_per_user": {"gres/gpu": 16}, "max_submit_jobs_per_user": 100}
     proposed = {name: {**account, "grp_tres": {"cpu": 4000}} for name, account in declared.items()}

@@ -43,7 +43,7 @@ class Harm:
             for run, kind in enumerate(runs.kind_of):
                 most = demands[kind].most_seconds
                 starts = run not in after.refused and (run in after.late or run not in after.waited)
-                if most and runs.ends[run] - runs.starts[run] > most and starts and counts(run):
+                if most and runs.lengths[run] > most and starts and counts(run):
                     self._cut_short[run] = f"the default time limit is {clock(most)}"
 
     def to_json(self) -> dict[str, Any]:
@@ -72,8 +72,8 @@ class Harm:
             for job in runs.ids(run):
                 jobs[job] = run
             cpus, gpus = self._size(runs.kind_of[run])
-            cpu_seconds += cpus * (runs.ends[run] - runs.starts[run])
-            gpu_seconds += gpus * (runs.ends[run] - runs.starts[run])
+            cpu_seconds += cpus * runs.lengths[run]
+            gpu_seconds += gpus * runs.lengths[run]
         counts = Counter(map(reasons.__getitem__, jobs.values()))
         return {
             "jobs": list(jobs),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import cache, cached_property
+from functools import cache
 from typing import Any, NamedTuple
 
 from ..._model.objects import ACCOUNT, ASSOCIATION, PARTITION, Key
@@ -15,7 +15,7 @@ from ..verdict import asked_of
 from .meters import Meters, why_not_replayed
 from .requests import Request, tres_of
 from .runs import Runs
-from .schedule import Amounts, Demand, Schedule
+from .schedule import Demand, Schedule
 
 _HOLDERS = {ACCOUNT: "accounts", ASSOCIATION: "associations"}
 
@@ -70,24 +70,19 @@ class Peaks:
         """`loads` are by kind, and have no checks. Those who are nearest to the new line, or over it, come first."""
         peaks = dict(self._largest)
         if self._shared:
-            shown = Schedule(runs, list(map(self._of_changed, loads)), len(self._meters.all), keeps_peaks=True).peaks
+            watched = set(self._shared.values())
+            # Of a budget, only what was spent counts, and not what running jobs might still have used.
+            budgets = {meter for meter in watched if self._meters.all[meter].is_budget}
+            demands = [load.narrowed(watched) for load in loads]
+            if budgets:
+                others = watched - budgets
+                demands = [demand._replace(held=demand.narrowed(others).held) for demand in demands]
+            shown = Schedule(runs, demands, len(self._meters.all)).peaks
             peaks.update({row: shown[meter] // self._meters.all[meter].unit for row, meter in self._shared.items()})
         charts: defaultdict[tuple[str, ...], list[dict[str, Any]]] = defaultdict(list)
         for row in sorted(filter(peaks.get, peaks), key=lambda row: (-_fullness(row, peaks[row]), row.who)):
             charts[row[:4]].append({"who": row.who, "most": peaks[row], "before": row.before, "after": row.after})
         return [{**dict(zip(_Row._fields, about)), "rows": rows} for about, rows in charts.items()]
-
-    def _of_changed(self, load: Demand) -> Demand:
-        def kept(amounts: Amounts) -> Amounts:
-            return tuple(pair for pair in amounts if pair[0] in watched)
-
-        watched = self._watched
-        held = tuple(pair for pair in kept(load.held) if not self._meters.all[pair[0]].is_budget)
-        return Demand(queued=kept(load.queued), held=held, spent=kept(load.spent), drained=kept(load.drained))
-
-    @cached_property
-    def _watched(self) -> set[int]:
-        return set(self._shared.values())
 
 
 def _limits(policy: Effective, place: Place) -> list[Limit]:

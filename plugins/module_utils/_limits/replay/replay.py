@@ -55,14 +55,17 @@ class _Replay:
         before, after = (list(self._demands(side, index, loads[index])) for index, side in enumerate(sides))
         harm = Harm(runs, [is_gone or not kind[0].allocated for kind, is_gone in zip(runs.kinds, self._is_gone)])
         if before != after:
-            meters = len(self._meters.all)
-            harm.find(Schedule(runs, before, meters), Schedule(runs, after, meters), after)
+            harm.find(self._schedule(before), self._schedule(after), after)
         return {
             "jobs": sum(self._jobs.values()),
             **harm.to_json(),
             "limits": self._peaks.charts(runs, loads[1]),
             "notes": [NO_SCHEDULER, *self._guesses(), *self._gaps()],
         }
+
+    def _schedule(self, demands: Sequence[Demand]) -> Schedule:
+        checked = {check.meter for demand in demands for check in (*demand.to_submit, *demand.to_start)}
+        return Schedule(self._runs, [demand.narrowed(checked) for demand in demands], len(self._meters.all))
 
     def _demands(self, side: Demands, index: int, loads: Sequence[Demand]) -> Iterator[Demand]:
         for requests, is_gone, load in zip(self._requests, self._is_gone, loads):

@@ -11,6 +11,9 @@ from ..._model.past_jobs import COMPONENT, PLAIN, Row, Shape
 # A requeue sets the time of submission to its own. A later gap means that Slurm has given the id out again.
 _MOST_GAP = 3600
 Kind = tuple[Shape, ...]  # one, or those of the components of a heterogeneous job
+# Its time, the runs that it has led to, the kind of each job's last run, and its number of tasks. Slurm takes all of an
+# array or nothing.
+Submission = tuple[int, list[int], list[int], int]
 
 
 class Runs:
@@ -25,9 +28,11 @@ class Runs:
         whole.sort(key=lambda row: row[3] << 64 | row[0] << 32 | row[1] + 1)
         columns: list[Sequence[int]] = [*zip(*whole)] or [()] * len(Row._fields)
         self.numbers, self.parts, self.submitted, self.starts, self.ends, self.kind_of = columns
+        self.lengths = [end - start for start, end in zip(self.starts, self.ends)]
         self.earlier: dict[int, int] = {}  # of a run after a requeue
         self.first: dict[int, int] = {}  # of such a run too
         self._link_requeues()
+        self.later = {earlier: run for run, earlier in self.earlier.items()}
 
     def _joined(self, components: Sequence[Row]) -> Iterator[Row]:
         together: defaultdict[tuple[int, int], list[Row]] = defaultdict(list)
@@ -66,10 +71,21 @@ class Runs:
         return [str(number) if form == PLAIN else f"{number}{form}{part + index}" for index in range(len(kind))]
 
     @cached_property
-    def submissions(self) -> list[tuple[int, list[int]]]:
-        """In their order: the time of each, and the runs that it led to. Slurm takes all of an array or nothing."""
+    def submissions(self) -> list[Submission]:
+        """The latest first."""
+        keys = [time << 32 | number for time, number in zip(self.submitted, self.numbers)]
+        for run, first in self.first.items():
+            keys[run] = keys[first]
         together: defaultdict[int, list[int]] = defaultdict(list)
-        for run in range(len(self.starts)):
-            first = self.first.get(run, run)
-            together[self.submitted[first] << 32 | self.numbers[first]].append(run)
-        return [(key >> 32, together[key]) for key in sorted(together)]
+        for run, key in enumerate(keys):
+            together[key].append(run)
+        kind_of, tasks, found = self.kind_of, [kind[0].tasks for kind in self.kinds], []
+        for key in sorted(together, reverse=True):
+            members = together[key]
+            if len(members) == 1:
+                kinds, count = [kind_of[members[0]]], tasks[kind_of[members[0]]]
+            else:
+                kinds = [kind_of[run] for run in members if run not in self.later]
+                count = sum(map(tasks.__getitem__, kinds))
+            found.append((key >> 32, members, kinds, count))
+        return found

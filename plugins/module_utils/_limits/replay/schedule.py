@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from heapq import heappop, heappush
 from typing import NamedTuple
 
@@ -35,6 +35,18 @@ class Demand(NamedTuple):
     spent: Amounts = ()  # for each second that it has run, once it ends
     drained: Amounts = ()  # of what it holds, given back for each second while it runs
 
+    def narrowed(self, meters: Container[int]) -> Demand:
+        """It counts on these alone."""
+        amounts = self.queued, self.held, self.spent, self.drained
+        queued, held, spent, drained = (tuple(pair for pair in pairs if pair[0] in meters) for pairs in amounts)
+        return self._replace(queued=queued, held=held, spent=spent, drained=drained)
+
+
+def _lengths(runs: Runs, demands: Sequence[Demand]) -> Sequence[int]:
+    if all(demand.most_seconds is None for demand in demands):
+        return runs.lengths
+    return [min(length, demands[kind].most_seconds or length) for length, kind in zip(runs.lengths, runs.kind_of)]
+
 
 class _Line:
     """Runs that wait under the same checks. If the first cannot start, none can."""
@@ -49,56 +61,54 @@ class _Line:
 class Schedule:
     """Making one plays all the runs."""
 
-    def __init__(self, runs: Runs, demands: Sequence[Demand], meters: int, keeps_peaks: bool = False) -> None:
+    def __init__(self, runs: Runs, demands: Sequence[Demand], meters: int) -> None:
         """`demands` are by the index of the kind."""
         self.refused: dict[int, str] = {}  # each run with the reason
         self.waited: dict[int, str] = {}  # likewise
         self.late: dict[int, int] = {}  # those of them that started, with the time
-        self.peaks = [0] * meters if keeps_peaks else []
+        self.peaks = [0] * meters
         self._runs, self._demands = runs, demands
         lines = {demand.to_start: _Line(demand.to_start) for demand in demands}
         self._lines = [lines[demand.to_start] for demand in demands]
+        self._lengths = _lengths(runs, demands)
         self._used = [0] * meters
         self._rates, self._drained_at = [0] * meters, [0] * meters
         # For each meter, the lines that it blocks: by their room, in heaps by their first run.
         self._blocked: list[dict[int, list[tuple[int, _Line]]]] = [{} for __ in range(meters)]
         self._events: list[int] = []  # a heap of times, each with a run that ends or a meter that has drained
         self._alarms: dict[int, int] = {}
-        self._later = {earlier: run for run, earlier in runs.earlier.items()}
+        self._later = runs.later
         self._unfinished = set(self._later)
         self._behind: set[int] = set()  # those whose earlier run is late
-        self._play()
+        if any(demand != Demand() for demand in demands):
+            self._play()
 
     def _play(self) -> None:
-        runs, events, earlier = self._runs, self._events, self._runs.earlier
-        counts_queue = any(demand.queued for demand in self._demands)
-        submissions = runs.submissions[::-1] if counts_queue else []
+        runs, events, earlier, refused = self._runs, self._events, self._runs.earlier, self.refused
+        submissions = list(runs.submissions) if any(demand.queued for demand in self._demands) else []
         for run, now in enumerate(runs.starts):
             while submissions and submissions[-1][0] <= now:
                 self._submit(*submissions.pop())
             if events and events[0] >> _BITS <= now:
                 self._pass_time(now)
-            if run in earlier and earlier[run] in self.refused:
-                self.refused[run] = self.refused[earlier[run]]
+            if run in earlier and earlier[run] in refused:
+                refused[run] = refused[earlier[run]]
             elif run in earlier and earlier[run] in self._unfinished:
                 self._behind.add(run)
                 self.waited[run] = self.waited.get(earlier[run], "")
-            elif run not in self.refused:
+            elif run not in refused:
                 self._arrive(run, now)
         while events:
             self._pass_time(events[0] >> _BITS)
 
-    def _submit(self, now: int, members: Sequence[int]) -> None:
+    def _submit(self, now: int, members: Sequence[int], kinds: Sequence[int], tasks: int) -> None:
         if self._events and self._events[0] >> _BITS <= now:
             self._pass_time(now)
-        runs, used, demands = self._runs, self._used, self._demands
-        kinds = [runs.kind_of[run] for run in members if run not in self._later]
-        first = demands[kinds[0]]
-        further_tasks = sum(runs.kinds[kind][0].tasks for kind in kinds) - 1
-        reason = first.refusal
-        for check in first.to_submit:
-            if not reason and used[check.meter] + further_tasks > check.room:
-                reason = check.reason
+        used, demands = self._used, self._demands
+        reason = demands[kinds[0]].refusal
+        for meter, room, why in demands[kinds[0]].to_submit:
+            if used[meter] + tasks - 1 > room:
+                reason = reason or why
         if reason:
             self.refused.update(dict.fromkeys(members, reason))
             return
@@ -112,18 +122,18 @@ class Schedule:
             self.refused[run] = demand.refusal
         elif demand.obstacle:  # its owner is taken to have given up by the time at which it really ended
             self.waited[run] = demand.obstacle
-            self._start(run, now)
+            self._start(run, now, demand)
         elif line.runs:
             line.runs.append(run)
             self.waited[run] = line.reason
-        elif check := self._failing(line.checks, now):
+        elif line.checks and (check := self._failing(line.checks, now)):
             line.runs.append(run)
             self.waited[run] = check.reason
             self._block(line, check, now)
         else:
             if run in self.waited:
                 self.late[run] = now
-            self._start(run, now)
+            self._start(run, now, demand)
 
     def _failing(self, checks: Sequence[Check], now: int) -> Check | None:
         used = self._used
@@ -152,26 +162,20 @@ class Schedule:
                 self._alarms[meter] = time
                 heappush(self._events, time << _BITS | len(self._runs.starts) + meter)
 
-    def _seconds(self, run: int, demand: Demand) -> int:
-        seconds = self._runs.ends[run] - self._runs.starts[run]
-        return seconds if demand.most_seconds is None else min(seconds, demand.most_seconds)
-
     def _add(self, amounts: Amounts) -> None:
-        used = self._used
+        used, peaks = self._used, self.peaks
         for meter, amount in amounts:
-            used[meter] += amount
-        if self.peaks:
-            for meter, __ in amounts:
-                self.peaks[meter] = max(self.peaks[meter], used[meter])
+            used[meter] = level = used[meter] + amount
+            if level > peaks[meter]:
+                peaks[meter] = level
 
-    def _start(self, run: int, now: int) -> None:
-        demand = self._demands[self._runs.kind_of[run]]
+    def _start(self, run: int, now: int, demand: Demand) -> None:
         for meter, rate in demand.drained:
             self._level(meter, now)
             self._rates[meter] += rate
         if demand.held or demand.queued or demand.spent or run in self._later:
             self._add(demand.held)
-            heappush(self._events, now + self._seconds(run, demand) << _BITS | run)
+            heappush(self._events, now + self._lengths[run] << _BITS | run)
 
     def _pass_time(self, until: int) -> None:
         events, count = self._events, len(self._runs.starts)
@@ -195,13 +199,13 @@ class Schedule:
         for meter, rate in demand.drained:
             self._level(meter, now)
             self._rates[meter] -= rate
-            used[meter] += rate * self._seconds(run, demand)
+            used[meter] += rate * self._lengths[run]
         for meter, amount in demand.held:
             used[meter] -= amount
             if blocked[meter]:
                 freed.append(meter)
         if demand.spent:
-            self._add(tuple((meter, rate * self._seconds(run, demand)) for meter, rate in demand.spent))
+            self._add(tuple((meter, rate * self._lengths[run]) for meter, rate in demand.spent))
         if run not in self._later:
             for meter, amount in demand.queued:
                 used[meter] -= amount
@@ -219,7 +223,7 @@ class Schedule:
                 continue
             run = line.runs.popleft()
             self.late[run] = now
-            self._start(run, now)
+            self._start(run, now, self._demands[self._runs.kind_of[run]])
             if line.runs:
                 heappush(self._blocked[meter].setdefault(room, []), (line.runs[0], line))
         for meter in meters:
