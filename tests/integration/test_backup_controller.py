@@ -33,7 +33,7 @@ def site(cluster, tmp_path):
     return Site(tmp_path, hosts_with_backup(cluster))
 
 
-@pytest.mark.usually_on("24.11", "newest")
+@pytest.mark.usually_on("24.11")
 def test_for_the_ledger_it_is_stopped_first_and_started_again(cluster, site):
     cluster.sacctmgr("add account physics", "add user alice account=physics")
     entry = {"id": "c", "user": "alice", "account": "physics", "charge": {"raw_usage": 100}, "reason": "test"}

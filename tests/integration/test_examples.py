@@ -41,7 +41,7 @@ def test_each_pages_variables(start):
     cluster.run("groupadd physics")
     cluster.sacctmgr("add account lee,cs101")
     before = cluster.everything()
-    elsewhere = ("ledger.md", "scratch.md", "dates.md", "allocations.md", "people.md")
+    elsewhere = ("ledger.md", "scratch.md", "dates.md", "allocations.md", "people.md", "what-if.md")
     policies = [variables(page) for page in PAGES if page.name not in elsewhere and variables(page)]
     assert len(policies) == 10
     for policy in policies:

@@ -43,7 +43,7 @@ def messy(cluster):
     cluster.reconfigure(cluster.read(CONF).replace(line, f"{line} DenyQos=long,no QOS=no"))
 
 
-@pytest.mark.usually_on("24.11", "newest")
+@pytest.mark.usually_on("newest")
 def test_a_messy_cluster(start, tmp_path):
     cluster, empty = start(), start()
     messy(cluster)
@@ -100,6 +100,7 @@ def random_commands(rng):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.usually_on("22.05", "newest")
 def test_a_random_cluster(start, seed):
     cluster, empty = start(), start()
     cluster.run(

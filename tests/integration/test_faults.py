@@ -137,8 +137,8 @@ def test_a_node_that_is_out_of_reach_catches_up(start, tmp_path):
     assert cluster.read(CONF, "gpu1") == cluster.read(CONF)
 
 
-@pytest.mark.usually_on("24.11", "newest")
 @pytest.mark.parametrize("switch", ["on", "off"])
+@pytest.mark.usually_on("newest")
 def test_a_run_with_features_is_killed_at_any_write(start, version, switch):
     cluster = start(settings=PREEMPTION)
     plain = {**protected(), "qos": {"shared": {}}, "protected_gpus": None}

@@ -124,6 +124,7 @@ def printed(cluster, kind, name, column):
 
 
 @pytest.mark.parametrize("kind", ROWS)
+@pytest.mark.usually_on("22.05", "newest")
 def test_set_change_clear_and_roll_back(cluster, kind):
     lacking = (
         [("association", "comment"), ("account", "comment"), ("account", "flags")] if cluster.version == "22.05" else []
@@ -175,6 +176,7 @@ def test_values_are_compared_by_meaning(cluster):
 
 
 @pytest.mark.parametrize("count", [1, 30], ids=["by add", "by load"])
+@pytest.mark.usually_on("22.05", "newest")
 def test_any_name_that_slurm_accepts(cluster, count):
     names = [
         "lab@bio",

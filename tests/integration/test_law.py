@@ -84,6 +84,7 @@ done
 
 
 @pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.usually_on("22.05", "newest")
 def test_slurmctld_enforces_what_slurmdbd_holds_without_a_restart(start, seed):
     cluster = start(settings=["EnforcePartLimits=NO"])
     rng = random.Random(f"enforced {seed}")

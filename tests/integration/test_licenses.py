@@ -13,6 +13,7 @@ def resource(cluster, columns="Count,Cluster,Allowed,ServerType,Description"):
     return sorted(row.replace("%", "") for row in cluster.show(f"resource WithClusters format={columns}"))
 
 
+@pytest.mark.usually_on("22.05", "newest")
 def test_set_change_clear_and_roll_back(cluster):
     is_absolute = cluster.version != "22.05"
     first = {"count": 50, "allowed": 20, "description": "Verilog | sim", "server_type": "flexlm"}

@@ -42,6 +42,9 @@ class Pipeline:
         """What the merge request shows."""
         self.run("plan")
         folder = self.site.folder
+        if self.system == "gitlab":
+            kept = self.jobs["plan"]["artifacts"]["paths"]
+            assert [path for path in kept if not (folder / path).is_file()] == []
         if self.system == "github":
             self.site.env["PLAN_ID"] = (folder / "output").read_text().split()[-1].removeprefix("id=")
         return (folder / ("comment-7" if self.system == "github" else "report/plan.md")).read_text()

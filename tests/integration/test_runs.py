@@ -55,7 +55,7 @@ def test_the_listed_commands_do_the_same_in_a_shell(start):
     assert theirs.policy() == ours.policy()
 
 
-@pytest.mark.usually_on("24.11", "newest")
+@pytest.mark.usually_on("24.11")
 def test_the_number_of_commands_does_not_grow_with_the_cluster(cluster):
     def policy(count, jobs):
         users = [
@@ -74,6 +74,7 @@ def test_the_number_of_commands_does_not_grow_with_the_cluster(cluster):
     assert cluster.show("assoc format=MaxJobs").count("2") == 2000
 
 
+@pytest.mark.usually_on("22.05", "newest")
 def test_a_run_that_is_killed_after_any_command_is_completed_or_reverted(cluster):
     cluster.sacctmgr("add account physics fairshare=3", "add user alice account=physics")
     found = cluster.policy()

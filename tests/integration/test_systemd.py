@@ -41,7 +41,7 @@ def test_another_clusters_slurmctld_on_the_host_is_not_taken_for_this_ones(start
     assert (round(cluster.usage()["lab"]), unit(cluster, "other", "ActiveState")) == (100, ["active"])
 
 
-@pytest.mark.usually_on("24.11", "newest")
+@pytest.mark.usually_on("newest")
 def test_the_balancers_unit(start):
     lab = Lab(start(settings=PREEMPTION, systemd=True))
     cluster = lab.cluster

@@ -14,6 +14,13 @@ def blocks(page, language):
     return list(map(textwrap.dedent, found))
 
 
+def assert_says(output, printed):
+    """Each line that a page prints is in the output, however that is wrapped. "..." stands for anything."""
+    output = " ".join(output.split())
+    for line in printed.splitlines():
+        assert re.search(".*".join(map(re.escape, line.strip().split("..."))), output), f"{line}\n{output}"
+
+
 def of_module(name):
     tree = ast.parse((ROOT / f"plugins/modules/{name}.py").read_text())
     return next(

@@ -31,7 +31,7 @@ plan:
   artifacts:
     when: always
     expose_as: Slurm plan
-    paths: [report/plan.md, report/plan-full.md, report/plan.json, report/plan_id]
+    paths: [report/plan.html, report/plan.md, report/plan-full.md, report/plan.json, report/plan_id]
 
 apply:
   stage: apply

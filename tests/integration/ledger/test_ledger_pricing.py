@@ -20,7 +20,7 @@ def start_of(cluster, job, run=0):
     return cluster.run(f"sacct -DnXP -j {job} -o start").stdout.split()[run]
 
 
-@pytest.mark.usually_on("24.11", "newest")
+@pytest.mark.usually_on("newest")
 def test_twins(start):
     weights = 'PartitionName=paid Nodes=gpu[1-2] QOS=bank TRESBillingWeights="CPU=20.5,Mem=3G,GRES/gpu=400.25"'
     cluster = start(settings=["PriorityDecayHalfLife=1", "PriorityCalcPeriod=1"])

@@ -107,6 +107,7 @@ def play(cluster, rng):
 
 
 @pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.usually_on("22.05", "newest")
 def test_sshare_shows_what_was_forecast(start, seed):
     settings = [
         "PriorityCalcPeriod=1",

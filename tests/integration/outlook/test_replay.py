@@ -48,6 +48,7 @@ def ids_of(request, answer):
 
 
 @pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.usually_on("22.05", "newest")
 def test_slurm_refuses_and_holds_the_jobs_that_the_replay_names(start, seed):
     cluster, rng = start(settings=SETTINGS, gres=GRES), random.Random(seed)
     cluster.sacctmgr("add qos marker")
@@ -96,6 +97,7 @@ def times_of(cluster):
     return {job: (int(start), int(end)) for job, start, end in (row.split("|") for row in rows)}
 
 
+@pytest.mark.usually_on("newest")
 def test_known_delays(cluster):
     present = {"qos": {"normal": {}}, "accounts": {"lab": {"users": {"alice": {}, "bob": {}}}}}
     cluster.apply(present)

@@ -32,6 +32,7 @@ def reported(cluster, job, text="Ended"):
     return re.findall(r"^Job (\S+) used up .* on (\w+): .* limit of (\d+) GB", mail(cluster, job, text), re.M)
 
 
+@pytest.mark.usually_on("22.05", "newest")
 def test_the_right_sizes_nodes_and_tasks(start):
     cluster = start_with_hooks(start)
     original = cluster.read(CONF)
@@ -150,6 +151,7 @@ def refuses_pyxis_until_containers_have_the_hook(cluster):
 
 
 @pytest.mark.only_on("24.11", "newest")
+@pytest.mark.usually_on("newest")
 def test_beside_pyxis_and_run_in_job(start):
     cluster = start_with_hooks(start, "PrologFlags=RunInJob")
     result, fstab = refuses_pyxis_until_containers_have_the_hook(cluster)

@@ -41,7 +41,7 @@ DATED = """
 DUE_ONLY = ("-e", "slurm_policy_due_only=true slurm_policy_max_removals=0")
 
 
-@pytest.mark.usually_on("24.11")
+@pytest.mark.usually_on("newest")
 def test_an_exception_a_course_an_allocation_and_a_leaver(start, tmp_path):
     cluster = start(separate_conf=True)
     site = Site(tmp_path, cluster.inventory.read_text())

@@ -1,13 +1,11 @@
 """The manual's recipes as they are printed, but for their year, which must be this side of the clock."""
 
-import re
 from datetime import date
 
 import pytest
 import yaml
 from support.cluster import RESTART, as_variables
-from support.examples import blocks
-from support.playbooks import unwrapped
+from support.examples import assert_says, blocks
 
 BRIEF = {"ANSIBLE_STDOUT_CALLBACK": "hpc_policy.slurm.brief"}
 NEXT_YEAR = str(date.today().year + 1)
@@ -15,12 +13,6 @@ NEXT_YEAR = str(date.today().year + 1)
 
 def recipe(page, language, number=0):
     return blocks(f"docs/{page}.md", language)[number].replace("2027", NEXT_YEAR)
-
-
-def assert_says(output, page):
-    output = " ".join(unwrapped(output).split())
-    for line in recipe(page, "text").splitlines():
-        assert re.search(".*".join(map(re.escape, line.strip().split("..."))), output), f"{line}\n{output}"
 
 
 @pytest.mark.one_version
@@ -38,11 +30,11 @@ def test_the_four_tickets(cluster, site):
     site.play("capture", *view)
     output = site.play("plan", *view, "-e", f"slurm_policy_as_of={NEXT_YEAR}-01-01")
     for page in ("dates", "people"):
-        assert_says(output, page)
+        assert_says(output, recipe(page, "text"))
     site.declare(recipe("allocations", "yaml").replace(f"from: {NEXT_YEAR}", "from: 2020"), "allocations0.yml")
     site.play("apply")
     explained = site.play("explain", "-e", "slurm_policy_explain_account=lee")
-    assert_says(explained.replace("2020", NEXT_YEAR), "allocations")
+    assert_says(explained.replace("2020", NEXT_YEAR), recipe("allocations", "text"))
     assert site.run(["sh", "-ec", recipe("dates", "sh")]).endswith("Nothing was changed.\n")
     assert "association dave in cs101" in site.run(["sh", "-ec", recipe("dates", "sh", 1)])
 

@@ -120,7 +120,7 @@ def test_a_rename_that_slurm_cannot_make_is_refused(cluster):
     assert "on cluster other too" in cluster.refused(USER)
 
 
-@pytest.mark.usually_on("24.11", "newest")
+@pytest.mark.usually_on("newest")
 def test_a_rename_that_is_killed_at_any_write_neither_loses_nor_doubles_usage(cluster, version):
     renamed = {**ACCOUNT, **USER}
     cluster.settled(LEDGER)

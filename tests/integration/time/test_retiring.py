@@ -19,6 +19,7 @@ B = {
 }
 
 
+@pytest.mark.usually_on("22.05", "newest")
 def test_a_user_an_account_and_a_qos_are_closed_and_go_when_their_jobs_have_ended(cluster):
     cluster.apply(B)
     without_them = cluster.everything()

@@ -97,7 +97,7 @@ def test_limits_and_problems_leave_the_given_declaration_as_it_is():
 
 def test_an_empty_ledger_reads_no_usage():
     """It must pass on a cluster that counts none."""
-    answers = Answers({POLICY: lambda: Live({}), RECORD: view_of_phoebe().answers._readers[RECORD], JOURNAL: lambda: Journal("phoebe")})
+    answers = Answers({POLICY: lambda: Live({}), RECORD: lambda: Record("phoebe"), JOURNAL: lambda: Journal("phoebe")})
     preview = previewed([], replace(view_of_phoebe(), answers=answers))
     assert (preview.digest, preview.report.to_json()) == ("", {"entries": [], "usage": [], "restarts": False})
 
