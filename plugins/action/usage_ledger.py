@@ -19,6 +19,7 @@ from ..plugin_utils.role_options import RoleOptions
 from ..plugin_utils.schema import LOCAL_SETTINGS
 
 _OPTIONS = {*LEDGER_OPTIONS, *LEDGER_SETTINGS}
+_OF_LEDGER = ("failed", "msg", "errors", "refusals", "ledger")
 
 
 class ActionModule(PolicyAction):
@@ -45,7 +46,9 @@ class ActionModule(PolicyAction):
             self._reviewed = {name: policy_result[name] for name in ("plan_id", "summary")}
         report_dir = inputs.settings.get("report_dir")
         if report_dir and not role.preview:
-            write_reports(report_dir, _joined(policy_result, result), inputs.settings, self._task.check_mode)
+            joined = _joined(policy_result, result)
+            if not after_policy or _has_news(joined, policy_result):
+                write_reports(report_dir, joined, inputs.settings, self._task.check_mode)
         return result
 
     def plan_to_print(self, result: Result) -> Result:
@@ -82,11 +85,16 @@ class ActionModule(PolicyAction):
         return result
 
 
+def _has_news(joined: Result, policy: Mapping[str, Any]) -> bool:
+    """Otherwise, the reports of the policy's task stand."""
+    return any((joined.get(name) or None) != (policy.get(name) or None) for name in (*_OF_LEDGER, "notices"))
+
+
 def _joined(policy: Mapping[str, Any] | None, ledger: Result) -> Result:
     """The policy's result of this run, with what has since become of the usage entries."""
     if not policy:
         return ledger
     joined = dict(policy)
-    joined.update({name: ledger[name] for name in ("failed", "msg", "errors", "refusals", "ledger") if name in ledger})
+    joined.update({name: ledger[name] for name in _OF_LEDGER if name in ledger})
     joined["notices"] = list(dict.fromkeys([*policy.get("notices", ()), *ledger.get("notices", ())]))
     return joined

@@ -13,6 +13,7 @@ from ..module_utils._model.errors import counted, listed
 from ..module_utils._model.packing import unpacked_text
 
 Row = Mapping[str, Any]
+_LEAST_MOVE = 0.0005
 FATES = {
     "refused": "would have been refused",
     "delayed": "would have waited",
@@ -26,8 +27,21 @@ def _unpacked(word: str) -> Any:
 
 
 def forecast_of(result: Mapping[str, Any]) -> Row:
+    """With `fairshare` as plan.json has it."""
     word = result.get("packed_forecast")
-    return _unpacked(word) if word else {"fairshare": [], "note": "", "tree": []}
+    return _forecast(word) if word else {"fairshare": [], "note": "", "tree": []}
+
+
+@lru_cache(maxsize=1)
+def _forecast(word: str) -> Row:
+    forecast = _unpacked(word)
+    rows = [
+        {"account": account, "user": user, "partition": partition, "before": before, "after": after}
+        for __, account, user, partition, __, __, before, after in forecast["tree"]
+        if after is not None and (before is None or abs(after - before) >= _LEAST_MOVE)
+    ]
+    rows.sort(key=lambda row: 0 if row["before"] is None else -int(abs(row["after"] - row["before"]) * 1e5 + 0.5))
+    return {**forecast, "fairshare": rows}
 
 
 def replay_of(result: Mapping[str, Any]) -> Row | None:

@@ -85,7 +85,7 @@ def test_forecast(start, version, tmp_path):
     give_everybody_usage(cluster)
     for field, site in sites.items():
         site.declare_policy({"accounts": {**declared, "a0": {**declared["a0"], field: 10**6}}})
-    rounds = [[timed(site.play, "apply", *REPORTS) for site in sites.values()] for _ in range(5)]
+    rounds = [[timed(site.play, "apply", *REPORTS) for site in sites.values()] for _ in range(9)]
     without, with_forecast = map(statistics.median, zip(*rounds))
     moved = [len(site.report()["fairshare"]) for site in sites.values()]
     print(f"\nSlurm {version}: {without:.2f} s, with a forecast for {moved[1]} users {with_forecast:.2f} s")

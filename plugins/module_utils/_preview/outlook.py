@@ -35,7 +35,7 @@ def packed_forecast(
     except PolicyError as error:  # that must not keep a change from being made
         why_not = str(error)
     if why_not:
-        return packed_text(json.dumps({"fairshare": [], "note": f"There is no forecast. {why_not}", "tree": []}))
+        return packed_text(json.dumps({"note": f"There is no forecast. {why_not}", "tree": []}))
     move = Move(view.live.objects, after, names, added, restarts=bool(ledger and ledger.restarts))
     return packed_text(json.dumps(forecast(move, shown, view.facts)))
 

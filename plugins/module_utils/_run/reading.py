@@ -76,7 +76,7 @@ def live_view(
         questions.DYNAMIC_NODES: partial(read_dynamic_nodes, runner),
         questions.RESERVATIONS: partial(read_reservations, runner),
         questions.SHARES: partial(read_shares, runner),
-        questions.FAIRSHARE: partial(read_fairshare, runner),
+        questions.FAIRSHARE: lambda: read_fairshare(runner, view.live.ids),
         questions.QOS_USAGE: partial(read_qos_usage, runner),
         questions.SPENT: partial(read_spent, runner),
         questions.QOS_SPENT: partial(read_spent, runner, "qos"),

@@ -28,9 +28,12 @@ _PLACED_COLUMNS = (
 )
 # In a federation, the state of the record that a cluster keeps of a job that a sibling runs. --local lists those too.
 _ON_A_SIBLING = "REVOKED"
-_ASSOCIATION = r"ClusterName=\S+ Account=(.*?) UserName=(?:(.*?)\([0-9]+\))? Partition=(\S*) "
-_SPENT = re.compile(rf"^(?:QOS=(.*?)\([0-9]+\) |{_ASSOCIATION}).*?GrpWall=\w+\(([0-9]+).*?GrpTRESMins=(\S*)", re.M)
-_RAW_USAGE = re.compile(rf"^{_ASSOCIATION}.*? UsageRaw/Norm/Efctv=([0-9.]+)", re.M)
+_SPENT = re.compile(
+    r"^(?:QOS=(.*?)\([0-9]+\) |ClusterName=\S+ Account=(.*?) UserName=(?:(.*?)\([0-9]+\))? Partition=(\S*) )"
+    r".*?GrpWall=\w+\(([0-9]+).*?GrpTRESMins=(\S*)",
+    re.M,
+)
+_RAW_USAGE = re.compile(r"^ClusterName=.*? ID=([0-9]+) .*? UsageRaw/Norm/Efctv=([0-9.]+)", re.M)
 # Associations. With more, scontrol takes long, and a rank that is wrong by one moves FairShare by less than 0.001.
 _MOST_FOR_FINER_USAGE = 1500
 
@@ -113,20 +116,19 @@ def read_shares(runner: Runner) -> dict[Key, dict[str, float]]:
 
 
 @reading("sshare")
-def read_fairshare(runner: Runner) -> dict[Key, Fairshare]:
-    found = {}
-    columns = "--format=account,user,partition,rawshares,rawusage,fairshare,normusage,levelfs"
-    for line in runner.read("sshare", "--all", "--noheader", "--parsable2", "--partition", columns).splitlines():
-        account, user, partition, *numbers = line.strip().split("|")
-        key = Key(ASSOCIATION, account, user, partition) if user else Key(ACCOUNT, account)
-        found[key] = Fairshare(*numbers)
+def read_fairshare(runner: Runner, ids: Mapping[Key, str]) -> dict[Key, Fairshare]:
+    """By the associations' ids, since sshare takes seconds to indent 20,000 names of accounts."""
+    columns = "--format=id,rawshares,rawusage,fairshare,normusage,levelfs"
+    rows = (
+        line.split("|") for line in runner.read("sshare", "--all", "--noheader", "--parsable2", columns).splitlines()
+    )
+    found = {row[0]: Fairshare(*row[1:]) for row in rows}
     if len(found) <= _MOST_FOR_FINER_USAGE:
         text = runner.read("scontrol", "--oneliner", "show", "assoc_mgr", "flags=assoc")
-        for account, user, partition, usage in _RAW_USAGE.findall(text):
-            key = Key(ASSOCIATION, account, user, lower(partition)) if user else Key(ACCOUNT, account)
-            if key in found:
-                found[key] = found[key]._replace(finer_usage=usage)
-    return found
+        for number, usage in _RAW_USAGE.findall(text):
+            if number in found:
+                found[number] = found[number]._replace(finer_usage=usage)
+    return {key: found[number] for key, number in ids.items() if number in found}
 
 
 def read_qos_usage(runner: Runner) -> dict[Key, int]:

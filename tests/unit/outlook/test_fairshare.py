@@ -1,5 +1,6 @@
 """What the forecast makes of sshare's numbers. The algorithms are held to Slurm in tests/integration/outlook."""
 
+import json
 from dataclasses import replace
 
 from support.policies import FACTS, effective
@@ -7,6 +8,8 @@ from support.policies import FACTS, effective
 from plugins.module_utils._limits.fairshare.forecast import Move, forecast
 from plugins.module_utils._model.cluster import Fairshare
 from plugins.module_utils._model.objects import Key
+from plugins.module_utils._model.packing import packed_text
+from plugins.plugin_utils.outlook import forecast_of
 
 CLASSIC = replace(FACTS, config={"priorityflags": "NO_FAIR_TREE"})
 
@@ -22,7 +25,10 @@ def shown(**usage):
 def moves(old, new, rows, facts=FACTS, **more):
     states = (effective({"accounts": accounts}).state for accounts in (old, new))
     found = forecast(Move(*states, **{"names": {}, "added": {}, **more}, restarts=False), rows, facts)
-    return [(row["user"], row["before"], row["after"]) for row in found["fairshare"]]
+    return [
+        (row["user"], row["before"], row["after"])
+        for row in forecast_of({"packed_forecast": packed_text(json.dumps(found))})["fairshare"]
+    ]
 
 
 def lab(*users):

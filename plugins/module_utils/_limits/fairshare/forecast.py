@@ -17,7 +17,6 @@ from .fair_tree import fair_tree
 from .shown_usage import own_usage
 from .tree import PARENT, ShareTree, Usage
 
-_LEAST_MOVE = 0.0005
 _ORDERS_TRIED = 24
 
 
@@ -41,7 +40,9 @@ def not_modelled(facts: Facts) -> str:
 
 
 def forecast(move: Move, shown: Mapping[Key, Fairshare], facts: Facts) -> dict[str, Any]:
-    """With `fairshare` as plan.json has it, a `note`, and the whole `tree` for plan.html."""
+    """A `note`, and the `tree` from the top. Its rows have the depth, the account, the user and the partition, the
+    shares before and after, and FairShare before and after. What is not there, or not known, is None.
+    """
     old, new = ShareTree(move.before), ShareTree(move.after)
     own = own_usage(old, shown)
     totals = new.totals(_usage_after(own, old, new, move))
@@ -52,28 +53,26 @@ def forecast(move: Move, shown: Mapping[Key, Fairshare], facts: Facts) -> dict[s
         "this release of slurmctld ranks those by their age."
     )
     former = {renamed(key, move.names): key for key in old.top_down} if move.names else {}
-    former.update((key, key) for key in old.top_down)
-    moved, tree = [], []
+    tree = []
     for depth, key in _depth_first(new):
-        was = former.get(key)
-        factors = before.get(was or key), None if key in unsure else after.get(key)
-        tree.append([depth, *key[1:], was and old.shares.get(was, PARENT), new.shares.get(key, PARENT), *factors])
-        if factors[1] is not None and (factors[0] is None or abs(factors[1] - factors[0]) >= _LEAST_MOVE):
-            moved.append(_row(key, factors[0], factors[1]))
-    return {"fairshare": sorted(moved, key=_by_size_of_move), "note": note if unsure else "", "tree": tree}
+        was = key if key in old.parents else former.get(key, key)
+        shares = old.shares.get(was, PARENT) if was in move.before else None, new.shares.get(key, PARENT)
+        tree.append((depth, *key[1:], *shares, before.get(was), None if key in unsure else after.get(key)))
+    return {"note": note if unsure else "", "tree": tree}
 
 
 def _usage_after(own: Usage, old: ShareTree, new: ShareTree, move: Move) -> dict[Key, float]:
     """A renamed user keeps their usage. That of what is deleted goes to the nearest account above it that stays."""
     of_users = {key: name for key, name in move.names.items() if key.kind == USER}
-    usage = dict.fromkeys(new.top_down, 0.0)
-    for key in {*own, *move.added}:
-        holder = renamed(key, of_users) if of_users else key
+    held = {**own, **{key: max(own.get(key, 0) + added, 0) for key, added in move.added.items()}}
+    usage = {key: held.pop(key, 0.0) for key in new.top_down}
+    for key, amount in held.items():
+        holder = renamed(key, of_users)
         if holder not in usage:
             holder = old.parents.get(key, ROOT)
         while holder not in usage:
             holder = old.parents[holder]
-        usage[holder] += max(own.get(key, 0) + move.added.get(key, 0), 0)
+        usage[holder] += amount
     return usage
 
 
@@ -83,14 +82,18 @@ def _is_classic(facts: Facts) -> bool:
 
 def _factors(tree: ShareTree, totals: Usage, facts: Facts) -> dict[Key, float]:
     if _is_classic(facts):
-        return classic(tree, totals, facts)
+        return _rounded(classic(tree, totals, facts))
     # slurmctld sorts by the path. Without lineages, it compares name by name.
     separator = "/" if ASSOCIATIONS_HAVE_LINEAGES.holds_on(facts.version) else "\0"
     paths = {ROOT: ""}
-    for key in tree.top_down[1:]:
-        if key.kind == ACCOUNT:
-            paths[key] = f"{paths[tree.parents[key]]}{key.name}{separator}"
-    return fair_tree(tree, totals, paths.__getitem__)
+    for key in tree.accounts[1:]:
+        paths[key] = f"{paths[tree.parents[key]]}{key.name}{separator}"
+    return _rounded(fair_tree(tree, totals, paths.__getitem__))
+
+
+def _rounded(factors: Mapping[Key, float]) -> dict[Key, float]:
+    """To the six decimals of sshare."""
+    return {key: int(factor * 1e6 + 0.5) / 1e6 for key, factor in factors.items()}
 
 
 def _depending_on_order(tree: ShareTree, totals: Usage, facts: Facts, factors: Mapping[Key, float]) -> set[Key]:
@@ -99,7 +102,7 @@ def _depending_on_order(tree: ShareTree, totals: Usage, facts: Facts, factors: M
         return set()
     unsure = set()
     for trial in range(_ORDERS_TRIED):
-        otherwise = fair_tree(tree, totals, partial(_shuffled, trial))
+        otherwise = _rounded(fair_tree(tree, totals, partial(_shuffled, trial)))
         unsure |= {key for key in factors if factors[key] != otherwise[key]}
     return unsure
 
@@ -108,29 +111,12 @@ def _shuffled(trial: int, key: Key) -> bytes:
     return hashlib.sha256(f"{trial} {key.name}".encode()).digest()
 
 
-def _row(key: Key, before: float | None, after: float) -> dict[str, Any]:
-    before = None if before is None else round(before, 6)
-    return {
-        "account": key.name,
-        "user": key.user,
-        "partition": key.partition,
-        "before": before,
-        "after": round(after, 6),
-    }
-
-
-def _by_size_of_move(row: Mapping[str, Any]) -> tuple[Any, ...]:
-    """New associations come last."""
-    size = 0 if row["before"] is None else round(abs(row["after"] - row["before"]), 5)
-    return -size, row["account"], row["user"], row["partition"]
-
-
 def _depth_first(tree: ShareTree) -> list[tuple[int, Key]]:
     """An account's users come before its sub-accounts."""
     found, pending = [], [(0, ROOT)]
     while pending:
         depth, account = pending.pop()
-        children = sorted(tree.children.get(account, ()))
+        children = sorted(tree.children[account.name])
         found += [(depth, account), *((depth + 1, key) for key in children if key.kind != ACCOUNT)]
         pending += [(depth + 1, key) for key in reversed(children) if key.kind == ACCOUNT]
     return found

@@ -23,8 +23,8 @@ def own_usage(tree: ShareTree, shown: Mapping[Key, Fairshare]) -> dict[Key, floa
     totals = _totals(tree, shown)
     own = dict(totals)
     error = 0.01 if shown.get(ROOT, _NOT_SHOWN).finer_usage else 1
-    for account, children in tree.children.items():
-        if used := [totals[key] for key in children if totals[key]]:
+    for account in tree.accounts:
+        if used := list(filter(None, map(totals.__getitem__, tree.children[account.name]))):
             rest = totals[account] - math.fsum(used)
             own[account] = rest if rest > len(used) * error else 0.0
     return own

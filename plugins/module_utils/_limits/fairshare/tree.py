@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+import math
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 
 from ..._model.objects import ACCOUNT, ASSOCIATION, ROOT, Key, State
-from ..._model.tree import parent_of
 
 PARENT = "parent"
 Usage = Mapping[Key, float]
@@ -14,24 +14,29 @@ Usage = Mapping[Key, float]
 
 class ShareTree:
     def __init__(self, state: State) -> None:
-        self.children: defaultdict[Key, list[Key]] = defaultdict(list)
-        for key in state:
-            if key.kind in (ACCOUNT, ASSOCIATION) and (parent := parent_of(state, key)):
-                self.children[parent].append(key)
-        self.top_down = [ROOT]
+        self.children: defaultdict[str, list[Key]] = defaultdict(list)  # by the name of the account
+        for key, values in state.items():
+            if key.kind == ASSOCIATION:
+                self.children[key.name].append(key)
+            elif key.kind == ACCOUNT and "parent" in values:
+                self.children[values["parent"]].append(key)
+        self.top_down, self.accounts = [ROOT], [ROOT]
         self.parents: dict[Key, Key] = {}
         self.shares = {ROOT: 1}  # without those that have `parent`
-        self.rivals: defaultdict[Key, list[Key]] = defaultdict(list)  # by the nearest account above that has shares
-        self.above: dict[Key, Key] = {}  # that account
-        for parent in self.top_down:
-            for key in self.children.get(parent, ()):
-                self.top_down.append(key)
-                self.parents[key] = parent
-                self.above[key] = parent if parent in self.shares else self.above[parent]
-                self.rivals[self.above[key]].append(key)
-                if (shares := state[key].get("fairshare", "1")) != PARENT:
-                    self.shares[key] = int(shares)
-        self.level_shares = {key: sum(self.shares.get(one, 0) for one in below) for key, below in self.rivals.items()}
+        self.above: dict[Key, Key] = {}  # the nearest account above that has shares
+        self.rivals: defaultdict[Key, list[Key]] = defaultdict(list)  # by that account
+        self.level_shares: Counter[Key] = Counter()  # likewise
+        for account in self.accounts:
+            children, above = self.children[account.name], account if account in self.shares else self.above[account]
+            given = {key: state[key].get("fairshare", "1") for key in children}
+            shares = {key: int(text) for key, text in given.items() if text != PARENT}
+            self.top_down += children
+            self.accounts += [key for key in children if key.kind == ACCOUNT]
+            self.parents.update(dict.fromkeys(given, account))
+            self.shares.update(shares)
+            self.above.update(dict.fromkeys(given, above))
+            self.rivals[above] += children
+            self.level_shares[above] += sum(shares.values())
 
     def part(self, key: Key) -> float:
         """Of the shares on its level."""
@@ -41,6 +46,6 @@ class ShareTree:
     def totals(self, own: Usage) -> dict[Key, float]:
         """The usage of each with all that is below it."""
         totals = {key: own.get(key, 0.0) for key in self.top_down}
-        for key in reversed(self.top_down[1:]):
-            totals[self.parents[key]] += totals[key]
+        for account in reversed(self.accounts):
+            totals[account] += math.fsum(map(totals.__getitem__, self.children[account.name]))
         return totals
