@@ -112,7 +112,7 @@ def test_search_print_and_a_telephone(opened):
 def test_an_empty_plan_and_an_invalid_one(opened):
     with opened(pages.EMPTY, "empty") as page:
         assert page.locator("h2").all_inner_texts() == ["Risks"]
-        assert "The cluster is as the inventory says." in page.locator(".verdict").inner_text()
+        assert "no changes. No risk is seen." in page.locator(".verdict").inner_text()
     with opened({"failed": True, "errors": ["all.yml:3: slurm_policy_qos.long: unknown field"]}, "invalid") as page:
         assert "The policy has errors" in page.locator(".verdict").inner_text()
         assert "all.yml:3" in page.locator("#risks").inner_text()
