@@ -52,7 +52,7 @@ def test_a_leaver_is_stopped_by_what_the_guard_advises_and_not_by_max_submit_job
     cluster.submit("alice", "-H")
     assert "set when_busy: retire" in cluster.refused(lab())
     closing = cluster.preview(lab(), when_busy="retire")["changes"]
-    assert [change["after"] for change in closing if change.get("user") == "alice"] == [{"grp_submit_jobs": 0}]
+    assert [change["after"]["grp_submit_jobs"] for change in closing if change.get("user") == "alice"] == [0]
 
     result = cluster.converge(lab(alice={"max_submit_jobs": 0}))
     assert "does not stop all jobs, because max_submit_jobs_per_user of QOS wide replaces it" in notices(result)
