@@ -3,20 +3,51 @@
 import re
 import shutil
 import sys
+import threading
 from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 import yaml
+from slurm_sandbox.host import require
 from support.checkout import released, repository
 from support.cluster import ROOT
 from support.examples import blocks
 
 EXAMPLES = "docs/examples/pipelines"
-# The two programs that talk to GitHub and GitLab. curl's last three words are what it does, a file and the address.
-SERVICES = """
-gh() { cp "$5" "comment-$3"; }
-curl() { set -- "${@: -3}"; if [ "$1" = --output ]; then cp registry "$2"; else cp "$2" registry; fi; }
-"""
+SERVICES = 'gh() { cp "$5" "comment-$3"; }'  # stands in for the program that talks to GitHub
+
+
+class Registry(BaseHTTPRequestHandler):
+    """Stands in for GitLab's package registry, which sends a download on to its object storage."""
+
+    protocol_version = "HTTP/1.1"
+
+    def do_PUT(self):
+        self.server.stored = self.rfile.read(int(self.headers["Content-Length"]))
+        self.answer(201)
+
+    def do_GET(self):
+        if self.path == "/storage":
+            self.answer(200, self.server.stored)
+        else:
+            self.answer(302)
+
+    def answer(self, status, body=b""):
+        self.send_response(status)
+        self.send_header("Location", "/storage")
+        self.send_header("Content-Length", len(body))
+        self.end_headers()
+        self.wfile.write(body)
+
+
+@pytest.fixture
+def registry():
+    require({"curl": "curl"})
+    with ThreadingHTTPServer(("127.0.0.1", 0), Registry) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}/view.json"
+        server.shutdown()
 
 
 class Pipeline:
@@ -63,8 +94,9 @@ def out_of_reach(site):
 
 
 @pytest.mark.parametrize(("version", "system"), [("newest", "gitlab"), ("24.11", "github")])
-def test_a_change_from_the_push_to_the_nightly_check(cluster, site, tmp_path_factory, system):
+def test_a_change_from_the_push_to_the_nightly_check(cluster, site, tmp_path_factory, system, registry):
     pipeline = Pipeline(site, system, ROOT / EXAMPLES, tmp_path_factory.mktemp("source") / "slurm")
+    site.env.update(VIEW_URL=registry, no_proxy="127.0.0.1")
     site.declare("slurm_policy_cluster: phoebe")
     pipeline.run("capture")
     site.declare("slurm_policy_cluster: phoebe\nslurm_policy_qos: {q: {priority: 1}}")

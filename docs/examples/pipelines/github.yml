@@ -7,6 +7,7 @@ name: Slurm policy
   pull_request:
   workflow_dispatch:
   schedule:
+    # In UTC. Move it to after the controller's midnight, here and in the jobs due and drift.
     - cron: "17 3 * * *"
     - cron: "47 * * * *"
 
@@ -22,7 +23,7 @@ jobs:
     if: github.event_name == 'push' || github.event_name == 'pull_request'
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
       - run: sh ci/install.sh
       - run: .venv/bin/ansible-playbook -i inventory hpc_policy.slurm.validate
 
@@ -37,9 +38,9 @@ jobs:
     outputs:
       id: ${{ steps.plan.outputs.id }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
       - run: sh ci/install.sh
-      - uses: actions/cache/restore@v4
+      - uses: actions/cache/restore@v5
         with:
           path: view.json
           key: slurm-view
@@ -51,7 +52,7 @@ jobs:
       - if: ${{ !cancelled() }}
         run: cat report/plan.md >>"$GITHUB_STEP_SUMMARY"
       - if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v6
         with:
           name: plan
           path: report
@@ -69,7 +70,7 @@ jobs:
     environment: cluster
     concurrency: cluster
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
       - run: sh ci/install.sh
       - env:
           PLAN_ID: ${{ needs.plan.outputs.id }}
@@ -83,10 +84,10 @@ jobs:
     needs: apply
     runs-on: self-hosted
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
       - run: sh ci/install.sh
       - run: .venv/bin/ansible-playbook -i inventory hpc_policy.slurm.capture -e slurm_policy_view=view.json
-      - uses: actions/cache/save@v4
+      - uses: actions/cache/save@v5
         with:
           path: view.json
           key: slurm-view-${{ github.run_id }}-${{ github.run_attempt }}
@@ -96,14 +97,15 @@ jobs:
     if: github.event.schedule == '17 3 * * *'
     runs-on: self-hosted
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
       - run: sh ci/install.sh
       - run: .venv/bin/ansible-playbook -i inventory hpc_policy.slurm.apply --diff -e slurm_policy_due_only=true
+
   drift:
     if: ${{ !cancelled() && github.event.schedule == '17 3 * * *' }}
     needs: due
     runs-on: self-hosted
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
       - run: sh ci/install.sh
       - run: .venv/bin/ansible-playbook -i inventory hpc_policy.slurm.drift

@@ -26,7 +26,7 @@ plan:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
     - if: $CI_PIPELINE_SOURCE == "push" && $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
   script:
-    - 'curl --fail --silent --show-error --header "JOB-TOKEN: $CI_JOB_TOKEN" --output view.json "$VIEW_URL"'
+    - 'curl --fail --location --silent --show-error --header "JOB-TOKEN: $CI_JOB_TOKEN" --output view.json "$VIEW_URL"'
     - sh ci/plan.sh view.json
   artifacts:
     when: always
@@ -46,7 +46,7 @@ apply:
   # This runs after a failure too.
   after_script: &capture
     - .venv/bin/ansible-playbook -i inventory hpc_policy.slurm.capture -e slurm_policy_view=view.json
-    - 'curl --fail --silent --show-error --header "JOB-TOKEN: $CI_JOB_TOKEN" --upload-file view.json "$VIEW_URL"'
+    - 'curl --fail --location --silent --show-error --header "JOB-TOKEN: $CI_JOB_TOKEN" --upload-file view.json "$VIEW_URL"'
 
 capture:
   stage: validate
