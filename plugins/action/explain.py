@@ -7,12 +7,10 @@ from typing import Any
 from ..module_utils._features.registry import VARIABLES
 from ..module_utils._inventory.run_options import RunOptions
 from ..module_utils._model.errors import PolicyError
-from ..module_utils._model.view import CONF_FILES, View
+from ..module_utils._model.view import View
 from ..module_utils._plan.on_demand import widened
 from ..module_utils._preview.captured import Captured
-from ..module_utils._preview.features import contributions
-from ..module_utils._preview.timing import timing_of
-from ..module_utils._slurm.conf.parsed import Conf
+from ..module_utils._preview.policy import all_declared
 from ..module_utils._time.budgets import balances
 from ..plugin_utils.action import PolicyAction, Result, invalid
 from ..plugin_utils.explain_job import explain_job
@@ -76,7 +74,6 @@ def _situation(inputs: Inputs, view: View) -> Situation:
     for variable in (variable for variable in VARIABLES if variable.for_host):  # those declare no objects
         inputs.policy.pop(variable.name, None)
     request = request_of(inputs, RunOptions())
-    declared = timing_of(request, request.declared(view.facts), view).declared
-    declared = contributions(request, declared, view, Conf.of(view.ask(CONF_FILES))).declared
+    declared = all_declared(request, view)
     origins = Origins(view, declared, request.settings.owner, inputs.line_of)
     return Situation(view, origins, balances(declared.allocations, view.live.objects, view, view.now))

@@ -121,7 +121,7 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         self._print_notes()
 
     def v2_runner_on_start(self, host: Any, task: Any) -> None:
-        if task.resolved_action != "ansible.builtin.pause":  # which may be asking a question
+        if task.action.rpartition(".")[2] != "pause":  # which may be asking a question
             self._heartbeat.host_starts(host.name, _name(task))
 
     def v2_runner_on_skipped(self, result: Any) -> None:

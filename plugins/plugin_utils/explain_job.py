@@ -6,11 +6,12 @@ import re
 from collections.abc import Iterator, Sequence
 
 from ..module_utils._kinds.registry import ON_DEMAND_KINDS
+from ..module_utils._limits.admission import verdicts_on
 from ..module_utils._limits.effective import Place
-from ..module_utils._limits.verdict import STARTS, Breach, Verdict, in_queue
+from ..module_utils._limits.verdict import STARTS, Breach, Verdict
 from ..module_utils._model.cluster import Job
 from ..module_utils._model.errors import PolicyError, listed, suggestion
-from ..module_utils._model.notation import task_numbers
+from ..module_utils._model.notation import task_numbers, whole_job
 from ..module_utils._model.objects import ACCOUNT, PARTITION, QOS, Key
 from .explain_people import Explanation, Situation
 
@@ -35,8 +36,7 @@ def explain_job(situation: Situation, number: str) -> Explanation:
     if not job.pending:
         sentence = f"{subject} does not wait: it has started, in partition {job.partitions[0]}."
         return {**about, "waits": False, "because_of_policy": False, "sentence": sentence, "causes": []}
-    places = [Place(association, partition, qos) for partition in job.partitions for qos in job.qos]
-    verdicts = {place: in_queue(situation.policy, situation.usage, job, place) for place in places}
+    verdicts = verdicts_on(situation.policy, job, association, situation.usage)
     causes = []
     if all(verdict.outcome != STARTS for verdict in verdicts.values()):
         causes = [cause for place, verdict in verdicts.items() for cause in _causes(situation, job, place, verdict)]
@@ -58,7 +58,7 @@ def _find(situation: Situation, number: str) -> tuple[Job, Key]:
     whole, __, task = number.partition("_")
     found = []
     for job, association in situation.queue:
-        is_part = re.split(r"[_+]", job.id)[0] == whole
+        is_part = whole_job(job.id) == whole
         if job.id == number or (is_part and (not task or task in map(str, task_numbers(job.id)))):
             found.append((job, association))
     if not found:

@@ -8,7 +8,7 @@ from typing import Any
 from ..module_utils._model.errors import USE_VERBOSE, Lists, counted
 from ..module_utils._model.objects import Key
 from .terminal import abridged, first_lines, wrapped
-from .wording import change_details, entry_subject
+from .wording import change_details, entry_change, usage_change
 
 _MOST_EVENTS = 30
 _MOST_LINES = 10  # of one event
@@ -35,10 +35,8 @@ def _run(event: Mapping[str, Any]) -> Iterator[str]:
         details = abridged(change_details(change), _MOST_CHARACTERS)
         yield f"{change['action']} {Key.described(change)}{': ' if details else ''}{details}"
     for entry in event["ledger"]["entries"]:
-        verb = "reverse" if entry["status"] == "reversed" else "apply"
-        yield f"{verb} ledger entry {entry['id']}: {entry_subject(entry)}. {entry['reason']}"
-    for row in event["ledger"]["usage"]:
-        yield f"raw usage of {Key.described(row)}: {row['before']} -> {row['after']}"
+        yield f"{entry_change(entry)} {entry['reason']}"
+    yield from map(usage_change, event["ledger"]["usage"])
     if event["not_done"]:
         yield f"{counted(len(event['not_done']), 'other change')} of the plan was not seen to be made"
 

@@ -127,5 +127,5 @@ def require_one_cluster(variables: Mapping[str, Any], group: str) -> None:
         found = "; ".join(f"{cluster} on {listed(hosts)}" for cluster, hosts in hosts_by_cluster.items())
         raise PolicyError(
             f"The hosts of the group {group} differ in slurm_policy_cluster: {found}. A run manages one cluster, so "
-            "nothing was changed. See Several clusters in docs/running.md."
+            "nothing was changed. See docs/recipes/several-clusters.md."
         )

@@ -6,18 +6,25 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..module_utils._ledger.statuses import NEWLY_APPLIED, PENDING, REVERSED, REVERSING
 from ..module_utils._model.errors import USE_VERBOSE, counted, listed
-from ..module_utils._model.objects import Key
 from . import outlook
 from .terminal import abridged, first_lines, wrapped
-from .wording import ACTIONS, Change, change_groups, entry_subject, event_text, members, view_age
+from .wording import (
+    ACTIONS,
+    LEDGER_VERBS,
+    Change,
+    change_groups,
+    entry_change,
+    event_text,
+    members,
+    usage_change,
+    view_age,
+)
 
 _MOST_LINES = 10  # for each action, and for each other part of the plan
 _MOST_NAMES = 5
 _MOST_CHARACTERS = 300
 # The lines read the same before and after the work, as those of the changes do.
-_LEDGER_VERBS = {PENDING: "apply", NEWLY_APPLIED: "apply", REVERSING: "reverse", REVERSED: "reverse"}
 
 
 def printed_plan(result: Mapping[str, Any], rest: str = USE_VERBOSE) -> list[str]:
@@ -59,12 +66,11 @@ def _effects(effects: Sequence[Mapping[str, Any]], rest: str) -> list[str]:
 
 def _ledger(ledger: Mapping[str, Any], rest: str) -> list[str]:
     entries = [
-        f"{_LEDGER_VERBS[entry['status']]} ledger entry {entry['id']}: {entry_subject(entry)}. "
-        + abridged(entry["reason"], _MOST_CHARACTERS, rest)
+        f"{entry_change(entry)} {abridged(entry['reason'], _MOST_CHARACTERS, rest)}"
         for entry in ledger["entries"]
-        if entry["status"] in _LEDGER_VERBS
+        if entry["status"] in LEDGER_VERBS
     ]
-    usage = [f"raw usage of {Key.described(row)}: {row['before']} -> {row['after']}" for row in ledger["usage"]]
+    usage = [usage_change(row) for row in ledger["usage"]]
     lines = first_lines(entries, _MOST_LINES, "ledger entries", rest)
     lines += first_lines(usage, _MOST_LINES, "changes of raw usage", rest)
     if ledger["restarts"]:

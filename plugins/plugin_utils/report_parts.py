@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from ..module_utils._ledger.statuses import APPLIED, CLOSED
 from ..module_utils._model.objects import Key
 from .outlook import replay_findings
 from .wording import entry_subject
@@ -46,7 +47,7 @@ def ledger_entries(report: Report) -> list[str]:
         f"{entry['id']} ({entry['status'].replace('_', ' ')}): {entry_subject(entry)}. "
         f"{entry['reason']} ({entry['arithmetic'][-1]})"
         for entry in report["ledger"]["entries"]
-        if entry["status"] not in ("applied", "closed")
+        if entry["status"] not in (APPLIED, CLOSED)
     ]
 
 

@@ -11,7 +11,7 @@ from ..module_utils._features.registry import FEATURES
 from ..module_utils._inventory.parse import parse
 from ..module_utils._inventory.run_options import RunOptions
 from ..module_utils._model.declared import Declared
-from ..module_utils._model.errors import InvalidPolicy, PolicyError, listed
+from ..module_utils._model.errors import PolicyError, listed
 from ..module_utils._model.probes import not_run
 from ..module_utils._model.settings import Settings
 from ..module_utils._model.view import CONF_FILES
@@ -19,6 +19,7 @@ from ..module_utils._preview.captured import DIRECTORY, Captured
 from ..module_utils._preview.features import questions_for_hosts
 from ..module_utils._preview.policy import PolicyPlan, plan_policy
 from ..module_utils._preview.request import Request
+from ..module_utils._preview.result import Result
 from ..module_utils._slurm.conf.parsed import Conf
 from .inputs import Inputs
 from .view_file import age_of, collection_digest, in_zone_of
@@ -43,28 +44,21 @@ def plan_from(captured: Captured, request: Request) -> dict[str, Any]:
     view = replace(captured.view, now=int(time.time()))
     with in_zone_of(view):
         declared = request.declared(view.facts)
-    result: dict[str, Any] = {"changed": False, "view": age_of(captured)}
+    result = Result(cluster=view.facts.cluster)
+    of_view: dict[str, Any] = {"view": age_of(captured)}
     try:
         with in_zone_of(view):
             plan = plan_policy(request, declared, view)
-        preview = plan.preview
-        result.update(
-            preview.to_json(),
-            cluster=view.facts.cluster,
-            commands=[str(command) for command in plan.work.commands()],
-            files=list(plan.edit.changed),
-            probes=[probe.to_json() for probe in not_run(declared.probes)],
-            notices=[notice._asdict() for notice in preview.warnings],
-            not_checked=list(_not_checked(captured, request, declared, plan)),
-        )
-        if preview.ledger:
-            result["ledger"] = preview.ledger.report.to_json()
+        result.preview = preview = plan.preview
+        result.commands, result.files = list(plan.work.commands()), list(plan.edit.changed)
+        result.probes, result.warnings = not_run(declared.probes), list(preview.warnings)
+        result.ledger = preview.ledger.report if preview.ledger else None
+        of_view["not_checked"] = list(_not_checked(captured, request, declared, plan))
         preview.require_allowed()
-    except InvalidPolicy as error:
-        return {**result, "problems": [vars(problem) for problem in error.problems]}
+        result.changed = plan.writes or preview.moves_usage
     except PolicyError as error:
-        return {**result, "failed": True, "msg": str(error)}
-    return {**result, "changed": plan.writes or preview.moves_usage}
+        result.error = error
+    return {**result.to_json(), **of_view}
 
 
 def _not_checked(captured: Captured, request: Request, declared: Declared, plan: PolicyPlan) -> Iterator[str]:

@@ -6,12 +6,14 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
+from ..module_utils._ledger.statuses import NEWLY_APPLIED, PENDING, REVERSED, REVERSING
 from ..module_utils._model.errors import counted
 from ..module_utils._model.objects import Key
 from ..module_utils._plan.change import CREATE, MODIFY, RELEASE, REMOVE, one_line
 
 Change = Mapping[str, Any]  # one of a result's `changes`
 ACTIONS = (REMOVE, RELEASE, MODIFY, CREATE)  # the riskiest first
+LEDGER_VERBS = {PENDING: "apply", NEWLY_APPLIED: "apply", REVERSING: "reverse", REVERSED: "reverse"}
 
 
 def field_names(change: Change) -> list[str]:
@@ -88,3 +90,12 @@ def entry_subject(entry: Mapping[str, Any]) -> str:
     if whom.startswith("job "):
         whom += f" of {entry['user']} in {entry['account']}"
     return f"{entry['kind']} for {whom}, by {entry['method']}"
+
+
+def entry_change(entry: Mapping[str, Any]) -> str:
+    """Of a ledger entry that a run applies or reverses."""
+    return f"{LEDGER_VERBS[entry['status']]} ledger entry {entry['id']}: {entry_subject(entry)}."
+
+
+def usage_change(row: Mapping[str, Any]) -> str:
+    return f"raw usage of {Key.described(row)}: {row['before']} -> {row['after']}"

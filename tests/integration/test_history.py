@@ -65,6 +65,16 @@ def test_applying_reverting_and_editing_by_hand(cluster):
 
 
 @pytest.mark.one_version
+def test_a_renamed_user_is_found_by_both_names_and_hides_nothing_else(cluster):
+    cluster.apply(BEFORE)
+    renamed = {"accounts": {"lab": {"users": ["alice", "dave"]}}, "users": {"dave": {"renamed_from": "bob"}}}
+    cluster.apply({**BEFORE, **renamed})
+    for name in ("bob", "dave"):
+        assert ("modify", "dave", {"name": "bob"}, {"name": "dave"}) in told(cluster.history(name)[-1])[1]
+    assert len(cluster.history("long")) == 1
+
+
+@pytest.mark.one_version
 def test_a_run_that_is_killed_at_any_step_shows_what_it_had_done(cluster):
     def state():
         return cluster.show("qos long format=Priority") == ["2"], "long" in cluster.own("QOS", "lab", "alice")

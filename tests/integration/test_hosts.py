@@ -147,5 +147,5 @@ def test_controllers_of_two_clusters_are_an_error(cluster, tmp_path):
     for playbook in ("apply", "validate"):
         said = unwrapped(failure(site.play(playbook, fails=True)))
         assert "phoebe on ctl; rhea on gpu2" in said
-        assert "See Several clusters in docs/running.md" in said
+        assert "See docs/recipes/several-clusters.md" in said
     assert cluster.policy() == before

@@ -368,3 +368,37 @@ def test_a_usage_factor_or_a_priority_that_is_put_back_is_so_for_slurmctld_too(c
     assert cluster.usage()["alice"] < 100
     waiting = cluster.submit("alice", "-q q --begin=now+1day")
     assert int(cluster.job(waiting, "%Q")) <= 10000  # the weight of fairshare
+
+
+@pytest.mark.only_on("24.11", "newest")
+@pytest.mark.usually_on("newest")
+def test_a_new_user_under_a_renamed_users_old_name_does_not_take_them_along(cluster):
+    """The paths are put back as 23.11 to 24.11.1 leave them after a rename."""
+    cluster.sacctmgr("add account lab,other", "add user bob account=lab", "modify user bob set NewName=carol")
+    stale = "UPDATE phoebe_assoc_table SET lineage='/lab/0-bob/' WHERE user='carol'"
+    cluster.run(["mariadb", "--no-defaults", "--skip-ssl", "slurm_acct_db", "-e", stale])
+    cluster.converge({"accounts": {"other": {"users": ["bob"]}}})
+    cluster.converge({})
+    assert cluster.show("assoc user=bob,carol format=User,Account") == ["carol|lab"]
+
+    cluster.converge({"accounts": {"lab": {"users": ["bob"]}}})
+    assert "would remove association carol in lab too" in cluster.refused({})
+    cluster.sacctmgr("delete user bob account=lab")
+    assert cluster.show("assoc user=bob,carol format=User,Account") == []
+
+
+def test_a_job_that_only_slurmdbd_knows_is_seen_before_it_stops_a_removal(cluster):
+    """A crash of slurmctld leaves such jobs."""
+    cluster.converge({"accounts": {"lab": {"users": ["alice", "bob"]}}})
+    cluster.finished("bob", script="true")
+    runaway = "UPDATE phoebe_job_table SET id_job=77, state=1, time_end=0, time_submit=time_submit - 9"
+    cluster.run(["mariadb", "slurm_acct_db", "-e", runaway])
+    assert "Job(s) active" in str(cluster.run("sacctmgr -i delete user bob", check=False))
+    without_bob = {"accounts": {"lab": {"users": ["alice"]}}}
+    assert "Only slurmdbd knows 77: `sacctmgr show runawayjobs` ends" in cluster.refused(without_bob)
+    impact = cluster.converge(without_bob, when_busy="retire")["impact"]
+    (blocked,) = [one["message"] for one in impact if one["kind"] == "retirement_blocked"]
+    assert "77 of bob (only slurmdbd" in blocked
+    cluster.run("sacctmgr -i show runawayjobs")
+    cluster.converge(without_bob)
+    assert cluster.show("assoc user=bob format=User") == []

@@ -60,6 +60,7 @@ class TimedPlanner:
             questions.POLICY: lambda: Live(self.state, running, ids),
             questions.RECORD: lambda: self.record,
             questions.JOBS: lambda: self.jobs,
+            questions.RUNAWAY_JOBS: list,
             questions.QOS_SPENT: lambda: self.spent,
             questions.RESERVATIONS: dict,
             questions.DELETED_USERS: frozenset,

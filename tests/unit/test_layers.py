@@ -14,7 +14,9 @@ from plugins.module_utils._features.registry import FEATURES
 
 CODE = ROOT / "plugins/module_utils"
 FILES = sorted(path for path in CODE.rglob("*.py") if path.name != "__init__.py")
-CONTROL_NODE = sorted(ROOT.glob("plugins/plugin_utils/*.py")) + sorted(ROOT.glob("plugins/action/*.py"))
+CONTROL_NODE = sorted(
+    path for name in ("plugin_utils", "action", "callback", "filter") for path in ROOT.glob(f"plugins/{name}/*.py")
+)
 FEATURE_FOLDERS = sorted(path.parent.name for path in CODE.glob("_features/*/__init__.py"))
 
 # From the bottom: each may import only itself and those before it. The longest match counts.
@@ -163,7 +165,7 @@ def test_the_engine_names_no_feature():
 
 def spells_a_release(node):
     numbers = [getattr(member, "value", None) for member in node.elts] if isinstance(node, ast.Tuple) else []
-    return len(numbers) == 2 and numbers[0] in range(20, 40) and numbers[1] in (2, 5, 11)
+    return len(numbers) in (2, 3) and numbers[0] in range(20, 40) and numbers[1] in (2, 5, 11)
 
 
 def orders_releases(node):

@@ -4,12 +4,14 @@ import random
 import re
 import time
 from datetime import datetime, timedelta
+from types import SimpleNamespace
 
 import pytest
 from support.cluster import ROOT
 
 from plugins.filter.partition_keys import partition_keys
 from plugins.module_utils._inventory.parse import parse
+from plugins.module_utils._kinds.reservation.access import admits
 from plugins.module_utils._kinds.reservation.reading import interpret
 from plugins.module_utils._kinds.reservation.schedule import REPEATS, Schedule
 from plugins.module_utils._model.cluster import Live
@@ -160,3 +162,11 @@ def test_the_engine_knows_nothing_of_licenses():
         *("license.py", "registry.py"),
         *("cluster.py", "queue.py", "releases.py"),
     }
+
+
+@pytest.mark.parametrize(
+    ("values", "is_open"), [({"users": "JSmith"}, True), ({"users": "-JSmith"}, False), ({"groups": "Staff"}, True)]
+)
+def test_a_login_with_capitals_is_its_associations_user(values, is_open):
+    view = SimpleNamespace(ask=lambda question, group: {"Staff": ["JSmith"]}[group])
+    assert admits(values, "jsmith", "root", view, {Key("account", "root"): {}}) == is_open

@@ -58,7 +58,10 @@ class FeatureStep:
 @serializable
 @dataclass(frozen=True)
 class MoveToAllocations(FeatureStep):
-    """A job may have been cancelled meanwhile, so a failure is no reason to stop. The next run tries again."""
+    """A job may have been cancelled meanwhile, so a failure is no reason to stop. The next run tries again.
+
+    It stands here, and not in `_time`, since a run that resumes reads its steps back without loading that folder.
+    """
 
     def carry_out(self, cluster: RunningCluster) -> None:
         for command in self.commands:

@@ -84,5 +84,5 @@ def _change_to_json(change: Change) -> dict[str, Any]:
 
 
 def _change_from_json(row: Mapping[str, Any]) -> Change:
-    lists = (tuple(row[name]) for name in ("notes", "hand_edits"))
+    lists = (tuple(row["notes"]), tuple(row["hand_edits"]), tuple(row.get("due", ())))
     return Change(Key(*row["object"]), row["action"], dict(row["before"]), dict(row["after"]), *lists)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from .._kinds.registry import KINDS, references
 from .._model.names import lower
-from .._model.objects import ACCOUNT, ASSOCIATION, PARTITION, USER, Key
+from .._model.objects import ACCOUNT, ASSOCIATION, NAME, PARTITION, USER, Key
 from .._plan.change import Change
 from .run import APPLIED, CLOCK_SLACK, Run
 from .transactions import Transaction
@@ -37,6 +37,8 @@ class Subject(NamedTuple):
             return True
         if change.key.kind not in KINDS:
             return False
+        if NAME in change.before:  # a user's rename, which has no other field
+            return self.is_among([change.key._replace(name=change.before[NAME])])
         old, new = (set(references(change.key, values, with_loose=True)) for values in (change.before, change.after))
         return self.is_among(other for __, __, other in old ^ new)
 

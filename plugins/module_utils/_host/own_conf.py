@@ -30,7 +30,7 @@ def follow_conf(packed_model: str, settings: Settings, check_mode: bool) -> dict
     if edit.changed and cluster not in ("", model.cluster):
         raise PolicyError(
             f"This host's {model.path} is of the cluster {cluster}, not of {model.cluster}, so it stays as it is. "
-            "Give each cluster an inventory of its own, as under Several clusters in docs/running.md."
+            "Give each cluster an inventory of its own, as in docs/recipes/several-clusters.md."
         )
     # If the controller had its reconfigure in an earlier run, this host's slurmd has to be told.
     reloads = not model.reconfigures and any(moves_hook(conf, key, on) for key, on in edit.hooks.items())

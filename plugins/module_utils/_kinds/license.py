@@ -143,10 +143,12 @@ def _read(database: Database) -> Live:
         if shares:
             elsewhere[key] = min(shares)
     running = {}
-    for name, total, remote in re.findall(
-        r"^LicenseName=(\S+) Total=([0-9]+) .*Remote=(\w+)", database.shown("licenses"), re.M
+    for name, total, remote, rest in re.findall(
+        r"^LicenseName=(\S+) Total=([0-9]+) .*Remote=(\w+)(.*)", database.shown("licenses"), re.M
     ):
-        if remote == "no" and ("@" in name or not _NAME.fullmatch(name)):
+        if " Mode=" in rest:
+            details[Key(LICENSE, name)] = {"hierarchical": "yes"}
+        elif remote == "no" and ("@" in name or not _NAME.fullmatch(name)):
             odd.append(name)
             details[Key(LICENSE, name)] = {"in_conf": "yes"}
         elif remote == "no":
@@ -234,6 +236,8 @@ def _completed(key: Key, given: Values, moment: Moment) -> Values:
     live, found = moment.live, moment.as_found(key)
     count = given.get("count") or found.get("count") or live.objects.get(key, {}).get("count", "")
     details, allowed = live.details.get(key, {}), given.get("allowed", "")
+    if "hierarchical" in details:
+        raise BadValue("this is a hierarchical resource of Slurm's resources.yaml. Change it there.")
     if "in_conf" in details:
         raise BadValue(
             "slurm.conf has a license of this name, and the inventory would add a second. Take it out there."

@@ -199,6 +199,11 @@ def _delete(step: Delete, destination: Destination) -> Iterator[Command]:
     return delete_by_name("user", step.keys)
 
 
+def rename_command(old: str, new: str) -> Command:
+    """It renames the user on every cluster of the database."""
+    return sacctmgr("modify", "user", "where", word("name", old), "set", word("NewName", new))
+
+
 KIND = Kind(
     name=USER,
     fields=_FIELDS,

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from .._model.dates import stamp
 from .._model.errors import BadValue, listed
+from .._model.notation import whole_job
 from .entries import Entry
 from .history import JobRun
 
@@ -16,8 +16,7 @@ def runs_by_job(runs: Iterable[JobRun]) -> Mapping[str, list[JobRun]]:
     """Each run under every id that an entry might give: its own, its raw one, and that of the whole job."""
     by_job = defaultdict(list)
     for run in runs:
-        whole_job = re.split(r"[_+]", run.id)[0]
-        for job in dict.fromkeys((run.id, run.raw_id, whole_job)):
+        for job in dict.fromkeys((run.id, run.raw_id, whole_job(run.id))):
             by_job[job].append(run)
     return by_job
 

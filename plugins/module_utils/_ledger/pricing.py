@@ -53,7 +53,7 @@ class Pricer:
     def __init__(self, rules: UsageRules, runs: Iterable[JobRun], budgets: Mapping[Key, Key], names: NewNames) -> None:
         """`budgets` is as Declared has it. `names` has the accounts that were renamed."""
         self._rules, self._budgets, self._names = rules, budgets, names
-        self._associations = {number: key for key, number in rules.live.ids.items()}
+        self._associations = rules.live.by_id
         self._runs = runs_by_job(runs)
 
     def posting(self, entry: Entry) -> Posting:

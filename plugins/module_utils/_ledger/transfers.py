@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Optional
 
+from .._model.cluster import NEGLIGIBLE_USAGE, RAW
 from .._model.objects import Key
 from .journal import Amounts, Booking, Transfers, usage_file_of
 from .plan import Item
@@ -44,6 +45,8 @@ def move_usage(items: Iterable[Item], usage_file: str, rules: UsageRules, balanc
         for key, amounts in asked[entry_id].items():
             held = balances.get(key) or dict(balance(key) or {})
             possible = {name: max(value, -held.get(name, 0)) for name, value in amounts.items()}
+            if possible.get(RAW, 0) < 0 and held[RAW] + possible[RAW] < NEGLIGIBLE_USAGE:
+                possible[RAW] = -held[RAW]
             for name, value in possible.items():
                 held[name] = held.get(name, 0) + value
             balances[key] = held

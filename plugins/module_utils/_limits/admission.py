@@ -12,11 +12,15 @@ from .usage import Usage
 from .verdict import STARTS, Verdict, at_submission, in_queue
 
 
+def verdicts_on(policy: Effective, job: Job, association: Key, usage: Usage) -> dict[Place, Verdict]:
+    """For a pending job, in each of its partitions with each of its QOS."""
+    places = (Place(association, partition, qos) for partition in job.partitions for qos in job.qos)
+    return {place: in_queue(policy, usage, job, place) for place in places}
+
+
 def obstacle(policy: Effective, job: Job, association: Key, usage: Usage | None = None) -> Verdict | None:
     """Why a pending job can start in none of its partitions with none of its QOS. None if it can start."""
-    usage = usage or Usage(policy)
-    places = [Place(association, partition, qos) for partition in job.partitions for qos in job.qos]
-    verdicts = [in_queue(policy, usage, job, place) for place in places]
+    verdicts = list(verdicts_on(policy, job, association, usage or Usage(policy)).values())
     return verdicts[0] if verdicts and all(verdict.outcome != STARTS for verdict in verdicts) else None
 
 

@@ -14,7 +14,7 @@ from .._kinds.partition import visible
 from .._model.cluster import Facts, Job
 from .._model.names import lower
 from .._model.objects import ACCOUNT, ASSOCIATION, PARTITION, QOS, ROOT, USER, Key, State, Values
-from .._model.releases import PARTITIONS_ADMIT_SUBACCOUNTS
+from .._model.releases import ACCOUNT_LISTS_NEED_ENFORCEMENT, PARTITIONS_ADMIT_SUBACCOUNTS
 from .._model.tree import Access, all_access, ancestors
 from .._model.tres import amounts, with_unit
 from .._model.values import clock, items, seconds
@@ -208,8 +208,10 @@ class Effective:
         allowed, denied = items(partition.get("allow_accounts", "")), items(partition.get("deny_accounts", ""))
         if not allowed and not denied:
             return True
-        names = {association.name}
-        if PARTITIONS_ADMIT_SUBACCOUNTS.holds_on(self.facts.controller_version):
+        names, version = {association.name}, self.facts.controller_version
+        if not self.facts.enforces_associations and ACCOUNT_LISTS_NEED_ENFORCEMENT.holds_on(version):
+            return True
+        if PARTITIONS_ADMIT_SUBACCOUNTS.holds_on(version):
             names.update(key.name for key in self.chain(association))
         return not names.isdisjoint(allowed) if allowed else names.isdisjoint(denied)
 
@@ -241,6 +243,11 @@ class Effective:
 
     def has_flag(self, qos: str, flag: str) -> bool:
         return flag in items(self.state.get(Key(QOS, qos), {}).get("flags", ""))
+
+    def decays(self, holder: Key) -> bool:
+        """Whether what a budget of this QOS, account or association has counted decays."""
+        is_kept = holder.kind == QOS and self.has_flag(holder.name, "NoDecay")
+        return not is_kept and bool(self.facts.config.get("prioritydecayhalflife", "").strip("0:"))
 
     def qos_in_force(self, partition: str, qos: str) -> list[Key]:
         """The QOS whose limits apply to a job. Where both set a limit, the first wins."""

@@ -148,7 +148,7 @@ class _Rules:
         half_life = self.facts.config.get("prioritydecayhalflife", "")
         if not self.facts.counts_usage:
             yield "budget_not_counted", "No budget is ever used up until PriorityType is priority/multifactor."
-        elif half_life.strip("0:") and not (key.kind == QOS and self.policy.has_flag(key.name, "NoDecay")):
+        elif self.policy.decays(key):
             text = (
                 f"What grp_tres_mins and grp_wall have counted halves in {half_life} (PriorityDecayHalfLife), so they "
                 "limit recent use, and never run out for good. For a total, set them on a QOS with the flag NoDecay."
@@ -182,7 +182,7 @@ class _Rules:
             text = f"With EnforcePartLimits=NO, a job {whose} a partition excludes is accepted and waits for ever."
             yield "part_limits_not_enforced", text
         if field.endswith("_accounts") and not self.facts.enforces_associations:
-            text = "A user may name any account until AccountingStorageEnforce has `associations`."
+            text = "A partition's list of accounts keeps nobody out until AccountingStorageEnforce has `associations`."
             yield "accounts_not_enforced", text
         if field == "priority_job_factor":
             yield from self._weightless("PriorityWeightPartition")

@@ -16,8 +16,7 @@ Counter = tuple[Key, str, str]  # a holder, and for a QOS also USER or ACCOUNT w
 
 
 def with_associations(jobs: Iterable[Job], live: Live) -> Queue:
-    by_id = {number: key for key, number in live.ids.items()}
-    return [(job, by_id[job.association]) for job in jobs if job.association in by_id]
+    return [(job, live.by_id[job.association]) for job in jobs if job.association in live.by_id]
 
 
 def counter_of(limit: Limit, association: Key) -> Counter:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple
 
 from .notation import hosts
@@ -14,6 +15,9 @@ from .serial import serializable
 
 # Keys of usage, beside the names of TRES. No TRES has a space in its name.
 RAW, WALL = "raw usage", "wall time"
+# If the ledger leaves less raw usage than this, it takes that too. Fair Tree ranks the least usage behind none at all.
+NEGLIGIBLE_USAGE = 0.05
+RUNAWAY = "runaway"  # as a job's reason
 
 Shown = Mapping[str, str]  # every setting of a partition, as slurmctld shows it
 
@@ -44,8 +48,8 @@ class Facts:
 
     @property
     def controller_version(self) -> Version:
-        match = re.match(r"([0-9]+)\.([0-9]+)", self.config.get("slurm_version", ""))
-        return (int(match.group(1)), int(match.group(2))) if match else self.version
+        match = re.match(r"([0-9]+)\.([0-9]+)\.([0-9]+)", self.config.get("slurm_version", ""))
+        return tuple(map(int, match.groups())) if match else self.version
 
     @property
     def slurm_user(self) -> Login:
@@ -79,6 +83,10 @@ class Live:
     details: State = field(default_factory=dict)  # what a kind reads of an object beside its fields, for its own use
     due: Mapping[Key, str] = field(default_factory=dict)  # those that differ only since time has passed, and how
 
+    @cached_property
+    def by_id(self) -> Mapping[str, Key]:
+        return {number: key for key, number in self.ids.items()}
+
 
 @serializable
 @dataclass(frozen=True)
@@ -106,6 +114,10 @@ class Job:
     @property
     def node_names(self) -> list[str]:
         return hosts(self.nodes)
+
+    def moved(self, moves: Mapping[str, str]) -> Job:
+        """With its new QOS, if `moves` has one for its id."""
+        return replace(self, qos=(moves[self.id],)) if self.id in moves else self
 
 
 @serializable

@@ -73,6 +73,11 @@ def ranged(names: Iterable[str]) -> str:
     return ",".join(sorted(words))
 
 
+def whole_job(job: str) -> str:
+    """7, for the task 7_3 of an array and for the component 7+1 of a heterogeneous job."""
+    return re.split(r"[_+]", job)[0]
+
+
 def task_numbers(job: str) -> list[int]:
     """Of the pending part of an array, such as 7_[1-9:2,20%4]. Empty for any other job."""
     parts = re.findall(r"([0-9]+)(?:-([0-9]+)(?::([0-9]+))?)?", job.partition("[")[2].partition("%")[0])

@@ -7,7 +7,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-Version = tuple[int, int]  # such as (24, 11)
+# Such as (24, 11). That of slurmctld has the point release too, so a difference in slurmctld can name one.
+Version = tuple[int, ...]
 
 OLDEST: Version = (22, 5)
 NEWEST_KNOWN: Version = (26, 5)  # the newest release whose source was read against what we parse and assume
@@ -69,8 +70,8 @@ RESERVATIONS_CAN_HOLD_GRES = Difference((23, 11))
 # Before, scontrol does not always list a reservation's cores, and takes no single count for several named nodes.
 RESERVED_CORES_ARE_PICKED_AS_FOR_A_JOB = Difference((23, 11))
 # When Slurm picks nodes or cores, it takes those of a reservation with the flag overlap, or with maint.
-PICKING_IGNORES_OVERLAP = Difference((24, 5))
-PICKING_IGNORES_MAINT = Difference((24, 5), until=(25, 11))
+PICKING_IGNORES_OVERLAP = Difference((24, 5, 4))
+PICKING_IGNORES_MAINT = Difference((24, 5, 4), until=(25, 11, 6))
 USERS_CAN_DELETE_RESERVATIONS = Difference((24, 5))
 # Before, a cluster's share of a resource is always a percentage.
 RESOURCES_CAN_BE_ABSOLUTE = Difference((23, 2))
@@ -79,10 +80,12 @@ RESOURCES_CAN_BE_ABSOLUTE = Difference((23, 2))
 
 # A partition's AllowAccounts and DenyAccounts cover the accounts below those that they name.
 PARTITIONS_ADMIT_SUBACCOUNTS = Difference((23, 2))
+# Those two lists are ignored unless AccountingStorageEnforce has `associations`.
+ACCOUNT_LISTS_NEED_ENFORCEMENT = Difference((23, 2))
 # Before, Slurm stores a QOS's MaxTRESRunMinsPU and MaxTRESRunMinsPA, and ignores them.
 RUN_MINUTES_LIMITS_OF_QOS_ARE_ENFORCED = Difference((24, 5))
 # Before, if the first of a job's two QOS has GrpTRES or MaxTRESPU for a TRES, submission skips both of the second's.
-SUBMISSION_CHECKS_BOTH_QOS_APART = Difference((25, 11))
+SUBMISSION_CHECKS_BOTH_QOS_APART = Difference((25, 11, 1))
 
 # Under the classic algorithm. Before, sshare calculates its own, which differs for `parent` directly below root.
 SSHARE_SHOWS_THE_FACTOR_IN_USE = Difference((25, 11))
@@ -91,7 +94,9 @@ SSHARE_SHOWS_THE_FACTOR_IN_USE = Difference((25, 11))
 
 JOBS_CAN_NAME_SEVERAL_QOS = Difference((24, 11))
 # Before, a restart of slurmctld moves a running job that named several QOS to the one with the highest priority.
-RESTART_KEEPS_A_JOBS_QOS = Difference((26, 5))
+RESTART_KEEPS_A_JOBS_QOS = Difference((26, 5, 5))  # not so in 26.05.3; 26.05.4 was not seen
+# A job whose QOS is changed gets the MaxWall of that QOS as its time limit, or none, unless the update names one.
+NEW_QOS_REPLACES_TIME_LIMIT = (Difference((25, 5, 6), until=(25, 11)), Difference((25, 11, 1), until=(25, 11, 5)))
 # A heterogeneous job is refused if its components could never run together, with or without DenyOnLimit, and each
 # counts alone towards the jobs in the queue. Before, those of one association are added up, and judged like one job.
 COMPONENTS_ARE_TRIED_TOGETHER = Difference((26, 5))

@@ -11,6 +11,10 @@ NewNames = Mapping[Key, str]  # of users and accounts
 _Value = TypeVar("_Value")
 
 
+def of_users(names: NewNames) -> NewNames:
+    return {key: name for key, name in names.items() if key.kind == USER}
+
+
 def renamed(key: Key, names: NewNames) -> Key:
     if key.kind != ASSOCIATION:
         return key._replace(name=names[key]) if key in names else key

@@ -25,6 +25,8 @@ RECORD: Question[Record] = Question("record")
 # What only some plans ask.
 ON_DEMAND: Question[Live] = Question("kinds on demand")  # the objects of the kinds that POLICY leaves out
 JOBS: Question[Sequence[Job]] = Question("jobs")
+# Those that only slurmdbd has as running or pending. They keep what they use from being deleted.
+RUNAWAY_JOBS: Question[Sequence[Job]] = Question("runaway jobs")
 PLACED_JOBS: Question[Sequence[Placed]] = Question("placed jobs")
 JOBS_WITH_SEVERAL_QOS: Question[Sequence[str]] = Question("running jobs with several QOS")
 NODES: Question[Mapping[str, Node]] = Question("nodes")

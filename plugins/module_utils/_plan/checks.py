@@ -21,6 +21,7 @@ from .._model.tres import tres_suggestion
 from .._model.values import items
 from .._model.vocabulary import Vocabulary
 from .existence import DECLARED_ABSENT, DROPPED, UNDECLARED
+from .lineage import taken_along
 from .newer import unknown_to_anyone
 
 _Removed = Mapping[Key, str]  # with the reason
@@ -29,7 +30,7 @@ _WITH_LOOSE_FIELDS = {kind for kind, fields in FIELDS.items() if any(field.loose
 
 def problems_of(proposal: Proposal, removed: _Removed) -> list[Problem]:
     values = list(_unsupported(proposal))
-    structure = [*_missing(proposal, removed), *_still_needed(proposal, removed)]
+    structure = [*_missing(proposal, removed), *_still_needed(proposal, removed), *_sharing_a_path(proposal, removed)]
     for kind in KINDS.values():
         values += kind.checks.values(proposal)
         structure += kind.checks.structure(proposal)
@@ -56,6 +57,16 @@ def offline_problems(declared: Declared, newer_values: Collection[str] = ()) -> 
 
 def _would_go(key: Key, reason: str) -> str:
     return f"{key} would be removed ({reason}). Keep it, or take it out here."
+
+
+def _sharing_a_path(proposal: Proposal, removed: _Removed) -> Iterator[Problem]:
+    for going, staying in taken_along(removed, proposal.live):
+        yield Problem(
+            proposal.declared.path(going),
+            f"Removing {going} would remove {staying} too. Slurm up to 24.11.1 has left the old name in its Lineage "
+            f"when that user was renamed. Keep {going.user} with grp_submit_jobs: 0, or remove both and add "
+            f"{staying.user} again in a later run.",
+        )
 
 
 def _exists(proposal: Proposal, key: Key) -> bool:

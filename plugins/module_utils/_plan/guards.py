@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from .._kinds.registry import references
-from .._model.cluster import Job, Live, Reservation
+from .._model.cluster import RUNAWAY, Job, Live, Reservation
 from .._model.errors import counted, listed
 from .._model.findings import Refusal
 from .._model.names import lower
@@ -19,6 +19,7 @@ from .._model.values import items
 
 MAX_REMOVALS, PLAN_ID, JOBS, QOS_IN_USE = "max_removals", "plan_id", "jobs", "qos_in_use"
 INVENTORY, RESTART = "inventory", "restart"
+END_RUNAWAYS = "`sacctmgr show runawayjobs` ends such jobs"
 _MOST_JOB_IDS = 50
 
 
@@ -90,6 +91,8 @@ def job_refusals(
     for key, theirs in sorted(jobs_in_the_way(removed, live, jobs, settings, version).items()):
         ids = [job.id for job in theirs]
         has = f"{key} would be removed, but it has {counted(len(ids), 'job')}: {listed(ids, _MOST_JOB_IDS)}."
+        if runaways := [job.id for job in theirs if job.reason == RUNAWAY]:
+            has += f" Only slurmdbd knows {listed(runaways, _MOST_JOB_IDS)}: {END_RUNAWAYS}."
         if key.kind == QOS and QOS_WITH_JOBS_CANNOT_BE_DELETED.holds_on(version):
             why = f"Slurm {release(version)} does not allow that, so {prefix}allow_qos_in_use cannot help."
             yield Refusal(QOS_IN_USE, f"{has} {why} Wait for them to end, or cancel them. {retire}")

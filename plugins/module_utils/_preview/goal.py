@@ -7,10 +7,10 @@ from dataclasses import dataclass, field, replace
 
 from .._features.feature import POLICY
 from .._model.applied import Applied, Phase
-from .._model.cluster import Job
 from .._model.declared import Declared
-from .._model.objects import ACCOUNT, QOS, USER, Key
-from .._model.view import JOBS, View
+from .._model.objects import ACCOUNT, QOS, Key
+from .._model.renaming import of_users
+from .._model.view import JOBS, RUNAWAY_JOBS, View
 from .._plan.plan import Aim, aim_of
 from .._plan.remit import Remit
 from .._time.closing import CLOSED
@@ -44,14 +44,14 @@ class Goal:
         moves = moves_of(aim, jobs)
         if not candidates:
             return Reach(aim, Phase(self.expansion.since), moves=moves)
-        reasons = reasons_to_keep(aim, candidates, [_as_moved(job, moves) for job in jobs], view)
+        reasons = reasons_to_keep(aim, candidates, [*(job.moved(moves) for job in jobs), *view.ask(RUNAWAY_JOBS)], view)
         return replace(self.keeping(aim, reasons.keys, moves), reasons=reasons)
 
     def keeping(self, aim: Aim, keys: Collection[Key], moves: Mapping[str, str]) -> Reach:
         view, remit, declared = self.view, aim.ownership.remit, aim.ownership.declared
         kept = frozenset(kept_with(keys, aim))
         if kept:
-            jobs = [_as_moved(job, moves) for job in view.ask(JOBS)]
+            jobs = [job.moved(moves) for job in view.ask(JOBS)]
             aim = self.aim(declared.with_borrowed(retiring_fields(kept, aim, jobs, view)), remit)
         return Reach(aim, Phase(self.expansion.since, kept), moves=moves)
 
@@ -74,7 +74,7 @@ def goal_of(request: Request, declared: Declared, view: View, time: int) -> Goal
         renames = renames_of(declared, view, remit, time)
     names = {one.old_key: one.new for one in renames.moving}
     declared = replace(declared, new_names=names).with_findings([*problems, *renames.problems])
-    view = with_users_renamed(view, {key: new for key, new in names.items() if key.kind == USER})
+    view = with_users_renamed(view, of_users(names))
     accounts = {key: new for key, new in names.items() if key.kind == ACCOUNT}
     declared, view = with_accounts_renamed(declared, view, accounts, remit)
     return Goal(expand(declared, view, remit, time), renames)
@@ -86,7 +86,3 @@ def closing_last(aim: Aim, closed: Collection[Key]) -> Aim:
     existing = [key for key in closed if key.kind == QOS and key in ownership.live.objects]
     late = [*ownership.remit.late, *((key, name) for key in existing for name in CLOSED[QOS])]
     return replace(aim, ownership=replace(ownership, remit=replace(ownership.remit, late=late)))
-
-
-def _as_moved(job: Job, moves: Mapping[str, str]) -> Job:
-    return replace(job, qos=(moves[job.id],)) if job.id in moves else job

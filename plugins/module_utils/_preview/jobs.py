@@ -14,7 +14,7 @@ from .._model.findings import Impact, Refusal
 from .._model.generated import is_generated_qos, shared_name
 from .._model.objects import ACCOUNT, ASSOCIATION, PARTITION, QOS, Key
 from .._model.settings import Settings
-from .._model.view import CONF_FILES, JOBS, QOS_USAGE, RESERVATIONS, SHARES, SPENT, View
+from .._model.view import CONF_FILES, JOBS, QOS_USAGE, RESERVATIONS, RUNAWAY_JOBS, SHARES, SPENT, View
 from .._plan.guards import job_refusals, reservation_refusals, reservations_after
 from .._plan.plan import Plan
 from .._slurm.conf.parsed import Conf
@@ -40,15 +40,14 @@ def effects_on_jobs(
     plan = course.plan
     if not plan.changes:
         return [], []
-    conf = Conf.of(view.ask(CONF_FILES))
-    jobs = [_as_submitted(job, conf) for job in view.ask(JOBS)]
-    jobs = [replace(job, qos=(course.moves[job.id],)) if job.id in course.moves else job for job in jobs]
+    jobs = [job.moved(course.moves) for job in jobs_as_submitted(view)]
     removed = plan.target.removed
     carried = {key.name for key in course.carried}  # the accounts whose usage moves
     losing = {key for key in removed if not is_generated_qos(key.name) and (key.kind == QOS or key.name not in carried)}
     usage = _raw_usage(losing, view)
     impact = impact_of(before, after, with_associations(jobs, view.live), lambda: view.ask(SPENT))
-    refusals = list(job_refusals(removed, view.live, jobs, settings, view.facts.version))
+    runaways = view.ask(RUNAWAY_JOBS) if any(key.kind in (ACCOUNT, ASSOCIATION, QOS) for key in removed) else ()
+    refusals = list(job_refusals(removed, view.live, [*jobs, *runaways], settings, view.facts.version))
     if any(key.kind == ACCOUNT for key in removed):
         refusals += reservation_refusals(
             removed, reservations_after(plan.target.objects, removed, view.ask(RESERVATIONS))
@@ -56,8 +55,13 @@ def effects_on_jobs(
     return [*new_rights(plan.changes), *impact, *usage_lost(usage)], refusals
 
 
+def jobs_as_submitted(view: View) -> list[Job]:
+    """The queue, with each shared partition in place of those that were generated from it."""
+    conf = Conf.of(view.ask(CONF_FILES))
+    return [_as_submitted(job, conf) for job in view.ask(JOBS)]
+
+
 def _as_submitted(job: Job, conf: Conf) -> Job:
-    """With each shared partition in place of those that were generated from it."""
     names = (shared_name(name) if name in conf.generated else name for name in job.partitions)
     return replace(job, partitions=tuple(dict.fromkeys(names)))
 

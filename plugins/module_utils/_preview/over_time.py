@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from .._features.feature import POLICY
-from .._kinds.writing import sacctmgr, word
+from .._kinds.user import rename_command
 from .._model.declared import Declared
 from .._model.errors import InvalidPolicy, Problem
 from .._model.objects import ACCOUNT, NAME, USER, Key
-from .._model.renaming import renamed
+from .._model.renaming import of_users, renamed
 from .._model.view import View
 from .._plan.change import MODIFY, Change
 from .._plan.plan import Aim, Plan, changes_for, plan_for
@@ -78,7 +78,7 @@ class _OverTime(Timing):
             removals=[one.key for one in unreviewed if one.is_removal and not self._has_successor(one.key, aim)],
             dated=dated,
             first=self._renaming(),
-            steps=steps_for(reach.moves),
+            steps=steps_for(reach.moves, self.view),
             moves=reach.moves,
             carried=dict(self._carried(plan)),
             findings=TimeFindings(request, goal, reach, aim, self.as_read).of,
@@ -113,7 +113,7 @@ class _OverTime(Timing):
     def _renaming(self) -> Batch:
         commands, expected = [], {}
         for old, new in self._users_to_rename():
-            commands.append(sacctmgr("modify", "user", "where", word("name", old), "set", word("NewName", new)))
+            commands.append(rename_command(old, new))
             expected[Key(USER, new)] = self.view.live.objects[Key(USER, new)]
         return Batch(commands, expected)
 
@@ -128,7 +128,7 @@ class _OverTime(Timing):
     def _carried(self, plan: Plan) -> Iterator[tuple[Key, Key]]:
         names, accounts = self.declared.new_names, self.goal.renames.with_usage
         if accounts and self.view.facts.counts_usage:
-            of_users = {key: new for key, new in names.items() if key.kind == USER}
+            users = of_users(names)
             for key in self.as_read.live.ids:
-                if Key(ACCOUNT, key.name) in accounts and renamed(key, of_users) in plan.target.removed:
+                if Key(ACCOUNT, key.name) in accounts and renamed(key, users) in plan.target.removed:
                     yield key, renamed(key, names)

@@ -60,6 +60,12 @@ class PolicyPlan:
         return bool(self.preview.moved_jobs) or any(change.writes for change in self.preview.changes)
 
 
+def all_declared(request: Request, view: View) -> Declared:
+    """What the inventory declares today, with what its groups, dated entries and features add."""
+    declared = timing_of(request, request.declared(view.facts), view).declared
+    return contributions(request, declared, view, Conf.of(view.ask(CONF_FILES))).declared
+
+
 def plan_policy(request: Request, declared: Declared, view: View) -> PolicyPlan:
     """Raises InvalidPolicy with every problem that can be seen."""
     if request.settings.due_only:

@@ -10,7 +10,7 @@ from .._limits.usage import Usage, with_associations
 from .._model.findings import Impact, Refusal
 from .._model.notices import Acknowledged, Notice
 from .._model.objects import USER
-from .._model.view import JOBS, QOS_SPENT, View
+from .._model.view import QOS_SPENT, View
 from .._plan.guards import RESTART
 from .._plan.plan import Aim
 from .._time import consequences
@@ -18,6 +18,7 @@ from .._time.budgets import balances, settings_warnings, ways_around
 from .._time.listing import over, upcoming
 from .._time.rosters import shrunk
 from .goal import Goal, Reach
+from .jobs import jobs_as_submitted
 from .last_applied import applied_by
 from .request import Request
 from .timing import Findings
@@ -78,7 +79,7 @@ class TimeFindings:
         }
         if not (kept or reach.moves or users):
             return
-        jobs = view.ask(JOBS)
+        jobs = jobs_as_submitted(view)
         queue = with_associations(jobs, view.live)
         leavers = [key for key in self.aim.target.removed if key.kind == USER and key in policy.state]
         yield from consequences.of_retiring(

@@ -20,6 +20,7 @@ from .._model.releases import RECONFIGURE_RESTARTS
 from .._model.steps import Expected
 from .._plan.guards import job_refusals, newcomers
 from .._plan.on_demand import are_among, interpreted
+from .._preview.result import Restored, Result
 from .._preview.work import ADDITIONS, CONF, LATE, QOS_REMOVALS, REMOVALS, STAGES, Batch, Work
 from .._slurm.accounting import read_accounting, read_on_demand
 from .._slurm.conf_files import install_all_or_none
@@ -28,7 +29,6 @@ from .._slurm.nodes import await_restarts, read_nodes
 from .._slurm.queue import read_jobs
 from .._slurm.runner import shortened
 from .conf_load import ConfLoader, OldFilesAreBack
-from .result import Restored, Result
 from .sender import Sender
 
 _DONE = {

@@ -3,9 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import os
-import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -13,6 +10,7 @@ from typing import Any
 from .._features.registry import FEATURES
 from .._host import unix
 from .._host.plan.submit_script import ScriptPaths
+from .._host.time_zone import time_zone
 from .._kinds.registry import unix_groups_in
 from .._ledger.apply.history import read_runs_of
 from .._ledger.audit import with_renames_followed
@@ -20,6 +18,7 @@ from .._ledger.questions import DECAY_CLOCK, JOURNAL
 from .._model import host as of_host
 from .._model import view as questions
 from .._model.errors import SlurmError
+from .._model.notation import whole_job
 from .._model.objects import USER
 from .._model.packing import unpacked
 from .._model.questions import Answers, Question
@@ -32,7 +31,7 @@ from .._preview.captured import DIRECTORY, PAST_JOBS, TIME_ZONE, CaptureOrder, D
 from .._slurm.conf.hook_lines import USUAL_MAIL
 from .._slurm.conf.hooks import HOOKS, launcher
 from .._slurm.conf.parsed import Conf
-from .._slurm.history import sacct_rows
+from .._slurm.history import recent_jobs
 from .._slurm.runner import Runner
 from .reading import connect, live_view
 
@@ -40,7 +39,7 @@ _MOST_RUNS = 50_000
 _ALWAYS: tuple[Question[Any], ...] = (
     *(questions.POLICY, questions.RECORD, questions.JOBS, questions.PLACED_JOBS, questions.NODES, JOURNAL),
     *(questions.ON_DEMAND, questions.DYNAMIC_NODES, questions.RESERVATIONS, questions.SPENT, questions.UNLOADED_USERS),
-    *(questions.QOS_SPENT, questions.DELETED_USERS),
+    *(questions.QOS_SPENT, questions.DELETED_USERS, questions.RUNAWAY_JOBS),
     *(of_host.PROGRAMS, of_host.SETTINGS_FILES, of_host.INTERPRETER, of_host.HAS_SYSTEMD),
 )
 
@@ -57,7 +56,7 @@ def capture(settings: Settings, packed_order: str) -> str:
         **view.answers.known(),
         (DIRECTORY.name,): _directory(users, order.groups, view),
         (PAST_JOBS.name,): _past_jobs(cluster.runner, order.jobs, order.days),
-        (TIME_ZONE.name,): _time_zone(),
+        (TIME_ZONE.name,): time_zone(),
     }
     return as_file(_without_secrets(view, known), order.collection)
 
@@ -117,23 +116,9 @@ def _directory(users: set[str], groups: Sequence[str], view: View) -> Directory:
 
 def _past_jobs(runner: Runner, named: Sequence[str], days: int) -> PastJobs:
     """The jobs are read as a live run would, by their ids. A window of time would cut off tasks and earlier runs."""
-    rows = sacct_rows(runner, "JobID,End", f"--starttime=now-{days}days", "--endtime=now") if days else ()
-    ended = sorted((int(end), re.split(r"[_+]", job)[0]) for job, end in rows if end.isdecimal())
-    ids, count = [], 0
-    for job, runs in Counter(job for __, job in reversed(ended)).items():
-        if count + runs <= _MOST_RUNS:
-            ids.append(job)
-            count += runs
-    # The whole of a job, so that another of its tasks is there too.
-    whole = {re.split(r"[_+]", job)[0] for job in named}
+    ids = recent_jobs(runner, days, _MOST_RUNS) if days else []
+    whole = map(whole_job, named)  # so that another of a job's tasks is there too
     return PastJobs(read_runs_of(runner, sorted({*ids, *whole})), frozenset(named), days)
-
-
-def _time_zone() -> str:
-    """A zone's file ends with its present rule, in the form that TZ takes."""
-    with contextlib.suppress(OSError, IndexError), open("/etc/localtime", "rb") as file:
-        return os.environ.get("TZ") or file.read().split(b"\n")[-2].decode("ascii", "ignore")
-    return os.environ.get("TZ", "UTC0")
 
 
 def _without_secrets(view: View, known: dict[Any, Any]) -> View:

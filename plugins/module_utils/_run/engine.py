@@ -31,6 +31,7 @@ from .._preview.features import questions_for_hosts
 from .._preview.policy import PolicyPlan, plan_policy
 from .._preview.preview import Preview, preview_usage
 from .._preview.request import Request
+from .._preview.result import Pause, Result
 from .._preview.work import Work
 from .._slurm import files
 from .._slurm.conf.parsed import Conf
@@ -39,7 +40,6 @@ from . import probing
 from .applier import Applier
 from .reading import connect, live_view
 from .recorder import Recorder
-from .result import Pause, Result
 from .visits import Visits
 
 _LARGE_EFFORT = 100  # a plan that takes more is announced before its first command

@@ -24,7 +24,7 @@ from .._slurm.conf.parsed import Conf
 from .._slurm.conf.partition_line import running_state
 from .._slurm.conf_reading import read_conf_files
 from .._slurm.controller import read_partitions, read_unloaded_users
-from .._slurm.history import read_jobs_with_several_qos
+from .._slurm.history import read_jobs_with_several_qos, read_runaway_jobs
 from .._slurm.nodes import read_dynamic_nodes, read_nodes
 from .._slurm.queue import read_fairshare, read_jobs, read_placed, read_qos_usage, read_shares, read_spent
 from .._slurm.reservations import read_reservations
@@ -70,6 +70,7 @@ def live_view(
         questions.PARTITIONS: partial(read_partitions, runner),
         questions.RECORD: cluster.store.load,
         questions.JOBS: partial(read_jobs, runner),
+        questions.RUNAWAY_JOBS: partial(read_runaway_jobs, runner, facts.version),
         questions.PLACED_JOBS: partial(read_placed, runner),
         questions.JOBS_WITH_SEVERAL_QOS: partial(read_jobs_with_several_qos, runner),
         questions.NODES: partial(read_nodes, runner),

@@ -11,11 +11,11 @@ from .._host.history_log import HistoryLog
 from .._model.cluster import Placed
 from .._model.command import Command
 from .._model.notices import Notice
+from .._preview.result import Result
 from .._slurm.controller import await_controller, read_preempt_modes
 from .._slurm.queue import read_placed
 from .._slurm.runner import Output, failure
 from .._slurm.waiting import attempts
-from .result import Result
 
 _SECONDS_FOR_NEWS = 30  # for slurmctld to hear of a change in slurmdbd
 

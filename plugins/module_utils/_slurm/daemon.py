@@ -42,9 +42,11 @@ class Daemon:
 
     def check(self) -> None:
         if not self.pid:
+            answering = controllers_up(self._runner)
             raise SlurmError(
-                "slurmctld does not run on this host, going by SlurmctldPidFile and by what systemd has started. "
-                "Make it the one in control."
+                "slurmctld does not run on this host, going by SlurmctldPidFile and by what systemd has started"
+                f"{f', and {answering[0]} is in control' if answering else ''}. Make this host the one in control. "
+                "Until then, --tags policy applies the policy without the ledger."
             )
         if not all(self._commands.values()) and not processes.has_systemd():
             raise SlurmError(

@@ -41,7 +41,7 @@ def read_newest_transaction(runner: Runner, since: int) -> int:
 @reading("sacctmgr show qos")
 def read_numbers(runner: Runner, live: Live) -> Numbers:
     return Numbers(
-        associations={number: key for key, number in live.ids.items()},
+        associations=live.by_id,
         qos={row["ID"]: lower(row["Name"]) for row in show(runner, ["qos", "WithDeleted"], ["ID", "Name"])},
         tres={str(number): name for name, number in read_tres(runner).items()},
     )

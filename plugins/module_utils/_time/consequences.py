@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import replace
 
 from .._limits.admission import obstacle
 from .._limits.effective import Effective
 from .._limits.places import in_words
 from .._limits.usage import Queue, Usage
-from .._model.cluster import Job
+from .._model.cluster import RUNAWAY, Job
 from .._model.errors import listed
 from .._model.findings import JOBS_MOVED, RETIREMENT_BLOCKED, STRANDED, Impact, named_jobs
 from .._model.objects import ACCOUNT, ASSOCIATION, USER, Key
 from .._model.renaming import NewNames
 from .._model.values import items
+from .._plan.guards import END_RUNAWAYS
 from .closing import still_open
 from .retiring import Reasons
 
@@ -40,6 +40,8 @@ def of_retiring(reasons: Reasons, queue: Queue, policy: Effective, usage: Usage)
 
 
 def _why_for_ever(job: Job, association: Key | None, policy: Effective, usage: Usage) -> str:
+    if job.reason == RUNAWAY:
+        return f"only slurmdbd knows it, and {END_RUNAWAYS}"
     if not job.pending:
         return "it has no time limit" if job.minutes is None and not job.has_ended else ""
     if job.reason.replace("_", " ").startswith(_STUCK):
@@ -74,7 +76,7 @@ def of_what_stays_open(kept: Collection[Key], leavers: Collection[Key], policy: 
 
 def of_moves(moves: Mapping[str, str], queue: Queue, policy: Effective) -> Iterator[Impact]:
     for qos in sorted(set(moves.values())):
-        moved = [(replace(job, qos=(qos,)), association) for job, association in queue if moves.get(job.id) == qos]
+        moved = [(job.moved(moves), association) for job, association in queue if moves.get(job.id) == qos]
         jobs = [job for job, __ in moved]
         yield Impact.on(JOBS_MOVED, jobs, f"{named_jobs(jobs, 'pending')} would move to allocation {qos}.")
         for job, association in moved:

@@ -15,7 +15,7 @@ from .._model.timeline import Allocation, Period, Temporary
 from .._model.values import items
 from .allocations import qos_values, under_allocations
 from .lists import extended
-from .temporary import by_object, no_such_model, patches_of, set_on
+from .temporary import by_object, emptied_list, no_such_model, patches_of, set_on
 
 # The lists that a QOS joins if they name the one that it is like. Otherwise it would go around them.
 _JOINED = {PARTITION: ("allow_qos", "deny_qos"), QOS: ("preempt",)}
@@ -104,6 +104,7 @@ class Timeline:
             if patch:
                 # An exception for somebody holds under an allocation too.
                 own = set_on(key, patch, naming.get(key, ())) if key in self.ordinary else {}
+                layers.problems.extend(emptied_list(key, patch, naming.get(key, ())) if own else ())
                 patch = {name: own.get(name, value) for name, value in patch.items()}
                 layers.add(key, patch, allocation.path, str(allocation))
 

@@ -24,7 +24,7 @@ def with_delta(qos: str, delta: str) -> str:
     if qos and not is_delta(qos):
         if exact := added.union(items(qos)) - removed:
             return joined(exact)
-        return delta  # an empty list would be the parent's whole list
+        return delta  # Slurm has no empty list. `emptied_list` makes this an error.
     earlier = [member for member in items(qos) if member[1:] not in added | removed]
     return joined([*earlier, *items(delta)])
 

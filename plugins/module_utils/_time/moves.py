@@ -9,7 +9,9 @@ from .._model.cluster import Job
 from .._model.command import Command
 from .._model.notation import job_lists, task_numbers
 from .._model.objects import ACCOUNT, QOS, Key
+from .._model.releases import NEW_QOS_REPLACES_TIME_LIMIT
 from .._model.tree import access_of
+from .._model.view import JOBS, View
 from .._plan.plan import Aim
 
 _NOT_HEARD_YET = ("invalid qos",)
@@ -29,13 +31,21 @@ def moves_of(aim: Aim, jobs: Sequence[Job]) -> dict[str, str]:
     return moves
 
 
-def steps_for(moves: Mapping[str, str]) -> list[FeatureStep]:
-    commands = []
-    for qos in sorted(set(moves.values())):
-        ids = [name for job, new in moves.items() if new == qos for name in _tasks_of(job)]
-        for word in job_lists(ids):
-            commands.append(Command(["scontrol", "update", f"JobId={word}", f"QOS={qos}"], early=_NOT_HEARD_YET))
-    return [MoveToAllocations(AFTER_RECONFIGURE, commands)] if commands else []
+def steps_for(moves: Mapping[str, str], view: View) -> list[FeatureStep]:
+    if not moves:
+        return []
+    loses_time_limit = any(span.holds_on(view.facts.controller_version) for span in NEW_QOS_REPLACES_TIME_LIMIT)
+    ids_by_update: dict[tuple[str, ...], list[str]] = {}
+    for job in view.ask(JOBS):
+        if job.id in moves:
+            kept = [f"TimeLimit={job.minutes}"] if loses_time_limit and job.minutes else []
+            ids_by_update.setdefault((f"QOS={moves[job.id]}", *kept), []).extend(_tasks_of(job.id))
+    commands = [
+        Command(["scontrol", "update", f"JobId={word}", *update], early=_NOT_HEARD_YET)
+        for update, ids in sorted(ids_by_update.items())
+        for word in job_lists(ids)
+    ]
+    return [MoveToAllocations(AFTER_RECONFIGURE, commands)]
 
 
 def _tasks_of(job: str) -> Iterator[str]:

@@ -79,6 +79,18 @@ def set_on(key: Key, values: Values, entries: Sequence[Temporary]) -> dict[str, 
     return patch
 
 
+def emptied_list(key: Key, values: Values, entries: Sequence[Temporary]) -> Iterator[Problem]:
+    """qos_remove must leave something of an exact list of QOS. Without one, the parent's list would hold."""
+    exact = values.get("qos", "") if is_access_list(key, "qos") else ""
+    removing = [entry for entry in entries if is_delta(entry.declared.present[key].get("qos", ""))] if exact else []
+    if removing and not is_delta(exact) and is_delta(set_on(key, values, entries)["qos"]):
+        message = (
+            f"{removing[-1]} takes the last QOS from {key}, and Slurm would then give it those of its parent. "
+            "Add another QOS, or stop its jobs with grp_submit_jobs: 0."
+        )
+        yield Problem(removing[-1].declared.path(key, "qos"), message)
+
+
 def by_object(entries: Sequence[Temporary]) -> Mapping[Key, list[Temporary]]:
     naming: dict[Key, list[Temporary]] = {}
     for entry in entries:
@@ -106,6 +118,8 @@ def patches_of(entries: Sequence[Temporary], ordinary: State) -> tuple[dict[Key,
                 problems.append(Problem(path, no_such_model(model, ordinary)))
         return {**inherited, **set_on(key, {**ordinary.get(key, {}), **inherited}, naming.get(key, ()))}
 
+    for key, theirs in naming.items():
+        problems.extend(emptied_list(key, ordinary.get(key, {}), theirs))
     return {key: patch_of(key, ()) for key in naming}, problems
 
 

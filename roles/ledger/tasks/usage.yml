@@ -1,5 +1,5 @@
 ---
-- name: Find out whether slurmctld has to pause
+- name: Find out whether slurmctld has to stop
   hpc_policy.slurm.usage_ledger:
     from_variables: true
     internal:

@@ -122,6 +122,17 @@ def test_qos_add_accumulates_and_extends_what_is_there(own, expected, is_by_hand
     assert planner.state == before
 
 
+@pytest.mark.parametrize("since", [None, "2027-03-01"])
+def test_qos_remove_cannot_take_the_last_of_an_exact_list(since):
+    removal, base = entry("gone", since=since, **for_alice(qos_remove=["a"])), {**LAB, **for_alice(qos=["a"])}
+    assert "gone takes the last QOS from association alice in lab" in problems(removal, base=base)
+
+
+def test_qos_remove_cannot_take_an_allocation_from_its_account():
+    removal = entry("gone", "2027-06-01", accounts={"lab": {"qos_remove": ["grant"]}})
+    assert "gone takes the last QOS from account lab" in problems(removal, allocations={"grant": GRANT})
+
+
 def test_a_user_stands_for_their_associations_on_partitions():
     state = state_with(entry(**for_alice(max_jobs=3)), base=for_alice(partitions=["gpu1", "gpu2"]))
     assert {key.partition: values for key, values in state.items() if key.user == "alice"} == {

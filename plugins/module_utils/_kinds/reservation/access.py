@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from datetime import timedelta
 
 from ..._model.cluster import Job
+from ..._model.names import lower
 from ..._model.notation import hosts
 from ..._model.objects import ACCOUNT, RESERVATION, Key, State, Values
 from ..._model.tree import ancestors
@@ -26,9 +27,11 @@ def admits(values: Values, user: str, account: str, view: View, state: State | N
     """Every list that it has must let them in. Without a user, it is about all of the account's."""
     above = [key.name for key in ancestors(state or view.live.objects, Key(ACCOUNT, account))]
     groups = items(values.get("groups", ""))
-    if groups and not any(user in (view.ask(GROUP_MEMBERS, group) or ()) for group in groups):
+    user = lower(user)  # an association has the login in lower case, and a reservation or a group as it is
+    members = [view.ask(GROUP_MEMBERS, group) for group in groups]
+    if groups and not any(user == lower(login) for logins in members for login in logins or ()):
         return False
-    users, accounts = items(values.get("users", "")), items(values.get("accounts", ""))
+    users, accounts = items(lower(values.get("users", ""))), items(values.get("accounts", ""))
     return _lets_in(users, [user]) and _lets_in(accounts, [account, *above])
 
 

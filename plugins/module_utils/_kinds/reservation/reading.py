@@ -21,7 +21,7 @@ from ..._model.values import items, joined
 from ..kind import Moment
 from ..reading import Database
 from .fields import ALL, FIELDS, IMPLIED_FLAGS, SCHEDULE, has_nodes, is_in_part, is_picked, without
-from .schedule import REPEATS, Schedule, has_schedule, held_slot, wall
+from .schedule import REPEATS, Schedule, has_ended, has_schedule, held_slot, wall
 
 _LINE = re.compile(r"^ReservationName=(.*?) (StartTime=.*?)(?: Comment=(.*?))? *$", re.M)
 _AS_SHOWN = ("partition", "features", "licenses", "users", "groups", "accounts", "max_start_delay")
@@ -92,7 +92,7 @@ def interpret(live: Live, given: Mapping[Key, Sequence[Values]], now: int) -> Li
         if key.kind != RESERVATION:
             continue
         details, known = live.details[key], given.get(key, ())
-        if not details["repeat"] and held_slot(details).end <= time:
+        if has_ended(details, time):
             del objects[key]
             continue
         schedule, note = _as_scheduled(values, details, known, time)

@@ -120,5 +120,10 @@ def held_slot(details: Values) -> Slot:
     return Slot(datetime.fromisoformat(details["start"]), datetime.fromisoformat(details["end"]))
 
 
+def has_ended(details: Values, now: datetime) -> bool:
+    """Whether a reservation that Slurm still shows only waits to be purged."""
+    return not details["repeat"] and held_slot(details).end <= now
+
+
 def has_schedule(values: Values) -> bool:
     return "start" in values and "duration" in values

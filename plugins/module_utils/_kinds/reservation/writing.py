@@ -12,7 +12,7 @@ from ..._model.steps import Create, Delete, Modify
 from ..._model.values import clock, items
 from ..writing import Destination
 from .fields import ALL, FIELDS, has_nodes, is_in_part, may_overlap
-from .schedule import Schedule, Slot, held_slot, is_late, wall
+from .schedule import Schedule, Slot, has_ended, held_slot, is_late, wall
 
 _PLAIN = ("partition", "features", "tres", "licenses", "users", "groups", "accounts", "max_start_delay", "comment")
 _SIZES = ("nodes", "node_count", "core_count")
@@ -130,7 +130,7 @@ def create(step: Create, destination: Destination) -> Iterator[Command]:
     now = wall(destination.now)
     for key, values in _in_order_of_creation(step.objects):
         details = destination.details.get(key)
-        if details and not details["repeat"] and held_slot(details).end <= now:
+        if details and has_ended(details, now):
             yield _scontrol("delete", key, [])
         yield _creation(key, values, now)
 

@@ -110,8 +110,8 @@ class Restart:
         others = controllers_up(self._cluster.runner)[1:]
         if others:
             raise SlurmError(
-                f"slurmctld also runs on {listed(others)}, which would take over during the pause. Put that host into "
-                "the controller group, so that the ledger role stops it first. Usage is unchanged."
+                f"slurmctld also runs on {listed(others)}, which would take over while this one is stopped. Put that "
+                "host into the controller group, so that the ledger role stops it first. Usage is unchanged."
             )
 
     def _read_ids(self, live: Live) -> Ids:
@@ -142,7 +142,7 @@ class Restart:
         for name in USAGE_FILES:
             if self._daemon.pid:
                 raise SlurmError(
-                    "Something else started slurmctld during the pause. Stop that from happening, and run again."
+                    "Something else started slurmctld while usage was being edited. Prevent that, and run again."
                 )
             self._usage_files.install(name)
 

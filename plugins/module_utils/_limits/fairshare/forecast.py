@@ -7,11 +7,11 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
-from ..._model.cluster import Facts, Fairshare
+from ..._model.cluster import NEGLIGIBLE_USAGE, Facts, Fairshare
 from ..._model.errors import counted
-from ..._model.objects import ACCOUNT, ROOT, USER, Key, State
+from ..._model.objects import ACCOUNT, ROOT, Key, State
 from ..._model.releases import ASSOCIATIONS_HAVE_LINEAGES
-from ..._model.renaming import NewNames, renamed
+from ..._model.renaming import NewNames, of_users, renamed
 from .classic import classic
 from .fair_tree import fair_tree
 from .shown_usage import own_usage
@@ -63,17 +63,21 @@ def forecast(move: Move, shown: Mapping[Key, Fairshare], facts: Facts) -> dict[s
 
 def _usage_after(own: Usage, old: ShareTree, new: ShareTree, move: Move) -> dict[Key, float]:
     """A renamed user keeps their usage. That of what is deleted goes to the nearest account above it that stays."""
-    of_users = {key: name for key, name in move.names.items() if key.kind == USER}
-    held = {**own, **{key: max(own.get(key, 0) + added, 0) for key, added in move.added.items()}}
+    users = of_users(move.names)
+    held = {**own, **{key: _after_ledger(own.get(key, 0), added) for key, added in move.added.items()}}
     usage = {key: held.pop(key, 0.0) for key in new.top_down}
     for key, amount in held.items():
-        holder = renamed(key, of_users)
+        holder = renamed(key, users)
         if holder not in usage:
             holder = old.parents.get(key, ROOT)
         while holder not in usage:
             holder = old.parents[holder]
         usage[holder] += amount
     return usage
+
+
+def _after_ledger(held: float, added: float) -> float:
+    return 0 if added < 0 and held + added < NEGLIGIBLE_USAGE else held + added
 
 
 def _is_classic(facts: Facts) -> bool:

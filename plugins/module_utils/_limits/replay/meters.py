@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from typing import NamedTuple
 
-from ..._model.objects import QOS, Key
-from ..._model.values import seconds
+from ..._model.objects import Key
 from ..effective import Effective, Limit, Place
 from ..rules import ONE_JOB, TIME, TRES, TRES_MINUTES
 from ..usage import Counter, counter_of, counters_of
@@ -63,7 +62,6 @@ def why_not_replayed(policy: Effective, limit: Limit) -> str:
     if not limit.rule.is_budget:
         return why_not_counted(limit)
     config = policy.facts.config
-    is_kept = limit.holder.kind == QOS and policy.has_flag(limit.holder.name, "NoDecay")
-    if not is_kept and seconds(config.get("prioritydecayhalflife", "0")):
+    if policy.decays(limit.holder):
         return "its usage decays"
     return "" if config.get("priorityusageresetperiod", "none").lower() == "none" else "its usage is reset"

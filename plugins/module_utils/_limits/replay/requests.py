@@ -10,7 +10,7 @@ from ..._model.cluster import Job
 from ..._model.generated import shared_name
 from ..._model.objects import ACCOUNT, QOS, USER, Key
 from ..._model.past_jobs import Shape
-from ..._model.renaming import renamed
+from ..._model.renaming import of_users, renamed
 from ..._model.tres import amounts
 from ..._model.values import seconds
 from ..effective import Effective, Place
@@ -38,7 +38,7 @@ class Requests:
 
     def __init__(self, sides: Sides, before: Effective, after: Effective) -> None:
         self._sides, self._before, self._after = sides, before, after
-        self._of_users = {key: name for key, name in sides.names.items() if key.kind == USER}
+        self._of_users = of_users(sides.names)
         self._places = cache(self._find_places)
 
     def of(self, shape: Shape) -> tuple[Request, Request]:

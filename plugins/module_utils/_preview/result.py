@@ -13,7 +13,7 @@ from .._model.errors import InvalidPolicy, PolicyError
 from .._model.notices import Notice
 from .._model.packing import packed
 from .._model.probes import ProbeResult
-from .._preview.preview import Preview
+from .preview import Preview
 
 
 class Pause(NamedTuple):
