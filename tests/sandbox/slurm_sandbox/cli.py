@@ -7,7 +7,7 @@ import os
 import sys
 from pathlib import Path
 
-from . import config
+from . import backup, config
 from .cluster import Sandbox, state_dir
 from .guest import Guest
 from .host import SandboxError, require_root
@@ -30,11 +30,12 @@ def _parser() -> argparse.ArgumentParser:
     up.add_argument("--configless", action="store_true", help="have the nodes fetch their configuration")
     up.add_argument("--ssh", action="store_true", help="let Ansible in through real SSH, as a user with sudo")
     up.add_argument("--systemd", action="store_true", help="run slurmctld and slurmdbd from their packages' units")
+    up.add_argument("--backup", action="store_true", help="add the backup controller ctl2; needs --systemd")
     up.add_argument("--xfs", action="store_true", help="boot a kernel with XFS quotas, and give each node /scratch")
     up.add_argument("--delayed-acks", action="store_true", help="keep TCP's default delays, for benchmarks")
 
     enter = actions.add_parser("exec", parents=[named], help="run a command, or a shell, inside")
-    enter.add_argument("--host", default=config.CONTROLLER, choices=[config.CONTROLLER, *config.NODES])
+    enter.add_argument("--host", default=config.CONTROLLER, choices=[config.CONTROLLER, *config.NODES, backup.HOST])
     enter.add_argument("--user", default="root", help=f"root, or one of {', '.join(config.USERS)}")
     enter.add_argument("command", nargs=argparse.REMAINDER)
 
@@ -65,6 +66,7 @@ def _act(args: argparse.Namespace) -> None:
             configless=args.configless,
             ssh=args.ssh,
             systemd=args.systemd,
+            backup=args.backup,
             quickack=not args.delayed_acks,
         )
         if args.slurm == NEWEST:

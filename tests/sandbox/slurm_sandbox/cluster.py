@@ -13,7 +13,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from . import config, systemd
+from . import backup, config, systemd
 from .host import PATH, SandboxError, check, require, require_root, wait_for
 from .roots import cached_root, check_root
 
@@ -62,7 +62,11 @@ class Sandbox:
         return self
 
     def _boot(self, root: Path, options: config.Options) -> None:
-        script, cgroup = (systemd.INIT, systemd.make_cgroup(self.folder)) if options.systemd else (config.IDLE, "")
+        if options.backup and not options.systemd:
+            raise SandboxError("--backup needs --systemd. Give both.")
+        script, cgroup = config.IDLE, ""
+        if options.systemd:
+            script, cgroup = systemd.INIT, systemd.make_cgroup(self.folder, config.CONTROLLER)
         given = [str(root), str(self.folder), "yes" if options.quickack else "", cgroup]
         init = ["sh", "-c", config.INIT + script, "init", *given]
         self._hold(config.CONTROLLER, ["unshare", *_NAMESPACES, "--fork", *init])
@@ -71,12 +75,30 @@ class Sandbox:
         settings = list(options.settings)
         if options.configless:
             settings.append("SlurmctldParameters=enable_configless")
+        if options.backup:
+            settings += backup.SETTINGS
         self._configure(options.cluster, settings, options.gres)
         self._require_valid_conf()
-        self._let_ansible_in(options.ssh)
+        self._let_ansible_in(options.ssh, options.backup)
+        if options.backup:
+            self._add_backup()
         self._start_accounting(options.cluster)
         self._start_first("slurmctld")
         self._start_nodes("empty" if options.configless else "copy" if options.separate_conf else "")
+        if options.backup:
+            self.start("slurmctld", backup.HOST)
+            self.wait("the backup controller", backup.BOTH_UP)
+
+    def _add_backup(self) -> None:
+        self.write("/etc/hosts", backup.HOSTS)
+        primary = ["nsenter", "--target", str(self._pid(config.CONTROLLER))]
+        given = ["", str(self.folder), "", systemd.make_cgroup(self.folder, backup.HOST)]
+        init = ["sh", "-c", backup.INIT + systemd.INIT, "init", *given]
+        self._hold(backup.HOST, [*primary, *_NAMESPACES, "unshare", *_NAMESPACES, "--fork", *init])
+        first = str(self._pid(backup.HOST))
+        check([*primary, "--net", "sh", "-c", backup.CONNECT_PRIMARY, "connect", first])
+        check(["nsenter", "--target", first, "--net", "sh", "-c", backup.CONNECT_BACKUP])
+        wait_for("the backup's systemd", lambda: not self.run(systemd.READY, host=backup.HOST, check=False).returncode)
 
     def down(self) -> None:
         """End the sandbox's PID 1, and with it every process, mount and file inside."""
@@ -147,8 +169,8 @@ class Sandbox:
     def _launch(self, daemon: str, host: str) -> str:
         """Gives the shell line that succeeds once the daemon answers."""
         user, command = config.DAEMONS[daemon]
-        if daemon in systemd.UNITS and host == config.CONTROLLER and systemd.has_cgroup(self.folder):
-            self.run(["systemctl", "start", daemon])
+        if daemon in systemd.UNITS and host not in config.NODES and systemd.has_cgroup(self.folder):
+            self.run(["systemctl", "start", daemon], host=host)
         else:
             self.run(f"cd /tmp; setsid {command} </dev/null >>/tmp/{daemon}-{host}.out 2>&1 &", host=host, user=user)
         answers = {
@@ -222,7 +244,7 @@ class Sandbox:
         if parsed.returncode:
             raise SandboxError(f"Slurm cannot read slurm.conf. Check the lines given with --set.\n{parsed.stderr}")
 
-    def _let_ansible_in(self, real_ssh: bool) -> None:
+    def _let_ansible_in(self, real_ssh: bool, has_backup: bool) -> None:
         folder = self.folder
         scripts = {
             "ssh": config.SSH.format(folder=shlex.quote(str(folder)), enter=shlex.join(_ENTER)),
@@ -237,7 +259,9 @@ class Sandbox:
             self.run(config.ADMIN, stdin=(folder / "key.pub").read_text())
             (folder / "known_hosts").write_text(f"* {self.read('/etc/ssh/ssh_host_ed25519_key.pub')}")
         connection = (config.THROUGH_SSH if real_ssh else config.DIRECT).format(folder=folder, ssh=folder / "ssh")
-        self.inventory.write_text(config.inventory(connection, self.run("command -v python3").stdout.strip()))
+        controllers = [config.CONTROLLER, backup.HOST] if has_backup else [config.CONTROLLER]
+        python = self.run("command -v python3").stdout.strip()
+        self.inventory.write_text(config.inventory(connection, python, controllers))
 
     def _start_accounting(self, cluster: str) -> None:
         self.start("munged")

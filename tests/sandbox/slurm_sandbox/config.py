@@ -23,6 +23,7 @@ class Options(NamedTuple):
     ssh: bool = False
     systemd: bool = False
     quickack: bool = True
+    backup: bool = False
 
 
 SLURM_CONF = """\
@@ -161,6 +162,7 @@ install -d -o slurm /var/spool/slurmctld /var/log/slurm /run/slurm
 install -d -o munge /run/munge /var/lib/munge /var/log/munge
 install -d -o munge -m 700 /etc/munge
 install -d -o mysql /run/mysqld
+mkdir -p /etc/mysql/conf.d; printf '[client]\\nskip-ssl\\n' >/etc/mysql/conf.d/sandbox.cnf
 head -c 128 /dev/urandom | install -o munge -m 400 /dev/stdin /etc/munge/munge.key
 """
 
@@ -232,10 +234,11 @@ def with_local_gres(gigabytes: int) -> list[str]:
     return ["GresTypes=gpu,local", *nodes]
 
 
-def inventory(connection: str, python: str) -> str:
+def inventory(connection: str, python: str, controllers: Sequence[str] = (CONTROLLER,)) -> str:
+    lines = "\n".join(controllers)
     return f"""\
 [slurm_controller]
-ctl
+{lines}
 
 [slurm_nodes]
 gpu1

@@ -21,7 +21,7 @@ for target in sysinit basic network-online; do
     printf '[Unit]\\nDefaultDependencies=no\\n' >"root/etc/systemd/system/$target.target"
 done
 printf '[Unit]\\nWants=systemd-journald.service\\n' >root/etc/systemd/system/sandbox.target
-echo ctl >root/etc/hostname
+uname -n >root/etc/hostname
 for path in root/proc/sys*; do mount --bind -o ro $path $path; done
 exec unshare --cgroup sh -ec '
 mount -t cgroup2 cgroup2 root/sys/fs/cgroup
@@ -30,16 +30,17 @@ exec setpriv --bounding-set=-sys_boot,-sys_module,-sys_time,-sys_rawio,-audit_co
 """
 
 
-def make_cgroup(folder: Path) -> str:
-    """One below this process's own. The sandbox's folder gets a link to it."""
+def make_cgroup(folder: Path, host: str) -> str:
+    """One for the host, within the sandbox's, which is below this process's own. The folder gets a link to that."""
     mount = re.search(r"^\S+ (\S+) cgroup2 rw", Path("/proc/self/mounts").read_text(), re.M)
     own = re.search(r"^0::(.*)", Path("/proc/self/cgroup").read_text(), re.M)
     if not mount or not own:
         raise SandboxError("--systemd needs a writable cgroup2 file system. Mount one, or leave that option out.")
     path = Path(f"{mount.group(1)}{own.group(1)}/slurm-sandbox-{folder.name}")
-    (folder / "cgroup").symlink_to(path)
-    path.mkdir(exist_ok=True)
-    return str(path)
+    if not (folder / "cgroup").is_symlink():
+        (folder / "cgroup").symlink_to(path)
+    (path / host).mkdir(parents=True, exist_ok=True)
+    return str(path / host)
 
 
 def has_cgroup(folder: Path) -> bool:

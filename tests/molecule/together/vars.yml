@@ -1,0 +1,3 @@
+---
+apply: env ANSIBLE_STDOUT_CALLBACK=hpc_policy.slurm.brief ansible-playbook -i {{ site }} hpc_policy.slurm.apply
+variables: "{{ site }}/group_vars/all"
