@@ -1,7 +1,7 @@
 --- # noqa: galaxy[no-repository]
 namespace: hpc_policy
 name: slurm
-version: 0.1.0
+version: 0.2.0
 readme: README.md
 authors:
   - The hpc_policy.slurm authors

@@ -60,7 +60,7 @@ def _keys(variable: Variable) -> list[str]:
 
 
 def _warnings() -> list[str]:
-    lines = ["", "## Warnings", "", f"The names for [`{PREFIX}acknowledge`](guards.md#warnings).", ""]
+    lines = ["", "## Warnings", "", f"The names for [`{PREFIX}acknowledge`](plans.md#warnings).", ""]
     return [*lines, "| Name | Cause |", "|---|---|", *(f"| `{name}` | {WARNINGS[name]} |" for name in sorted(WARNINGS))]
 
 

@@ -29,11 +29,14 @@ def with_the_ledgers_jobs(start):
 def test_the_readme(cluster, site):
     repository(site.folder / "hpc_policy.slurm")
     (site.folder / ".collections/ansible_collections/hpc_policy/slurm").unlink()
+    cluster.sacctmgr("add account physics", "add user alice,bob account=physics")
+    cluster.submit("bob", "--gres=gpu:4 --begin=now+1day")
     site.declare(blocks("README.md", "yaml")[0])
     use, install = blocks("README.md", "sh")[:2]
     site.run(["sh", "-ec", install])
-    assert blocks("README.md", "diff")[0] in site.run(["sh", "-ec", use])
-    assert cluster.show("assoc user=bob format=Account,QOS") == ["physics|gpu_max3"]
+    site.env["ANSIBLE_STDOUT_CALLBACK"] = "hpc_policy.slurm.brief"
+    assert site.run(["sh", "-ec", use]).startswith(blocks("README.md", "text")[0])
+    assert cluster.show("qos normal format=MaxTRESPU") == ["gres/gpu=3"]
 
 
 def test_each_pages_variables(start):
@@ -41,7 +44,7 @@ def test_each_pages_variables(start):
     cluster.run("groupadd physics")
     cluster.sacctmgr("add account lee,cs101")
     before = cluster.everything()
-    elsewhere = ("ledger.md", "scratch.md", "dates.md", "allocations.md", "people.md", "what-if.md")
+    elsewhere = ("ledger.md", "scratch.md", "dates.md", "allocations.md", "people.md", "what-if.md", "tutorial.md")
     policies = [variables(page) for page in PAGES if page.name not in elsewhere and variables(page)]
     assert len(policies) == 10
     for policy in policies:

@@ -1,51 +1,44 @@
-"""The manual's walk-throughs, typed into the shell of `make rehearsal` as they are printed.
+"""The tutorial and the demo."""
 
-Each `sh` block must succeed unless the comment "fails" stands before it. Each line of a `text` block must be in the
-output of the block before it; "..." stands for anything.
-"""
-
-import re
-import shlex
 import subprocess
 
 import pytest
 from support.cluster import ROOT
+from support.examples import blocks
 from support.playbooks import environment
+from support.walk_through import Step, rehearse, steps_of
 
-BLOCK = re.compile(r"^(<!-- fails -->\n)?```(sh|text)\n(.*?)^```$", re.M | re.S)
+DEMO = ROOT / "docs/examples/phoebe/demo.sh"
 
 
-@pytest.mark.parametrize("page", ["adopting", "change-window"])
 @pytest.mark.one_version
-def test_walk_through(version, tmp_path, page):
-    blocks = BLOCK.findall((ROOT / f"docs/{page}.md").read_text())
-    assert len(blocks) > 8
-    typed = "".join(
-        f"bash -ec {shlex.quote(text)} </dev/null >{tmp_path}/{n}.out 2>&1; echo $? >{tmp_path}/{n}.status\n"
-        for n, (_, language, text) in enumerate(blocks)
-        if language == "sh"
-    )
-    env = {**environment(tmp_path), "SLURM_SANDBOX_STATE": str(tmp_path / "sandboxes")}
-    subprocess.run([ROOT / "tests/sandbox/rehearse", version], input=typed, text=True, env=env, check=True, timeout=900)
-    assert not list((tmp_path / "sandboxes").iterdir())
-
-    output = ""
-    for n, (fails, language, text) in enumerate(blocks):
-        if language == "sh":
-            output = (tmp_path / f"{n}.out").read_text()
-            assert bool(int((tmp_path / f"{n}.status").read_text())) == bool(fails), f"{text}\n{output[-3000:]}"
-            continue
-        for line in filter(str.strip, text.splitlines()):
-            assert re.search(".*".join(map(re.escape, line.strip().split("..."))), output), f"{line}\n{output[-3000:]}"
+def test_the_tutorial(version, tmp_path):
+    steps = steps_of((ROOT / "docs/tutorial.md").read_text())
+    assert len(steps) > 10
+    hosts, settings = blocks("docs/tutorial.md", "ini")
+    # Only the way to the hosts is the sandbox's own.
+    on_your_own_cluster = f"""
+        sed -n '/^.sandbox:children/,$p' inventory/hosts >way; printf %s '{hosts}' | cat - way >inventory/hosts
+        printf %s '{settings}' >ansible.cfg
+        env -u ANSIBLE_INVENTORY -u ANSIBLE_STDOUT_CALLBACK ansible-playbook hpc_policy.slurm.apply | tee said
+        [ $(wc -l <said) -lt 10 ]
+    """
+    rehearse([*steps, Step(on_your_own_cluster, "phoebe: no changes (plan-0)")], version, tmp_path)
 
 
-def test_the_demos_script_refuses_to_run_outside_a_rehearsal(tmp_path):
-    (tmp_path / "bash").symlink_to("/bin/bash")
+@pytest.mark.usually_on("newest")
+def test_the_demo_tells_its_story_in_about_a_hundred_lines(version, tmp_path):
     done = subprocess.run(
-        [ROOT / "docs/examples/phoebe/demo.sh"],
-        env={"PATH": str(tmp_path)},
+        [ROOT / "tests/sandbox/rehearse", version, DEMO],
+        env=environment(tmp_path),
         capture_output=True,
         text=True,
         check=False,
     )
+    assert (done.returncode, len(done.stdout.splitlines()) <= 120) == (0, True), done.stdout + done.stderr
+
+
+def test_the_demos_script_refuses_to_run_outside_a_rehearsal(tmp_path):
+    (tmp_path / "bash").symlink_to("/bin/bash")
+    done = subprocess.run([DEMO], env={"PATH": str(tmp_path)}, capture_output=True, text=True, check=False)
     assert (done.returncode, "Run make demo" in done.stderr) == (1, True)

@@ -1,0 +1,4 @@
+slurm_policy_accounts:
+  physics:
+    fairshare: 100
+    users: [alice, bob]

@@ -1,0 +1,1 @@
+slurm_policy_cluster: phoebe

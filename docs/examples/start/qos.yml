@@ -1,0 +1,2 @@
+slurm_policy_qos:
+  normal: {max_tres_per_user: {gres/gpu: 2}, flags: [DenyOnLimit]}
