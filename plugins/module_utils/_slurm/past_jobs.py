@@ -26,6 +26,8 @@ _ROWS = 20_000  # at which a slice aims
 # With these, sacct selects by the time of the end, so that no run is in two slices.
 _ENDED = "--state=BF,CA,CD,DL,F,NF,OOM,PR,RQ,RS,TO"
 _OF_SHAPE = ["User", "Account", "Partition", "QOS", "TimelimitRaw", "ReqTRES", "AllocTRES", "Reservation"]
+# No time here depends on the zone. Without TZ, sacct spends a third of its time looking at /etc/localtime.
+_ENVIRONMENT = {**EPOCH, "TZ": "UTC0", "SLURM_BITSTR_LEN": "0"}
 _TOO_MUCH = re.compile(r"exceeds size limit|Too wide of a date range")
 _ID = re.compile(r"([0-9]+)([_+]?)([0-9]*)")
 _NAMES_TIME = re.compile(r" (?:-t ?|--time[ =])[0-9]")
@@ -76,7 +78,7 @@ class Reader:
         window = [_ENDED, f"--endtime=uts{start + width - 1}"] if not is_last else [f"--endtime=uts{after_now}"]
         columns = ",".join(["JobID", "Submit", "Start", "End", *self._of_shape, "SubmitLine"])
         options = ["--duplicates", f"--delimiter={self._separator}", f"--format={columns}", f"--starttime=uts{start}"]
-        output = self._runner.attempt(Command([*SACCT, *options, *window]), {**EPOCH, "SLURM_BITSTR_LEN": "0"})
+        output = self._runner.attempt(Command([*SACCT, *options, *window]), _ENVIRONMENT)
         if output.code and width > 1 and _TOO_MUCH.search(output.stderr):
             return self._printed(Cursor(start, width // 2))
         if output.code:
