@@ -47,11 +47,11 @@ def run_jobs(cluster, rng, policy):
     return jobs[0]
 
 
-def charges(rng, policy, name):
+def charges(rng, policy, name, scale):
     """Round amounts, which make ties. A refund may take all that there is."""
     return [
         {"id": f"{name}-{n}", "account": account, "user": user, "reason": "test"}
-        | {rng.choice(["charge", "charge", "refund"]): {"raw_usage": rng.choice([10, 20, 30, 1000])}}
+        | {rng.choice(["charge", "charge", "refund"]): {"raw_usage": scale * rng.choice([10, 20, 30, 1000])}}
         for n, (account, user) in enumerate(rng.sample(members_of(policy), 3))
     ]
 
@@ -73,9 +73,13 @@ def require_as_forecast(cluster, forecast, before):
     return len(listed)
 
 
-def play(cluster, rng):
+def play(cluster, rng, decays):
+    # Slurm prints usage with two decimals. Of a job's 2.00, that would hide the decay that breaks a tie with a charge.
+    scale = 1000 if decays else 1
     policy = random_tree(rng)
     cluster.apply(policy)
+    cluster.sacctmgr(f"modify qos normal set UsageFactor={scale} Priority=7")
+    cluster.wait("the factor", "scontrol -o show assoc_mgr flags=qos | grep -q ' Priority=7'")
     job = run_jobs(cluster, rng, policy)
     cluster.restart()
     await_first_calculation(cluster)
@@ -87,9 +91,9 @@ def play(cluster, rng):
         policy = changed_tree(rng, policy)
         policy["accounts"][HOME]["users"]["alice"] = {"fairshare": 2 + number}
         if number < ROUNDS:
-            entries += charges(rng, policy, number)
+            entries += charges(rng, policy, number, scale)
             entries.append({"id": f"c{number}", "account": HOME, "user": "dave", "reason": "test"})
-            entries[-1].update(charge={"raw_usage": 7})
+            entries[-1].update(charge={"raw_usage": 7 * scale})
         if number == 0:
             entries.append({"id": "job", "job": job, "charge": "00:01:00", "reason": "test"})
         settings = {**RESTART, "max_removals": 100}
@@ -109,14 +113,12 @@ def play(cluster, rng):
 @pytest.mark.parametrize("seed", range(SEEDS))
 @pytest.mark.usually_on("22.05", "newest")
 def test_sshare_shows_what_was_forecast(start, seed):
-    settings = [
-        "PriorityCalcPeriod=1",
-        f"PriorityDecayHalfLife={['1-0', '0'][seed % 2]}",
-        "PriorityUsageResetPeriod=NONE",
-    ]
+    decays = seed % 2 == 0
+    half_life = "1-0" if decays else "0"
+    settings = ["PriorityCalcPeriod=1", f"PriorityDecayHalfLife={half_life}", "PriorityUsageResetPeriod=NONE"]
     clusters = {name: start(settings=[*settings, *lines]) for name, lines in ALGORITHMS.items()}
     with ThreadPoolExecutor() as pool:  # both wait for the same minute
-        moved = pool.map(lambda name: play(clusters[name], random.Random(f"{name} {seed}")), clusters)
+        moved = pool.map(lambda name: play(clusters[name], random.Random(f"{name} {seed}"), decays), clusters)
         assert min(moved) > ROUNDS
 
 
