@@ -1,11 +1,10 @@
 """What the Prolog and the Epilog add to a job that stays under its quota.
 
-Only the guest has XFS quotas, and every system call is slow there. So the hooks are measured against the start of a
+Only the guest has XFS quotas, and its processor is emulated. So the hooks are measured against the start of a
 bare Python in the guest, and that ratio is applied to the same start outside.
 """
 
 import pytest
-from slurm_sandbox.guest import VERSION
 from support.playbooks import Site
 from support.scratch import running_guest
 
@@ -23,10 +22,10 @@ def seconds(cluster, command, env=""):
     return (float(ended) - float(began)) / ROUNDS
 
 
-@pytest.mark.parametrize("version", [VERSION])
+@pytest.mark.one_version
 def test_the_time_and_the_calls_for_one_job(version, cluster, tmp_path):
     outside = seconds(cluster, _BARE)
-    with running_guest(site_hooks=False) as guest:
+    with running_guest(version, site_hooks=False) as guest:
         site = Site(tmp_path / "site", guest.inventory.read_text())
         site.declare("slurm_policy_cluster: phoebe\nslurm_policy_scratch: {path: /scratch, sample_seconds: 600}")
         site.play("apply")

@@ -71,13 +71,12 @@ def test_the_manual_has_the_restart_commands_that_the_tests_use():
     assert yaml.safe_load(block) == {f"slurm_policy_{name}": value for name, value in RESTART.items()}
 
 
-@pytest.mark.parametrize("source", [("--slurm", "22.05"), ("--root", "/srv/root")])
-def test_a_guest_takes_one_root_alone(source):
-    """With --ssh, no guest would start if this check were lost."""
+@pytest.mark.parametrize("option", ["--ssh", "--systemd"])
+def test_a_guest_refuses_what_it_lacks(option):
     done = subprocess.run(
-        [COMMAND, "up", "--name", "refused", "--xfs", "--ssh", *source], capture_output=True, check=False
+        [COMMAND, "up", "--name", f"refused{option}", "--xfs", option], capture_output=True, check=False
     )
-    assert (done.returncode, b"--xfs goes with --slurm 24.11 alone" in done.stderr) == (1, True)
+    assert (done.returncode, b"a guest has neither real SSH nor systemd" in done.stderr) == (1, True)
 
 
 def test_it_needs_root():

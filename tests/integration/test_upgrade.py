@@ -111,9 +111,8 @@ def upgrade_and_revert(cluster, folder, settings, more_policy, long_job):
 
 
 @pytest.mark.only_on("24.11")
-@pytest.mark.usefixtures("version")
-def test_with_every_feature(tmp_path):
-    with running_guest(settings=SETTINGS) as guest:
+def test_with_every_feature(version, tmp_path):
+    with running_guest(version, settings=SETTINGS) as guest:
         script = "echo data >$TMPDIR/file && [ $TMPDIR != /tmp ] && touch /tmp/began.$SLURM_JOB_ID"
         long_job = LongJob("--gres=local:1", script)
         upgrade_and_revert(guest, tmp_path, RESTART, {"scratch": {"path": "/scratch"}}, long_job)

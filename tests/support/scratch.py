@@ -4,7 +4,7 @@ import json
 import os
 from contextlib import contextmanager
 
-from slurm_sandbox.guest import VERSION, Guest
+from slurm_sandbox.guest import Guest
 from slurm_sandbox.host import wait_for
 
 from .cluster import Cluster
@@ -74,11 +74,11 @@ def await_idle(cluster):
 
 
 @contextmanager
-def running_guest(site_hooks=True, settings=()):
+def running_guest(version, site_hooks=True, settings=()):
     lines = SITE_LINES.splitlines() if site_hooks else []
     guest = GuestCluster(f"guest-{os.getpid()}")
     try:
-        guest.start_up(VERSION, settings=["MailProg=/site/mail", *lines, *settings])
+        guest.start_up(version, settings=["MailProg=/site/mail", *lines, *settings])
         add_site_hooks(guest)
         guest.sacctmgr("add account physics", "add user alice account=physics")
         yield guest

@@ -3,9 +3,7 @@
 The guest is slow, so this is one long test, and what needs no XFS is in test_scratch_hooks.py.
 """
 
-import os
 import re
-from pathlib import Path
 from textwrap import indent
 
 import pytest
@@ -22,8 +20,8 @@ SIZE = "df -BG --output=size $TMPDIR | tail -1 | xargs echo $SLURMD_NODENAME $SI
 
 
 @pytest.fixture
-def guest():
-    with running_guest() as guest:
+def guest(version):
+    with running_guest(version) as guest:
         yield guest
 
 
@@ -35,17 +33,6 @@ def leftovers(guest):
 def await_clean(guest):
     await_idle(guest)
     assert leftovers(guest) == ""
-
-
-def runs_confined(guest):
-    """test_confinement.py has the details."""
-    first = (guest.folder / "ctl.stat").read_text().split()[0]
-    (kernel,) = Path(f"/proc/{first}/task/{first}/children").read_text().split()
-    assert os.readlink(f"/proc/{kernel}/exe").endswith("/linux.uml")
-    assert os.readlink(f"/proc/{kernel}/ns/pid") != os.readlink("/proc/self/ns/pid")
-    assert os.getpriority(os.PRIO_PROCESS, int(kernel)) == os.nice(0)
-    assert f"{guest.folder}/memory/" in Path(f"/proc/{kernel}/maps").read_text()
-    assert os.statvfs(f"/proc/{kernel}/root/usr").f_flag & os.ST_RDONLY
 
 
 def refuses_without_prjquota(guest, original):
@@ -129,10 +116,10 @@ def installs_on_an_images_host(guest, site):
     assert '"default_gb": 10' in guest.read("/etc/slurm-policy/nodes/DEFAULT.json", "gpu2")
 
 
+@pytest.mark.one_version
 def test_from_a_request_to_a_line_in_the_mail(guest, tmp_path):
     original = guest.read(CONF)
     guest.run("umount --lazy /etc /usr/local /var/lib", host="gpu2")  # it shares the controller's, as gpu1 does
-    runs_confined(guest)
     refuses_without_prjquota(guest, original)
     switches_on(guest)
     stops_a_job_at_the_hard_limit(guest)

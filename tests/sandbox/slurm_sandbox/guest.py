@@ -1,6 +1,7 @@
-"""A sandbox inside a user-mode Linux guest, whose kernel has XFS quotas. Each node has its own disk at /scratch.
+"""A sandbox inside a QEMU guest, whose kernel has XFS quotas. Each node has its own disk at /scratch.
 
-The guest sees this machine's files and can write to its own folder, so commands reach it as files in that folder.
+QEMU emulates the processor, so this machine needs no KVM. The guest has no network. It reads the root, and can write
+to the sandbox's folder, so commands reach it as files in that folder.
 """
 
 from __future__ import annotations
@@ -8,8 +9,8 @@ from __future__ import annotations
 import json
 import marshal
 import os
-import random
 import shlex
+import shutil
 import subprocess
 import sys
 import threading
@@ -18,38 +19,38 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from . import config, confinement, relay
+from . import config, relay
 from .cluster import Sandbox, subject
-from .host import SandboxError, check, require, wait_for
+from .host import PATH, SandboxError, check, require, wait_for
+from .kernel import SHARED, cached_kernel
 
-VERSION = "24.11"
+_QEMU = "qemu-system-x86_64"
 _DISK_GB = 3
 _MEMORY_MB = 2048
-_TMPFS_MB = _MEMORY_MB + 16  # the kernel keeps the guest's memory in a file there
 _SETTINGS = (
     *config.with_local_gres(_DISK_GB),
-    # Every system call is slow here.
+    # Everything is slow here.
     "SchedulerParameters=batch_sched_delay=0,bf_interval=3",
     "MessageTimeout=60",
     "AuthInfo=cred_expire=60",
 )
-_INIT = """#!/bin/sh
-export PATH=/usr/sbin:/usr/bin:/sbin:/bin SLURM_SANDBOX_STATE=/run/sandbox PYTHONPATH={package}
-mount -t proc proc /proc; mount -t sysfs sysfs /sys; mount -t tmpfs run /run
-insmod /usr/lib/uml/modules/$(uname -r)/kernel/fs/overlayfs/overlay.ko
-exec {python} -m slurm_sandbox.guest {folder} {root} {options}
+# QEMU translates code anew for each address that it runs at, so addresses are not randomised.
+_KERNEL_OPTIONS = "console=ttyS0 quiet panic=-1 norandmaps nokaslr mitigations=off init_on_alloc=0"
+_INIT = f"""\
+export PATH={PATH} SLURM_SANDBOX_STATE=/run/sandbox PYTHONPATH={SHARED}
+exec python3 -m slurm_sandbox.guest {{options}}
 """
 _SSH = """#!/bin/sh
 case " $* " in *" -O "*) exit 0 ;; esac
 while [ $# -gt 2 ]; do shift; done
-exec {python} -IS {relay} {folder} "$1" root sh -c "$2"
+exec {relay} "$1" root sh -c "$2"
 """
+# Notes its own process in the file $0, and becomes QEMU.
+_START = 'read -r stat </proc/self/stat; echo "$stat" >"$0"; exec "$@"'
 
 
 class _Slow(Sandbox):
-    """Each system call in the guest waits for this machine's scheduler, so it is very slow beside other work."""
-
-    poll_seconds = 0.5  # or asking would take most of its one CPU
+    poll_seconds = 0.5  # or asking would take most of the guest's time
     patience = 5
 
 
@@ -57,77 +58,86 @@ class Guest(_Slow):
     def is_guest(self) -> bool:
         return (self.folder / "console").exists()
 
-    def up(self, version: str = VERSION, *, root: Path | None = None, **options: Any) -> Sandbox:
-        if root or version != VERSION:
-            raise SandboxError(
-                f"--xfs goes with --slurm {VERSION} alone. With another root in the guest, the machine itself has gone "
-                "down, for a reason that is not known. Leave out --xfs, or --slurm and --root."
-            )
-        return super().up(version, **options)
-
     def _boot(self, root: Path, options: config.Options) -> None:
         if options.ssh or options.systemd:
             raise SandboxError("a guest has neither real SSH nor systemd. Leave out --xfs, or --ssh and --systemd.")
-        require({"linux.uml": "user-mode-linux", "mkfs.xfs": "xfsprogs", "insmod": "kmod"})
-        folder, disks = self.folder, [self.folder / f"{node}.img" for node in config.NODES]
-        for disk in disks:
-            check(["mkfs.xfs", "-q", "-d", f"file,name={disk},size={_DISK_GB}g"])
-        usual = [line for line in _SETTINGS if subject(line) not in map(subject, options.settings)]
-        inner = json.dumps(options._replace(settings=[*options.settings, *usual])._asdict())
-        words = {"python": sys.executable, "relay": relay.__file__, "package": Path(__file__).parents[1]}
-        words.update(folder=folder, root=root, options=inner)
-        for name, text in (("init", _INIT), ("ssh", _SSH)):
-            (folder / name).write_text(text.format(**{key: shlex.quote(str(word)) for key, word in words.items()}))
-            (folder / name).chmod(0o700)
-        self.inventory.write_text(config.inventory(config.DIRECT.format(ssh=folder / "ssh"), "/usr/bin/python3"))
-        argv = ["linux.uml", f"mem={_MEMORY_MB}M", "rootfstype=hostfs", "rw", f"init={folder}/init"]
-        argv += ["con=null", "con0=null,fd:1", f"uml_dir={folder}"]
-        argv += [f"ubd{index}={disk}" for index, disk in enumerate(disks)]
-        # The guest is several times faster on one CPU, where no other has to be woken for each system call.
-        cpu = random.choice(sorted(os.sched_getaffinity(0)))
-        self.start_confined(["taskset", "-c", str(cpu), *argv])
-        wait_for("the guest", lambda: (folder / "asked").exists() or not self.running(), 600)
+        require({_QEMU: "qemu-system-x86", "mkfs.xfs": "xfsprogs"})
+        self._fill_folder(options)
+        self._start_qemu(root)
+        wait_for("the guest", lambda: (self.folder / "asked").exists() or not self.running(), 600)
         if not self.running():
-            raise SandboxError(f"the guest has ended:\n{(folder / 'console').read_text()[-3000:]}")
+            raise SandboxError(f"the guest has ended:\n{self.logs()}")
         self.run(config.OWN_FILES, host="gpu2")
-        for index, node in enumerate(config.NODES):
-            self.run(f"mkdir -p /scratch; mknod /dev/{node}-disk b 98 {16 * index}", host=node)
+        for node, disk in zip(config.NODES, ("vda", "vdb"), strict=True):
+            self.run(f"mkdir -p /scratch; mknod /dev/{node}-disk b $(tr : ' ' </sys/block/{disk}/dev)", host=node)
             self.mount(node, "prjquota")
 
-    def start_confined(self, argv: Sequence[str], tmpfs_mb: int = _TMPFS_MB) -> None:
-        """`down` kills the first process of the program's PID namespace, and the kernel then ends all the others."""
-        stat_file = self.folder / f"{config.CONTROLLER}.stat"
-        confinement.start(argv, self.folder, tmpfs_mb, stat_file, self.folder / "console")
-        wait_for("the guest's namespaces", lambda: stat_file.exists() and stat_file.stat().st_size)
+    def _fill_folder(self, options: config.Options) -> None:
+        folder = self.folder
+        for node in config.NODES:
+            check(["mkfs.xfs", "-q", "-d", f"file,name={folder}/{node}.img,size={_DISK_GB}g"])
+        shutil.copytree(Path(__file__).parent, folder / "slurm_sandbox")
+        usual = [line for line in _SETTINGS if subject(line) not in map(subject, options.settings)]
+        inner = json.dumps(options._replace(settings=[*options.settings, *usual])._asdict())
+        (folder / "init").write_text(_INIT.format(options=shlex.quote(inner)))
+        (folder / "ssh").write_text(_SSH.format(relay=shlex.join(self._relay())))
+        (folder / "ssh").chmod(0o700)
+        self.inventory.write_text(config.inventory(config.DIRECT.format(ssh=folder / "ssh"), "/usr/bin/python3"))
+
+    def _start_qemu(self, root: Path) -> None:
+        """It runs in the folder. `down` kills it."""
+        kernel, stat_file = cached_kernel(), self.folder / f"{config.CONTROLLER}.stat"
+        (self.folder / "root").symlink_to(root)  # a comma in its path would end QEMU's option
+        argv = [_QEMU, "-accel", "tcg", "-m", str(_MEMORY_MB), "-nodefaults", "-no-reboot"]
+        argv += ["-display", "none", "-serial", "stdio", "-append", _KERNEL_OPTIONS]
+        argv += ["-kernel", str(kernel / "kernel"), "-initrd", str(kernel / "initramfs")]
+        argv += ["-virtfs", "local,mount_tag=root,path=root/,security_model=none,readonly=on,multidevs=remap"]
+        argv += ["-virtfs", "local,mount_tag=shared,path=.,security_model=none,multidevs=remap"]
+        for node in config.NODES:
+            argv += ["-drive", f"file={node}.img,format=raw,if=virtio,cache=unsafe"]
+        with (self.folder / "console").open("w") as console:
+            subprocess.run(
+                ["setsid", "--fork", "sh", "-c", _START, str(stat_file), *argv],
+                cwd=self.folder,
+                env={"PATH": PATH},
+                stdin=subprocess.DEVNULL,
+                stdout=console,
+                stderr=console,
+                check=True,
+            )
+        wait_for("QEMU", lambda: stat_file.exists() and stat_file.stat().st_size)
 
     def mount(self, node: str, options: str) -> None:
         script = f"! mountpoint -q /scratch || umount /scratch; mount -o {options} /dev/{node}-disk /scratch"
         self.run(script, host=node)
 
     def argv(self, command: Sequence[str], host: str = config.CONTROLLER, user: str = "root") -> list[str]:
-        return [sys.executable, "-IS", relay.__file__, str(self.folder), host, user, *command]
+        return [*self._relay(), host, user, *command]
+
+    def _relay(self) -> list[str]:
+        return [sys.executable, "-IS", relay.__file__, str(self.folder)]
 
     def logs(self) -> str:
-        return (self.folder / "console").read_text()[-3000:]
+        return (self.folder / "console").read_text(errors="replace")[-6000:]
 
 
-def serve(folder: str, root: str, options: str) -> None:
+def serve(options: str) -> None:
     """Runs as the guest's first process."""
 
     def answer(name: str, asked: Any) -> None:
         host, user, command, stdin = asked
         done = subprocess.run(sandbox.argv(command, host, user), input=stdin, capture_output=True, check=False)
-        relay.put(f"{folder}/{name}", (done.returncode, done.stdout, done.stderr))
+        relay.put(f"{SHARED}/{name}", (done.returncode, done.stdout, done.stderr))
 
-    sandbox = _Slow("guest").up(root=Path(root), **json.loads(options))
-    os.mkdir(f"{folder}/asked")
+    sandbox = _Slow("guest").up(root=Path("/"), **json.loads(options))
+    os.mkdir(f"{SHARED}/asked")
     while True:
-        for name in os.listdir(f"{folder}/asked"):
+        for name in os.listdir(f"{SHARED}/asked"):
             if not name.endswith(".part"):
                 threading.Thread(
-                    target=answer, args=(name, marshal.loads(relay.take(f"{folder}/asked/{name}")))
+                    target=answer, args=(name, marshal.loads(relay.take(f"{SHARED}/asked/{name}")))
                 ).start()
-        time.sleep(0.02)
+        time.sleep(0.05)
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ import shlex
 import shutil
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from .config import FURNISH
@@ -32,15 +33,24 @@ def cached_root(version: str) -> Path:
     """The root for a Slurm version, built if the cache lacks it. The newest is built anew each month."""
     if version not in SUITES:
         raise SandboxError(f"no root is known for Slurm {version}. Choose {' or '.join(SUITES)}, or use --root DIR.")
+    month = time.strftime("-%Y-%m") if version == NEWEST else ""
+    return cached(f"{SUITES[version]}{month}", PACKAGES + FURNISH, lambda root: _build(SUITES[version], root))
+
+
+def cached(name: str, recipe: str, build: Callable[[Path], None]) -> Path:
+    """A folder of the cache. `build` makes it if it is missing, or if `recipe` has changed."""
     cache = Path(os.environ.get("SLURM_SANDBOX_CACHE", "/var/cache/slurm-sandbox"))
     cache.mkdir(mode=0o700, parents=True, exist_ok=True)
-    month = time.strftime("-%Y-%m") if version == NEWEST else ""
-    root = cache / f"{SUITES[version]}{month}-{hashlib.sha256((PACKAGES + FURNISH).encode()).hexdigest()[:8]}"
-    with open(f"{root}.lock", "w", encoding="utf-8") as lock:
+    folder = cache / f"{name}-{hashlib.sha256(recipe.encode()).hexdigest()[:8]}"
+    with open(f"{folder}.lock", "w", encoding="utf-8") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if not root.exists():
-            _build(SUITES[version], root)
-    return root
+        if not folder.exists():
+            print(f"Building {folder} from Debian's packages (once; about a minute)", file=sys.stderr)
+            partial = folder.with_suffix(".partial")
+            shutil.rmtree(partial, ignore_errors=True)
+            build(partial)
+            partial.rename(folder)
+    return folder
 
 
 def release_of(root: Path) -> str:
@@ -60,22 +70,22 @@ def check_root(root: Path) -> None:
 
 
 def _build(suite: str, root: Path) -> None:
+    furnish = f'--customize-hook=chroot "$1" sh -c {shlex.quote(FURNISH)}'
+    bootstrap(suite, root, "--variant=apt", f"--include={PACKAGES}", furnish)
+
+
+def bootstrap(suite: str, root: Path, *options: str) -> None:
+    """Runs mmdebstrap with the mirror and the proxy of the host's apt."""
     require({"mmdebstrap": "mmdebstrap", "apt-get": "apt", KEYRING: "debian-archive-keyring"})
-    print(f"Building a Debian {suite} root in {root} (once; about a minute)", file=sys.stderr)
-    partial = root.with_suffix(".partial")
-    shutil.rmtree(partial, ignore_errors=True)
-    options = [line for line in check(["apt-config", "dump"]).splitlines() if line.split(" ")[0] in _APT_SETTINGS]
+    settings = [line for line in check(["apt-config", "dump"]).splitlines() if line.split(" ")[0] in _APT_SETTINGS]
     # The private mount namespace keeps an interrupted build from leaving /dev and /proc mounted in the cache.
     check(
         [
-            *("unshare", "--mount", "mmdebstrap", "--mode=root", "--variant=apt", f"--include={PACKAGES}"),
-            f"--keyring={KEYRING}",
-            f'--customize-hook=chroot "$1" sh -c {shlex.quote(FURNISH)}',
-            *(f"--aptopt={option}" for option in options),
-            *(suite, str(partial), *_mirror()),
+            *("unshare", "--mount", "mmdebstrap", "--mode=root", f"--keyring={KEYRING}", *options),
+            *(f"--aptopt={setting}" for setting in settings),
+            *(suite, str(root), *_mirror()),
         ]
     )
-    partial.rename(root)
 
 
 def _mirror() -> list[str]:
