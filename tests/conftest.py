@@ -37,6 +37,8 @@ def pytest_collection_modifyitems(config, items):
     """Keep the tests of the chosen versions. The longest start first, so that none runs alone at the end."""
 
     def is_chosen(item):
+        if item.get_closest_marker("long") and not os.environ.get("EVERY_VERSION"):
+            return False
         version = item.callspec.params.get("version") if hasattr(item, "callspec") else None
         return version is None or version in CHOSEN
 

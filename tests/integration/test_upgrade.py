@@ -6,6 +6,7 @@ import sys
 from dataclasses import dataclass
 
 import pytest
+from slurm_sandbox.config import OWN_FILES
 from support.checkout import released
 from support.cluster import CONF, RESTART, ROOT, STATE
 from support.gpus import BALANCER, PREEMPTION, TOP
@@ -13,6 +14,7 @@ from support.playbooks import Site
 from support.random_policy import BY_HAND as RESERVED_BY_HAND
 from support.reconfigure import LIMITS
 from support.scratch import running_guest
+from support.scratch_hooks import NODES, leave_out_xfs, start_with_hooks
 
 from plugins.module_utils._host.store import Store
 from plugins.module_utils._model.errors import StoreError
@@ -43,6 +45,7 @@ class LongJob:
 
     options: str
     script: str
+    needs: dict  # more policy
 
 
 def ledger(job):
@@ -63,7 +66,7 @@ def queue(cluster):
     )
 
 
-def upgrade_and_revert(cluster, folder, settings, more_policy, long_job):
+def upgrade_and_revert(cluster, folder, settings, long_job, adapt=lambda site: None):
     cluster.sacctmgr(*BY_HAND)
     job = cluster.finished("carol", "-c4", "sleep 1")
     found, usage_found = cluster.policy(), usage(cluster)
@@ -71,7 +74,8 @@ def upgrade_and_revert(cluster, folder, settings, more_policy, long_job):
 
     site = Site(folder / "site", cluster.inventory.read_text())
     site.use(released(folder / "released"))
-    site.declare_policy({**POLICY, **more_policy, **settings, "ledger": ledger(job)})
+    adapt(site)
+    site.declare_policy({**POLICY, **long_job.needs, **settings, "ledger": ledger(job)})
     site.play("apply")
     assert '"format": 1' in cluster.read(f"{STATE}/journal.json")
     running = [cluster.submit("alice", f"-G3 {long_job.options}", f"{long_job.script}; sleep 3000") for _ in range(2)]
@@ -83,6 +87,7 @@ def upgrade_and_revert(cluster, folder, settings, more_policy, long_job):
     assert usage(cluster) == before[2]
 
     site.use(ROOT)
+    adapt(site)
     _, report = site.apply()
     assert (report["commands"], {change["kind"] for change in report["changes"]} <= {"file"}) == ([], True)
     assert ({entry["status"] for entry in report["ledger"]["entries"]}, report["ledger"]["restarts"]) == (
@@ -110,21 +115,35 @@ def upgrade_and_revert(cluster, folder, settings, more_policy, long_job):
     return site
 
 
+IN_SCRATCH = LongJob(
+    "--gres=local:1",
+    "echo data >$TMPDIR/file && [ $TMPDIR != /tmp ] && touch /tmp/began.$SLURM_JOB_ID",
+    needs={"scratch": {"path": "/scratch"}},
+)
+
+
+@pytest.mark.one_version
+def test_with_every_feature(start, tmp_path):
+    cluster = start_with_hooks(start, *SETTINGS)
+    cluster.run(OWN_FILES, host="gpu2")
+    upgrade_and_revert(cluster, tmp_path, RESTART, IN_SCRATCH, adapt=leave_out_xfs)
+    assert [cluster.run("ls -A /scratch", host=node).stdout for node in NODES] == [""] * 2
+
+
+@pytest.mark.long
 @pytest.mark.only_on("24.11")
-def test_with_every_feature(version, tmp_path):
+def test_with_every_feature_on_real_xfs(version, tmp_path):
     with running_guest(version, settings=SETTINGS) as guest:
-        script = "echo data >$TMPDIR/file && [ $TMPDIR != /tmp ] && touch /tmp/began.$SLURM_JOB_ID"
-        long_job = LongJob("--gres=local:1", script)
-        upgrade_and_revert(guest, tmp_path, RESTART, {"scratch": {"path": "/scratch"}}, long_job)
+        upgrade_and_revert(guest, tmp_path, RESTART, IN_SCRATCH)
         quotas = "ls -A /scratch; xfs_quota -x -c 'report -pbnN' /scratch | grep -vE '^(#0 |$)'"
-        assert [guest.run(quotas, host=node, check=False).stdout for node in ("gpu1", "gpu2")] == [""] * 2
+        assert [guest.run(quotas, host=node, check=False).stdout for node in NODES] == [""] * 2
 
 
 @pytest.mark.usually_on("22.05", "newest")
 def test_under_systemd_without_scratch_quotas(start, tmp_path):
     cluster = start(settings=SETTINGS, systemd=True, separate_conf=True)
-    long_job = LongJob("", "touch /tmp/began.$SLURM_JOB_ID")
-    site = upgrade_and_revert(cluster, tmp_path, {"allow_restart": True}, {}, long_job)
+    long_job = LongJob("", "touch /tmp/began.$SLURM_JOB_ID", needs={})
+    site = upgrade_and_revert(cluster, tmp_path, {"allow_restart": True}, long_job)
 
     # The snapshot of the first run still describes the cluster as it was found.
     (site.variables / "policy.yml").unlink()

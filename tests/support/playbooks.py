@@ -51,6 +51,7 @@ class Site:
         link.parent.mkdir(parents=True, exist_ok=True)
         link.unlink(missing_ok=True)
         link.symlink_to(checkout)
+        self.checkout = checkout
 
     def build(self):
         self.run(["ansible-galaxy", "collection", "build", repository(self.folder / ".source")])

@@ -6,14 +6,16 @@ hold, and no limit is enforced. test_scratch.py has the real XFS.
 
 import json
 import shutil
+import tempfile
 from dataclasses import dataclass
+from pathlib import Path
 
 from slurm_sandbox.config import with_local_gres
 
 from plugins.module_utils._features.scratch.programs.mail_text import usual_text
 from plugins.module_utils._features.scratch.settings import VARIABLE
 
-from .cluster import CONF, ROOT
+from .cluster import CONF
 from .scratch import SITE_LINES, add_site_hooks
 
 NODES = ("gpu1", "gpu2")
@@ -75,14 +77,14 @@ def start_with_hooks(start, *settings):
 
 
 def leave_out_xfs(site):
-    """The same for runs of Ansible: the site gets a copy of the collection in place of its link."""
-    collection = site.folder / ".collections/ansible_collections/hpc_policy/slurm"
-    collection.unlink()
+    """The same for runs of Ansible: the site's link goes to a copy of the release that it uses."""
+    copy = Path(tempfile.mkdtemp(prefix=".without-xfs-", dir=site.folder))
     for name in ("plugins", "roles", "playbooks", "meta"):
-        shutil.copytree(ROOT / name, collection / name)
-    shutil.copy(ROOT / "galaxy.yml", collection)
-    with (collection / "plugins/module_utils/_features/scratch/programs/xfs.py").open("a") as file:
-        file.write(WITHOUT_XFS)
+        shutil.copytree(site.checkout / name, copy / name)
+    shutil.copy(site.checkout / "galaxy.yml", copy)
+    (program,) = copy.rglob("xfs.py")
+    program.write_text(program.read_text() + WITHOUT_XFS)
+    site.use(copy)
 
 
 @dataclass(frozen=True)
