@@ -10,6 +10,15 @@
       register: started
       changed_when: true
 
+    - name: Keep the bytecode of Ansible's modules, which the guest is slow to compile
+      ansible.builtin.command:
+        argv: "{{ [sandbox, 'exec', '--name', sandbox_name, 'sh', '-c', replace] }}"
+        stdin: "{{ lookup('ansible.builtin.file', playbook_dir ~ '/../../support/zip_bytecode.py') }}"
+      vars:
+        replace: cd /usr/lib/python3.* && rm sitecustomize.py && cat >sitecustomize.py
+      when: "'--xfs' in sandbox_options"
+      changed_when: true
+
     - name: Make the site's inventory
       ansible.builtin.file:
         path: "{{ site }}/group_vars/all"
