@@ -282,3 +282,31 @@ def test_adopt_ignore_and_exclusive(cluster):
     assert (list(cluster.reservations()), cluster.info(ignore=only["ignore"])["reservations"]) == (["hand_1"], {})
     cluster.converge({"reservations": {"mine": {}, "stray": {}}})
     assert cluster.everything() == before
+
+
+@pytest.mark.usually_on("22.05", "newest")
+@pytest.mark.parametrize(
+    ("by_hand", "schedule"),
+    [
+        ("", {"start": "2090-04-03T09:00", "until": "2090-04-05"}),
+        ("Flags=weekly", {"start": "2090-04-03T09:00", "until": "2090-05-01"}),
+    ],
+    ids=["its only slot", "a last day"],
+)
+def test_one_made_by_hand_is_not_found_with_what_only_the_inventory_says(cluster, by_hand, schedule):
+    def declaring(**fields):
+        return {"reservations": {"r": {"duration": 60, **fields}}}
+
+    def held():
+        return cluster.run("scontrol -o show reservation r").stdout
+
+    cluster.run(
+        f"scontrol create ReservationName=r StartTime=2090-04-03T09:00 Duration=60 Nodes=gpu1 Users=root {by_hand}"
+    )
+    found = held()
+    for start in ("2090-04-03T09:00", "2090-09-04T09:00"):
+        cluster.converge(declaring(repeat="weekly", **schedule))
+        cluster.converge(declaring(start=start))
+        assert (f"StartTime={start}" in held(), "WEEKLY" in held()) == (True, bool(by_hand))
+        cluster.converge({})
+        assert held() == found

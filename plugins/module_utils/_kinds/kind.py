@@ -162,6 +162,8 @@ class OnDemand:
     # Where Slurm does not keep all that it was told: takes what it shows, what each object may have been given, and
     # the time. Gives the objects as they were declared, as far as Slurm agrees with that.
     interpret: Callable[[Live, Mapping[Key, Sequence[Values]], int], Live] = lambda live, given, now: live
+    # Takes an object's `details`. Gives what Slurm holds of the fields that `interpret` may take from a declaration.
+    as_held: Callable[[Values], Values] = lambda details: {}
     # Whether Slurm can hold an object with these values beside these objects. It decides the order around slurm.conf.
     fits: Callable[[Values, State], bool] = lambda values, state: True
     # Whether it names the objects of other kinds so that it must go before they change.

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Set
 
 from .._kinds.coordinators import USERS_ARE_COORDS
-from .._kinds.registry import FIELDS, initial, named_by, references
+from .._kinds.registry import FIELDS, ON_DEMAND_KINDS, initial, named_by, references
 from .._model.fields import Field
 from .._model.notices import Notice, names_of
 from .._model.objects import ACCOUNT, NORMAL, QOS, ROOT, USER, Key, Values, is_delta, overlaid
@@ -91,6 +91,10 @@ def _as_found(draft: Draft, key: Key) -> dict[str, str]:
     now = draft.ownership.live.objects[key]
     claims = draft.ownership.entry(key).claims
     undone = {name: claim.found for name, claim in claims.items() if _can_undo(draft, key, name, claim)}
+    if key.kind in ON_DEMAND_KINDS and (details := draft.ownership.live.details.get(key)):
+        # `now` is read by what is declared, and so it may have values that are new in this run.
+        held = ON_DEMAND_KINDS[key.kind].as_held(details)
+        undone.update({name: held[name] for name in held if name in draft.managed[key] and name not in claims})
     return overlaid(now, undone)
 
 

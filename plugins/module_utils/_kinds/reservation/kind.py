@@ -30,6 +30,7 @@ KIND = Kind(
     on_demand=OnDemand(
         resolve=reading.resolve,
         interpret=reading.interpret,
+        as_held=reading.as_held,
         fits=lambda values, state: not checks.lacking_licenses(values, state),
         goes_first=True,
         open_to=access.open_to,

@@ -102,6 +102,13 @@ def interpret(live: Live, given: Mapping[Key, Sequence[Values]], now: int) -> Li
     return replace(live, objects=objects, due=due)
 
 
+def as_held(details: Values) -> Values:
+    """Slurm has no `until`. Without its flag it has one slot, though that may be the last of a declared schedule."""
+    if details["repeat"]:
+        return {"until": ""}
+    return {"start": details["start"], "duration": held_slot(details).duration, "repeat": "", "until": ""}
+
+
 def _as_chosen(values: Values, details: Values, known: Sequence[Values]) -> Values:
     """Slurm shows all that it has picked, whichever part of that it was told."""
     given = next(filter(has_nodes, known), None)
