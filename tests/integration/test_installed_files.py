@@ -4,7 +4,7 @@ import pytest
 from support.checkout import released_engine
 from support.cluster import CONF, RESTART
 from support.gpus import PREEMPTION, protected
-from support.scratch import submit
+from support.scratch import await_idle, submit
 from support.scratch_hooks import WITHOUT_XFS, by_hand, node_settings, play, start_with_hooks
 
 pytestmark = pytest.mark.one_version
@@ -85,6 +85,7 @@ def cleans_up_after_the_first_release(cluster):
     cluster.cancel(job)  # no epilog runs, so its note and its directory are left
     assert by_hand(cluster, None)["changed"]
     assert (cluster.installed(), cluster.run("ls -A /scratch", host="gpu1").stdout) == ([], "")
+    await_idle(cluster)  # its janitor, which takes every JSON file for its own, may still be asleep
 
 
 def removes_what_a_release_no_longer_ships(cluster):

@@ -15,15 +15,16 @@ from .paths import JOBS
 
 _ASK_SECONDS = 3600  # between questions to slurmctld about jobs whose epilog may never have run
 _USUAL_SAMPLE_SECONDS = 10
+_SECONDS_TO_DESCEND = 60
 _ALIVE = "--states=RUNNING,SUSPENDED,STOPPED,CONFIGURING,COMPLETING"
 _NEARLY = 0.99  # two ways to measure a directory may differ by the rest
 
 
-def clean(job_dir: JobDirectory, seconds: float) -> bool:
+def clean(job_dir: JobDirectory, seconds: float, seconds_to_descend: float = 0) -> bool:
     """Remove a job's directory, its quota and its note, and tell whether they are gone."""
     path = job_dir.directory
     if os.path.lexists(path):
-        removed = tree.remove(path, seconds)
+        removed = tree.remove(path, seconds, seconds_to_descend)
         if 0 < job_dir.hard < removed * _NEARLY:
             log(f"job {job_dir.job} had {removed / KB_IN_GB:.2f} GB in {path}, so it got around its quota")
         if os.path.lexists(path):
@@ -119,10 +120,10 @@ def free_project(mount: str, first: int) -> int:
 
 
 def sweep(node: str, seconds: float) -> None:
-    """Clean up after jobs that have ended, also by a crash. Each gets at most this much time."""
+    """Clean up after jobs that have ended, also by a crash. Each gets this much time from its first removal."""
     for job_dir in noted_directories(node):
         if job_dir.ended or job_dir.boot != boot_id():
-            clean(job_dir, seconds)
+            clean(job_dir, seconds, _SECONDS_TO_DESCEND)
 
 
 def _note_peaks(node: str, seconds: float) -> None:

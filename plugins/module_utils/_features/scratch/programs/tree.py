@@ -88,15 +88,22 @@ def written(directory: str, seconds: float) -> int:
     return sum(sizes.values()) // 1024
 
 
-def remove(directory: str, seconds: float) -> int:
-    """Remove what can be removed in this time, and give its size in KB."""
+def remove(directory: str, seconds: float, seconds_to_descend: float = 0) -> int:
+    """Remove what can be removed in this time, and give its size in KB.
+
+    Each call starts at the top. Without time to descend on top of that, a deep enough tree would never shrink.
+    """
     blocks = 0
-    for parent, name, status in walk(directory, time.monotonic() + seconds):
+    deadline = time.monotonic() + seconds_to_descend + seconds
+    for parent, name, status in walk(directory, deadline):
+        if time.monotonic() > deadline:
+            break
         with contextlib.suppress(OSError):
             if stat.S_ISDIR(status.st_mode):
                 os.rmdir(name, dir_fd=parent)
             else:
                 os.unlink(name, dir_fd=parent)
+            deadline = min(deadline, time.monotonic() + seconds)
             if status.st_nlink == 1:  # a file with several names counts as the last one goes
                 blocks += status.st_blocks
     return blocks * _BLOCK_BYTES // 1024
