@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from . import backup, config, systemd
-from .host import PATH, SandboxError, check, require, require_root, wait_for
+from .host import PATH, SandboxError, check, detach, require, require_root, wait_for
 from .roots import cached_root, check_root
 
 _NAMESPACES = ("--mount", "--net", "--pid", "--ipc", "--uts")
@@ -206,15 +206,7 @@ class Sandbox:
 
     def _hold(self, host: str, argv: list[str]) -> None:
         log = self.folder / f"{host}.log"
-        with log.open("w") as out:
-            subprocess.run(
-                ["setsid", "--fork", *argv],
-                stdin=subprocess.DEVNULL,
-                stdout=out,
-                stderr=out,
-                env={"PATH": PATH},
-                check=True,
-            )
+        detach(argv, log)
 
         def entered() -> bool:
             pid = self._pid(host)

@@ -21,7 +21,7 @@ from typing import Any
 
 from . import config, relay
 from .cluster import Sandbox, subject
-from .host import PATH, SandboxError, check, require, wait_for
+from .host import PATH, SandboxError, check, detach, require, wait_for
 from .kernel import SHARED, cached_kernel
 
 _QEMU = "qemu-system-x86_64"
@@ -95,16 +95,7 @@ class Guest(_Slow):
         argv += ["-virtfs", "local,mount_tag=shared,path=.,security_model=none,multidevs=remap"]
         for node in config.NODES:
             argv += ["-drive", f"file={node}.img,format=raw,if=virtio,cache=unsafe"]
-        with (self.folder / "console").open("w") as console:
-            subprocess.run(
-                ["setsid", "--fork", "sh", "-c", _START, str(stat_file), *argv],
-                cwd=self.folder,
-                env={"PATH": PATH},
-                stdin=subprocess.DEVNULL,
-                stdout=console,
-                stderr=console,
-                check=True,
-            )
+        detach(["sh", "-c", _START, str(stat_file), *argv], self.folder / "console", cwd=self.folder)
         wait_for("QEMU", lambda: stat_file.exists() and stat_file.stat().st_size)
 
     def mount(self, node: str, options: str) -> None:

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
@@ -50,6 +51,20 @@ def check(argv: list[str]) -> str:
     if done.returncode:
         raise SandboxError(f"{' '.join(argv[:4])} failed:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
     return done.stdout
+
+
+def detach(argv: list[str], log: Path, cwd: Path | None = None) -> None:
+    """Start a program of the host that outlives this one."""
+    with log.open("w") as out:
+        subprocess.run(
+            ["setsid", "--fork", *argv],
+            cwd=cwd,
+            env={"PATH": PATH},
+            stdin=subprocess.DEVNULL,
+            stdout=out,
+            stderr=out,
+            check=True,
+        )
 
 
 def wait_for(what: str, reached: Callable[[], object], timeout: float = 90, pause: float = 0.1) -> None:
