@@ -267,6 +267,67 @@ def test_licenses_and_other_reservations_decide_the_order(cluster):
     assert "reservation b holds 3 of license octave" in cluster.refused({"licenses": {"octave": {"count": 2}}})
 
 
+def test_reservations_that_change_together_make_way_for_each_other(cluster):
+    """Each pair has a day of its own, and the order of the names is the wrong one."""
+
+    def on(day, hour=8, **fields):
+        return {"start": f"2090-01-{day:02}T{hour:02}:00", "duration": "1:00:00", "users": ["root"], **fields}
+
+    first = {
+        "cores": on(1, hour=20, nodes="gpu2", core_count=4),
+        "maint": on(1, partition="gpu1", flags=["maint"]),
+        "follower": on(2, partition="gpu2"),
+        "leader": on(2, hour=10, partition="gpu2"),
+        "gainer": on(3, licenses="matlab:2"),
+        "giver": on(3, licenses="matlab:8"),
+        "shrinking": on(4, node_count=2),
+        "half_a": on(5, nodes="gpu1", core_count=2),
+        "half_b": on(5, nodes="gpu1", core_count=2),
+        "picked": on(6, nodes="gpu2"),
+    }
+    second = {
+        "maint": on(1, node_count=1, partition="gpu2", flags=["maint"]),
+        "new_cores": on(1, nodes="gpu2", core_count=2),
+        "follower": on(2, hour=10, partition="gpu2"),
+        "leader": on(2, hour=12, partition="gpu2"),
+        "gainer": on(3, licenses="matlab:8"),
+        "giver": on(3, licenses="matlab:2"),
+        "shrinking": on(4, node_count=1),
+        "to_gpu1": on(4, nodes="gpu1"),
+        "half_a": on(5, nodes="gpu1", core_count=2, max_start_delay=5),
+        "half_b": on(5, nodes="gpu1", core_count=2, max_start_delay=5),
+        "picked": on(6, node_count=1),
+        "whole": on(6, partition="gpu1"),
+    }
+    policy = {"licenses": {"matlab": {"count": 10}}, "reservations": first}
+    cluster.converge(policy)
+    before = cluster.everything()
+    result = cluster.converge({**policy, "reservations": second})
+    shown = cluster.reservations()
+    assert [shown[name]["Nodes"] for name in ("maint", "shrinking", "picked")] == ["gpu2"] * 3
+    anew = [one["message"].split()[1] for one in result["impact"] if one["kind"] == "reservation_made_anew"]
+    assert sorted(anew) == ["maint", "picked", "shrinking"]
+    cluster.converge(policy)
+    assert cluster.everything() == before
+
+    # These wait for the new slurm.conf, and so must one that takes the place of either.
+    waiting = {
+        "another": on(3, licenses="matlab:5"),
+        "leader": on(2, hour=12, partition="gpu2", licenses="octave"),
+        "heir": on(2, hour=10, nodes="ALL"),
+    }
+    for more, licenses in [(["another"], {"matlab": 15}), (["leader", "heir"], {"matlab": 10, "octave": 1})]:
+        reservations = {**first, **{name: waiting[name] for name in more}}
+        counts = {name: {"count": count} for name, count in licenses.items()}
+        cluster.converge({"licenses": counts, "reservations": reservations})
+        assert cluster.reservations().keys() == reservations.keys()
+        cluster.converge(policy)
+        assert cluster.everything() == before
+
+    rivals = {"one": on(7, node_count=1), "two": on(7, node_count=2)}
+    assert "which then has 1 beside reservation one" in cluster.refused({"reservations": rivals})
+
+
 @pytest.mark.one_version
 def test_adopt_ignore_and_exclusive(cluster):
     for day, name in enumerate(("mine", "hand_1", "stray"), start=1):

@@ -17,7 +17,7 @@ from plugins.module_utils._model.objects import BUILT_IN, Key
 from plugins.module_utils._model.record import Record
 from plugins.module_utils._model.settings import Settings
 from plugins.module_utils._plan.defaults import handed_over
-from plugins.module_utils._plan.plan import make_plan
+from plugins.module_utils._plan.plan import aim_of, plan_for
 from plugins.module_utils._plan.remit import Remit
 
 FACTS = Facts("phoebe", (24, 11), tres=frozenset({"cpu", "mem", "gres/gpu"}))
@@ -36,9 +36,8 @@ class Planner:
 
     def plan(self, policy, **settings):
         running = {key: visible(values) for key, values in self.state.items() if key.kind == "partition"}
-        return make_plan(
-            parse(policy, False), Live(self.state, running), self.record, FACTS, Remit(Settings(**settings), "me")
-        )
+        remit = Remit(Settings(**settings), "me")
+        return plan_for(aim_of(parse(policy, False), Live(self.state, running), self.record, FACTS, remit), FACTS, 0)
 
     def apply(self, policy, **settings):
         plan = self.plan(policy, **settings)
@@ -133,7 +132,8 @@ def test_a_text_that_was_recorded_before_slurm_trimmed_it_still_goes_back():
     planner.apply({"qos": {"q": {"description": "ours\n"}}})
     live = Live({**planner.state, Key("qos", "q"): {"description": "ours"}})
     upgraded = replace(FACTS, version=(25, 5))
-    plan = make_plan(parse({"qos": {"q": {}}}, False), live, planner.record, upgraded, Remit(Settings(), "me"))
+    aim = aim_of(parse({"qos": {"q": {}}}, False), live, planner.record, upgraded, Remit(Settings(), "me"))
+    plan = plan_for(aim, upgraded, 0)
     assert ([change.after for change in plan.changes], plan.warnings) == ([{"description": "found"}], [])
 
 

@@ -100,6 +100,13 @@ class Moment(NamedTuple):
         return overlaid(now, {name: one.found for name, one in entry.claims.items() if one.wrote == now.get(name, "")})
 
 
+class Round(NamedTuple):
+    """Objects that are deleted, and then objects that get their values, one after another."""
+
+    deleted: Sequence[Key] = ()
+    written: Sequence[Key] = ()
+
+
 class Cause(NamedTuple):
     """Why a job waits."""
 
@@ -164,10 +171,9 @@ class OnDemand:
     interpret: Callable[[Live, Mapping[Key, Sequence[Values]], int], Live] = lambda live, given, now: live
     # Takes an object's `details`. Gives what Slurm holds of the fields that `interpret` may take from a declaration.
     as_held: Callable[[Values], Values] = lambda details: {}
-    # Whether Slurm can hold an object with these values beside these objects. It decides the order around slurm.conf.
-    fits: Callable[[Values, State], bool] = lambda values, state: True
-    # Whether it names the objects of other kinds so that it must go before they change.
-    goes_first: bool = False
+    # Where its objects get in each other's way: takes the cluster, the goal and the time. Gives the order of the
+    # changes before slurm.conf is edited, and after. It has the removals too.
+    rounds: Callable[[Live, State, int], tuple[Round, Round]] | None = None
     # For `explain`: a line on each object that is open to a user or an account, and why a pending job waits.
     open_to: Callable[[Key, View], Iterable[tuple[Key, str]]] = _nothing
     holds_back: Callable[[Job, View], Iterable[Cause]] = _nothing

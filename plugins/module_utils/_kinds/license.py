@@ -59,7 +59,7 @@ _FIELDS = by_name(
 _SHARED = {name: field for name, field in _FIELDS.items() if field.shared}
 
 
-def _is_local(key: Key) -> bool:
+def is_local(key: Key) -> bool:
     return "@" not in key.name
 
 
@@ -71,7 +71,7 @@ def parse_license(given: object, keep_user_case: bool = False) -> str:
 
 
 def _initial(key: Key, parent: str) -> Values:
-    return {} if _is_local(key) else {"description": key.name.partition("@")[0]}
+    return {} if is_local(key) else {"description": key.name.partition("@")[0]}
 
 
 def seats(values: Values) -> int:
@@ -94,7 +94,7 @@ def counts_in(text: str) -> Counter[str]:
 
 def _read_list(text: str) -> State:
     keys = {Key(LICENSE, name): count for name, count in counts_in(text).items() if _NAME.fullmatch(name)}
-    return {key: {"count": str(count)} for key, count in keys.items() if count and _is_local(key)}
+    return {key: {"count": str(count)} for key, count in keys.items() if count and is_local(key)}
 
 
 def _write_list(text: str, wanted: State) -> str:
@@ -212,11 +212,11 @@ def _delete(step: Delete, destination: Destination) -> Iterator[Command]:
 
 
 def _check_field(key: Key, name: str, value: str) -> None:
-    if _is_local(key) and name != "count":
+    if is_local(key) and name != "count":
         raise BadValue(f"only a license with a server has this. Take it out, or name the license {key.name}@SERVER.")
     if name == "count" and not value:
         raise BadValue("a license always has a count. To leave that to a script of yours, leave the key out.")
-    if _is_local(key) and value == "0":
+    if is_local(key) and value == "0":
         raise BadValue("Slurm drops a license of which there are none. Write `state: absent`.")
 
 
@@ -242,7 +242,7 @@ def _completed(key: Key, given: Values, moment: Moment) -> Values:
         raise BadValue(
             "slurm.conf has a license of this name, and the inventory would add a second. Take it out there."
         )
-    if _is_local(key):
+    if is_local(key):
         if not count:
             raise BadValue("a new license needs a count.")
         return given
@@ -362,7 +362,7 @@ def _holds_back(job: Job, view: View) -> Iterator[Cause]:
             others = [other for other, __ in holders]
             in_use = f", {held} are held by {named_jobs(others)}" if held else ""
             text = f"the cluster has {total} of {key}{in_use}, and this job asks for {asked}"
-            yield Cause(key, "count" if _is_local(key) else "allowed", text, [other.id for other in others])
+            yield Cause(key, "count" if is_local(key) else "allowed", text, [other.id for other in others])
 
 
 KIND = Kind(
@@ -375,7 +375,7 @@ KIND = Kind(
         "A map of license names to their fields.",
     ),
     backend=Backend(_queries, _read, _create, _modify, _delete),
-    conf_list=ConfList("Licenses", _is_local, _read_list, _write_list),
+    conf_list=ConfList("Licenses", is_local, _read_list, _write_list),
     on_demand=OnDemand(_resolve, open_to=_open_to, holds_back=_holds_back),
     exclusive_word="licenses",
     ignore_word="licenses",

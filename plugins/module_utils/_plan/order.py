@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from .._model.cluster import Facts, Live
 from .._model.objects import Key, State, overlaid
 from .._model.steps import Stage
-from .order_others import converge_others, converge_waiting, remove_others
+from .order_others import converge_others, remove_others, take_round
 from .order_qos import converge_qos, disarm_leaving_qos, remove_qos
 from .order_removals import remove_accounts, remove_associations, restore_rows_of_accounts
 from .order_tree import converge_accounts, converge_associations, converge_coordinators, converge_users
@@ -35,7 +35,7 @@ class Ordered:
         return self.additions, self.late, self.removals, self.qos_removals
 
 
-def ordered(live: Live, target: Target, facts: Facts, late: Collection[tuple[Key, str]] = ()) -> Ordered:
+def ordered(live: Live, target: Target, facts: Facts, now: int, late: Collection[tuple[Key, str]] = ()) -> Ordered:
     """`late` has the fields of QOS that keep their live value until the second stage."""
     walk, goal = Walk(live), target.objects
 
@@ -45,11 +45,12 @@ def ordered(live: Live, target: Target, facts: Facts, late: Collection[tuple[Key
     converge_associations(walk, goal)
     converge_users(walk, target)
     converge_coordinators(walk, goal)
-    waiting = converge_others(walk, target)
+    waiting = converge_others(walk, target, now)
     additions = walk.end_stage()
 
     converge_qos(walk, goal, facts)
-    converge_waiting(walk, goal, waiting)
+    for one in waiting:
+        take_round(walk, goal, one)
     late_stage = walk.end_stage()
 
     remove_others(walk, target)

@@ -49,11 +49,6 @@ class Aim:
     unfinished: Collection[Key]  # what a run that stopped was writing
 
 
-def make_plan(declared: Declared, live: Live, record: Record, facts: Facts, remit: Remit) -> Plan:
-    """Raises InvalidPolicy with every problem that can be seen."""
-    return plan_for(aim_of(declared, live, record, facts, remit), facts)
-
-
 def aim_of(declared: Declared, live: Live, record: Record, facts: Facts, remit: Remit) -> Aim:
     settled = record_as_stored(record.settled(live.objects), live, facts)
     declared = _within(remit, declared_as_stored(declared, facts))
@@ -68,7 +63,7 @@ def changes_for(aim: Aim) -> list[Change]:
     return changes + still_loaded(live, aim.target, {*aim.unfinished, *declared.absent})
 
 
-def plan_for(aim: Aim, facts: Facts) -> Plan:
+def plan_for(aim: Aim, facts: Facts, now: int) -> Plan:
     """Raises InvalidPolicy with every problem that can be seen."""
     ownership, target, record = aim.ownership, aim.target, aim.record
     declared, live, remit = ownership.declared, ownership.live, ownership.remit
@@ -83,7 +78,7 @@ def plan_for(aim: Aim, facts: Facts) -> Plan:
         raise InvalidPolicy(problems)
 
     changes = changes_for(aim)
-    order = ordered(live, target, facts, [*remit.late, *flags_held_back(live.objects, target.objects)])
+    order = ordered(live, target, facts, now, [*remit.late, *flags_held_back(live.objects, target.objects)])
     during = after = record
     if remit.owner:
         after = confirmed(record, remit.owner, target, remit)

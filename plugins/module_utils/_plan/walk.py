@@ -28,6 +28,7 @@ class Walk:
         self.passed: defaultdict[Key, dict[str, tuple[str, ...]]] = defaultdict(dict)
         self._steps: list[Step] = []
         self._touched: set[Key] = set()
+        self._as_deleted: dict[Key, Values] = {}
 
     def end_stage(self) -> Stage:
         """The steps since the end of the last stage."""
@@ -69,9 +70,14 @@ class Walk:
         for key in gone:
             del self.state[key]
 
+    def delete_to_make_anew(self, keys: Sequence[Key]) -> None:
+        """Their fields then pass from the old values to the new, as if they had been modified."""
+        self._as_deleted.update((key, self.state[key]) for key in keys)
+        self.delete(keys)
+
     def assume(self, key: Key, values: Values) -> None:
         """Note that Slurm now holds these values. This adds no step."""
-        old_values = self.state.get(key, {})
+        old_values = self.state.get(key) or self._as_deleted.pop(key, {})
         for name, value in differing(old_values, values).items():
             so_far = self.passed[key].get(name, (old_values.get(name, ""),))
             self.passed[key][name] = (*so_far, value)

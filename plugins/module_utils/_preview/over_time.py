@@ -51,7 +51,7 @@ class _OverTime(Timing):
         aim = goal.aim(declared, remit)
         reach = goal.reach(aim, applied)
         limited = closing_last(reach.aim, {*reach.phase.retiring, *goal.expansion.closed})
-        plan = plan_for(narrowed(limited, due.now) if due_only else limited, self.view.facts)
+        plan = plan_for(narrowed(limited, due.now) if due_only else limited, self.view.facts, self.view.now)
 
         digest = digest_of(goal.expansion.base)
         is_new = not due_only and (digest != applied.digest or applied.is_unfinished)

@@ -18,7 +18,7 @@ from .._model.settings import RETIRE, Settings
 from .._model.view import View
 from .._plan.change import Change
 from .._plan.on_demand import resolved
-from .._plan.plan import Plan, make_plan
+from .._plan.plan import Plan, aim_of, plan_for
 from .._plan.remit import Remit
 from .request import Request
 from .unix_groups import with_group_members
@@ -63,7 +63,8 @@ class Timing:
 
     def course(self, declared: Declared, remit: Remit) -> Course:
         """`declared` has what the ledger and the features have added since. Raises InvalidPolicy."""
-        plan = make_plan(declared, self.view.live, self.view.record, self.view.facts, remit)
+        view = self.view
+        plan = plan_for(aim_of(declared, view.live, view.record, view.facts, remit), view.facts, view.now)
         return Course(plan, plan.changes, plan.changes, [one.key for one in plan.changes if one.is_removal])
 
 

@@ -13,9 +13,8 @@ from ..._model.values import items
 from ..._model.view import GROUP_MEMBERS, HAS_LOGIN, NODES
 from ..kind import Proposal, Review
 from ..license import LICENSE, counts_in, seats
-from .fields import SCHEDULE, contradictions, has_nodes, is_picked
+from .fields import SCHEDULE, contradictions, has_nodes, is_picked, named_nodes
 from .schedule import DAY, STEPS, Schedule, has_schedule, wall
-from .writing import named_nodes
 
 _Fault = tuple[str, str]  # a field, and what is wrong
 
@@ -68,7 +67,8 @@ def faults_of(key: Key, patch: Values, review: Review) -> Iterator[_Fault]:
         yield from _of_people(values, patch, review)
     yield from _of_nodes(values, patch, review)
     if "licenses" in values:
-        yield from _of_licenses_together(key, values, proposal.objects, now)
+        together = overbooked_licenses(key, values, proposal.objects, proposal.objects, now)
+        yield from (("licenses", message) for message in together)
 
 
 def _of_nodes(values: Values, patch: Values, review: Review) -> Iterator[_Fault]:
@@ -127,7 +127,7 @@ def _of_people(values: Values, patch: Values, review: Review) -> Iterator[_Fault
             yield "accounts", f"{message} Keep one of the two lists."
 
 
-def _of_licenses_together(key: Key, values: Values, objects: State, now: datetime) -> Iterator[_Fault]:
+def overbooked_licenses(key: Key, values: Values, objects: State, licenses: State, now: datetime) -> Iterator[str]:
     """Slurm adds up all that overlap this one, whether or not they overlap each other."""
     schedule, held = Schedule.of(values), counts_in(values["licenses"])
     others = {
@@ -137,8 +137,8 @@ def _of_licenses_together(key: Key, values: Values, objects: State, now: datetim
         if schedule.meets(Schedule.of(theirs), now)
     }
     for name, count in sum(others.values(), Counter(held)).items():
-        total = seats(objects.get(Key(LICENSE, name), {}))
+        total = seats(licenses.get(Key(LICENSE, name), {}))
         if name in held and count > total:
             rivals = listed(other for other, counts in others.items() if counts[name])
             message = f"with {rivals}, it would hold {count} of license {name} at one time, and there are {total}."
-            yield "licenses", f"{message} Lower one, or move it."
+            yield f"{message} Lower one, or move it."

@@ -10,6 +10,7 @@ from ..._model.conf_values import ExactName, Hosts, Members
 from ..._model.dates import moment
 from ..._model.errors import BadValue, suggestion
 from ..._model.fields import Field, by_name
+from ..._model.notation import hosts
 from ..._model.objects import ACCOUNT, PARTITION, Values
 from ..._model.releases import (
     RESERVATIONS_CAN_HOLD_GRES,
@@ -185,12 +186,20 @@ def has_nodes(values: Values) -> bool:
     return any(values.get(name) for name in (*SIZES, "partition"))
 
 
+def named_nodes(values: Values) -> set[str]:
+    return set() if values.get("nodes") == ALL else set(hosts(values.get("nodes", "")))
+
+
 def has_flag(values: Values, *flags: str) -> bool:
     return not set(flags).isdisjoint(items(values.get("flags", "")))
 
 
+def shares_nodes(values: Values) -> bool:
+    return has_flag(values, "maint", "overlap")
+
+
 def may_overlap(one: Values, other: Values) -> bool:
-    return has_flag(one, "maint", "overlap") or has_flag(other, "maint", "overlap")
+    return shares_nodes(one) or shares_nodes(other)
 
 
 def fold(given: Values) -> Values:

@@ -11,7 +11,7 @@ from ..._model.errors import BadValue
 from ..._model.names import parse_name
 from ..._model.objects import RESERVATION
 from ..kind import Backend, Checks, Kind, Module, OnDemand, Section
-from . import access, checks, fields, reading, review, writing
+from . import access, checks, fields, order, reading, review, writing
 
 
 def _parse_name(given: object, keep_user_case: bool) -> str:
@@ -31,8 +31,7 @@ KIND = Kind(
         resolve=reading.resolve,
         interpret=reading.interpret,
         as_held=reading.as_held,
-        fits=lambda values, state: not checks.lacking_licenses(values, state),
-        goes_first=True,
+        rounds=order.rounds,
         open_to=access.open_to,
         holds_back=access.holds_back,
     ),

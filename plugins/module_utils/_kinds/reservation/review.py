@@ -15,10 +15,11 @@ from ..._model.releases import PICKING_IGNORES_MAINT, PICKING_IGNORES_OVERLAP
 from ..._model.view import JOBS, NODES
 from ..kind import Review
 from .access import admits
-from .checks import faults_of, lacking_licenses
-from .fields import ALL, has_flag, has_nodes, is_in_part, is_picked, may_overlap
+from .checks import faults_of
+from .fields import ALL, has_flag, has_nodes, is_in_part, is_picked, may_overlap, named_nodes, shares_nodes
+from .order import rounds
 from .schedule import Schedule, Slot, wall
-from .writing import named_nodes, updates
+from .writing import update_words
 
 _OVERLAP, _JOBS = "reservation_overlap", "reservation_jobs"
 _ANEW = "reservation_made_anew"
@@ -37,11 +38,12 @@ class _Reviewer:
         self._view, self._proposal, self._patches = given.view, given.proposal, patches
         self._before, self._after = given.proposal.live.objects, given.proposal.objects
         self._details, self._now = given.proposal.live.details, wall(given.view.now)
-        staying = {key: self._after[key] for key in patches if key in self._before}
-        self._updates = dict(updates(self._before, staying, self._details, self._now))
-        for key, values in staying.items():
-            if lacking_licenses(values, self._before) and lacking_licenses(self._before[key], self._after):
-                self._updates[key] = None  # it cannot outlast the change of slurm.conf
+        deleted = {key for one in rounds(given.proposal.live, self._after, given.view.now) for key in one.deleted}
+        self._updates = {
+            key: update_words(self._before[key], self._after[key], self._details[key], self._now)
+            for key in patches
+            if key in self._before and key not in deleted
+        }
 
     def findings(self) -> Iterator[Refusal | Impact]:
         for key in self._proposal.removed(RESERVATION):
@@ -116,23 +118,21 @@ class _Reviewer:
             return set(self._view.nodes_of(values["partition"]))
         return set(hosts(self._details[key]["nodes"]))
 
-    def _in_slurm(self, key: Key) -> Schedule:
-        """Slurm knows no `until`, so all but the last slot of one that repeats stand for ever."""
-        schedule = Schedule.of(self._after[key])
-        slot = schedule.to_create(self._now)
-        return schedule.for_ever if slot and schedule.flag_for(slot) else schedule
+    def _meeting(self, key: Key, other: Key) -> Slot | None:
+        mine, theirs = (Schedule.of(self._after[one]).in_slurm(self._now) for one in (key, other))
+        return mine.meets(theirs, self._now)
 
     def _rivals(self, key: Key) -> Iterator[tuple[Key, Slot]]:
         """The others that hold whole nodes at the same time."""
         for other, theirs in self._after.items():
             if other.kind == RESERVATION and other != key and self._must_avoid(key, theirs):
-                slot = self._in_slurm(key).meets(self._in_slurm(other), self._now)
+                slot = self._meeting(key, other)
                 if slot and not (is_in_part(theirs) and is_in_part(self._after[key])):
                     yield other, slot
 
     def _must_avoid(self, key: Key, theirs: Values) -> bool:
         values, version = self._after[key], self._view.facts.controller_version
-        if has_flag(values, "maint", "overlap") or not (is_picked(values) and self._is_placed_anew(key)):
+        if shares_nodes(values) or not (is_picked(values) and self._is_placed_anew(key)):
             return not may_overlap(values, theirs)
         ignored = {"overlap": PICKING_IGNORES_OVERLAP, "maint": PICKING_IGNORES_MAINT}
         return not has_flag(theirs, *(flag for flag, when in ignored.items() if when.holds_on(version)))
@@ -169,22 +169,37 @@ class _Reviewer:
 
     def _too_few_nodes(self, key: Key, jobs: Sequence[Job]) -> Iterator[Refusal]:
         values = self._after[key]
-        partition = values["partition"]
+        partition, sharing = values["partition"], self._picked_beside(key)
         nodes = set(self._view.nodes_of(partition))
-        rivals = {other: nodes & self._nodes(other) for other, __ in self._rivals(key)}
         jobs = [job for job in jobs if not nodes.isdisjoint(job.node_names)]
-        free = nodes.difference(*rivals.values(), *(job.node_names for job in jobs))
-        if len(free) < int(values["node_count"]):
+        left = max(len(self._free(key).difference(*(job.node_names for job in jobs))) - sum(sharing.values()), 0)
+        if left < int(values["node_count"]):
             takers = [
-                *(str(other) for other, taken in rivals.items() if taken),
+                *(str(other) for other, __ in self._rivals(key) if other in sharing or nodes & self._nodes(other)),
                 *([named_jobs(jobs, "running")] * bool(jobs)),
             ]
             beside = f" beside {listed(takers)}" if takers else ""
             yield Refusal(
                 _OVERLAP,
-                f"{key} needs {values['node_count']} of the nodes in partition {partition}, which then has {len(free)}"
+                f"{key} needs {values['node_count']} of the nodes in partition {partition}, which then has {left}"
                 f"{beside}. Lower node_count, move it, or name another partition.",
             )
+
+    def _free(self, key: Key) -> set[str]:
+        """The nodes that Slurm can pick for it, as far as they are known."""
+        taken = (self._nodes(other) for other, __ in self._rivals(key))
+        return set(self._view.nodes_of(self._after[key]["partition"])).difference(*taken)
+
+    def _picked_beside(self, key: Key) -> dict[Key, int]:
+        """The counts of others for which Slurm must pick among the same nodes, at one time."""
+        counts: dict[Key, int] = {}
+        for other, __ in self._rivals(key):
+            theirs = self._after[other]
+            if not self._is_picked_anew(other) or is_in_part(theirs) or shares_nodes(theirs):
+                continue
+            if self._free(other) <= self._free(key) and all(self._meeting(other, third) for third in counts):
+                counts[other] = int(theirs["node_count"])
+        return counts
 
     @cached_property
     def _running(self) -> list[Job]:

@@ -57,10 +57,19 @@ class Schedule(NamedTuple):
             return cls(start, length, repeat)
         return cls(start, length, repeat, datetime.fromisoformat(until if "T" in until else f"{until}T23:59:59"))
 
+    @classmethod
+    def held(cls, details: Values) -> Schedule:
+        slot = held_slot(details)
+        return cls(slot.start, slot.end - slot.start, details["repeat"])
+
     @property
     def for_ever(self) -> Schedule:
-        """As Slurm sees it."""
         return self._replace(last_start=datetime.max)
+
+    def in_slurm(self, now: datetime) -> Schedule:
+        """Slurm knows no `until`, so all but the last slot of one that repeats stand for ever."""
+        slot = self.to_create(now)
+        return self.for_ever if slot and self.flag_for(slot) else self
 
     def slots(self, after: datetime) -> Iterator[Slot]:
         """Those that end after a time."""

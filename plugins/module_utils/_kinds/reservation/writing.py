@@ -1,17 +1,16 @@
-"""The commands for reservations. What Slurm cannot change in place is deleted, and made anew."""
+"""The commands for reservations. order.py sees to it that only what Slurm can change in place is modified."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from ..._model.command import Command
-from ..._model.notation import hosts
-from ..._model.objects import Key, State, Values, differing, overlaid
+from ..._model.objects import Key, Values, differing, overlaid
 from ..._model.steps import Create, Delete, Modify
 from ..._model.values import clock, items
 from ..writing import Destination
-from .fields import ALL, FIELDS, has_nodes, is_in_part, may_overlap
+from .fields import ALL, FIELDS, has_nodes, is_in_part
 from .schedule import Schedule, Slot, has_ended, held_slot, is_late, wall
 
 _PLAIN = ("partition", "features", "tres", "licenses", "users", "groups", "accounts", "max_start_delay", "comment")
@@ -101,34 +100,9 @@ def _new_times(schedule: Schedule, details: Values, now: datetime) -> tuple[Slot
     return None
 
 
-def named_nodes(values: Values) -> set[str]:
-    return set() if values.get("nodes") == ALL else set(hosts(values.get("nodes", "")))
-
-
-def updates(before: State, after: State, details: State, now: datetime) -> Mapping[Key, list[str] | None]:
-    """For those that change together. One that moves to where another still is has to wait, so it is made anew."""
-    found = {}
-    for key, values in after.items():
-        in_its_way = [
-            other
-            for other in after
-            if other != key
-            and not may_overlap(values, before[other])
-            and (values.get("nodes") == ALL or not named_nodes(values).isdisjoint(hosts(details[other]["nodes"])))
-            and Schedule.of(values).for_ever.meets(Schedule.of(before[other]).for_ever, now)
-        ]
-        found[key] = None if in_its_way else update_words(before[key], values, details[key], now)
-    return found
-
-
-def _in_order_of_creation(objects: State) -> list[tuple[Key, Values]]:
-    """Slurm picks nodes around those that are named."""
-    return sorted(objects.items(), key=lambda pair: "nodes" not in pair[1])
-
-
 def create(step: Create, destination: Destination) -> Iterator[Command]:
     now = wall(destination.now)
-    for key, values in _in_order_of_creation(step.objects):
+    for key, values in step.objects.items():
         details = destination.details.get(key)
         if details and has_ended(details, now):
             yield _scontrol("delete", key, [])
@@ -137,12 +111,10 @@ def create(step: Create, destination: Destination) -> Iterator[Command]:
 
 def modify(step: Modify, destination: Destination) -> Iterator[Command]:
     now = wall(destination.now)
-    after = {key: overlaid(step.before[key], patch) for key, patch in step.patches.items()}
-    words = updates(step.before, after, destination.details, now)
-    anew = {key: values for key, values in after.items() if words[key] is None}
-    yield from (_scontrol("delete", key, []) for key in anew)
-    yield from (_scontrol("update", key, own) for key, own in words.items() if own)
-    yield from (_creation(key, values, now) for key, values in _in_order_of_creation(anew))
+    for key, patch in step.patches.items():
+        before = step.before[key]
+        if words := update_words(before, overlaid(before, patch), destination.details[key], now):
+            yield _scontrol("update", key, words)
 
 
 def delete(step: Delete, destination: Destination) -> Iterator[Command]:
