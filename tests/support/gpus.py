@@ -7,6 +7,7 @@ from slurm_sandbox.host import wait_for
 
 BALANCER = "/usr/local/sbin/slurm-policy-balancer"
 TOP = "4294963200"  # the priority of a protected job
+VICTIM = "4294905856"
 PREEMPTION = ["PreemptType=preempt/qos", "PreemptMode=REQUEUE"]
 # For `start`: each of the eight GPUs has four shards.
 SHARDS = {

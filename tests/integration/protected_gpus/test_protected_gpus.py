@@ -2,7 +2,7 @@
 
 import pytest
 from support.cluster import CONF, notices
-from support.gpus import BALANCER, PREEMPTION, SHARDS, TOP, Lab, protected
+from support.gpus import BALANCER, PREEMPTION, SHARDS, TOP, VICTIM, Lab, protected
 from support.node_limits import limited
 
 # A job that has preempted does so again after the sum of these. That also ends a victim's grace time, which Slurm
@@ -100,6 +100,41 @@ def test_who_is_the_victim_and_who_is_promoted(lab):
     lab.run("carol", "-G1")
     assert lab.requeued() == sorted([*array[3:], daves_last])
     assert [cluster.job(job) for job in (second, third)] == ["RUNNING"] * 2
+
+
+def _with_a_victim_to_be(lab):
+    """No balancer runs. Bob waits for alice's younger job, which Slurm may not preempt yet. Gives both of hers."""
+    policy = {**protected(interval=600), "qos": {"shared": {"preempt_exempt_time": "10:00"}}}
+    lab.cluster.apply(policy)
+    jobs = lab.run("alice", "-G2 -w gpu1", "-G2 -w gpu2")
+    lab.run("carol", "-G2 -w gpu2")
+    lab.cluster.submit("bob", "-G1 -w gpu2")
+    lab.cluster.await_queue([TOP] * 3, "%Q", "-t RUNNING")
+    return jobs
+
+
+@pytest.mark.usually_on("22.05", "newest")
+def test_a_victim_is_promoted_between_two_cycles(lab):
+    older, younger = _with_a_victim_to_be(lab)
+    lab.start_balancer()
+    lab.cluster.await_job(younger, VICTIM, "%Q")
+    lab.cluster.cancel(older)
+    lab.cluster.await_job(younger, f"RUNNING {TOP}", "%T %Q")
+    lab.stop_balancer()  # which does not take the rest of its interval
+
+
+@pytest.mark.one_version
+def test_a_job_that_is_promoted_while_the_balancer_decides_is_never_exposed(lab):
+    cluster = lab.cluster
+    older, younger = _with_a_victim_to_be(lab)
+    assert f"job {younger} of alice: would go to band victim" in cluster.run([BALANCER, "--once", "--dry-run"]).stdout
+    # The balancer reads the nodes after the queue. The older job ends right after both.
+    cluster.write("/usr/bin/late", f'#!/bin/sh\n/tmp/sinfo "$@" && scancel {older}\n')
+    cluster.run("cp /usr/bin/sinfo /tmp; chmod 755 /usr/bin/late; mv /usr/bin/late /usr/bin/sinfo")
+    cluster.run([BALANCER, "--once"])
+    assert older not in cluster.queue("%i", "-t RUNNING")
+    assert cluster.job(younger, "%T %Q") == f"RUNNING {TOP}"
+    assert f"set priority to {VICTIM}" not in cluster.read("/var/log/slurm/slurmctld.log")
 
 
 @pytest.mark.usually_on("22.05", "newest")

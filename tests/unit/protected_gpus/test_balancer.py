@@ -22,6 +22,7 @@ from plugins.module_utils._features.protected_gpus.programs.model import (
     Wait,
 )
 from plugins.module_utils._features.protected_gpus.programs.shared_gres import devices_of, part_asked
+from plugins.module_utils._features.protected_gpus.programs.victims import Victims
 from plugins.module_utils._model.notation import parts_in_use
 
 SEEDS = range(1500)
@@ -85,6 +86,29 @@ def test_no_protected_job_is_a_victim_and_only_victims_can_be_preempted():
             elif job.qos == QOS:
                 assert job.priority == RUNNING > best, seed
     assert victims > 300
+
+
+def test_a_victim_is_lifted_exactly_when_the_end_of_other_jobs_protects_it():
+    outcomes = Counter()
+    for seed, snapshot, policy, decision in cases():
+        if policy.default == "equal":
+            continue
+        rng, victims = random.Random(seed), Victims(decision, snapshot, policy)
+        while snapshot.running:
+            before, is_watched = dict(victims.remaining), victims.may_be_promoted
+            snapshot = snapshot._replace(running=[job for job in snapshot.running if rng.random() < 0.7])
+            still_running = [job for job in before.values() if job in snapshot.running]
+            protected = {
+                job.id
+                for job in still_running
+                if is_protected(job, snapshot, policy.users.get(job.user, policy.default))
+            }
+            updates = victims.promote({job.id for job in snapshot.running})
+            assert {update.job: update.priority for update in updates} == dict.fromkeys(protected, RUNNING), seed
+            assert victims.remaining.keys() == {job.id for job in still_running} - protected, seed
+            assert is_watched or not protected, seed
+            outcomes.update(lifted=len(protected), left_exposed=len(victims.remaining))
+    assert min(outcomes.values()) > 50, outcomes
 
 
 def test_victims_make_room_for_jobs_within_the_allowance_and_for_no_others():

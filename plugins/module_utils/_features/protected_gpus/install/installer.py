@@ -26,6 +26,7 @@ from ..programs import (
     shares,
     snapshot,
     status,
+    victims,
 )
 from ..settings import VARIABLE
 
@@ -47,6 +48,7 @@ _PROGRAMS = FeaturePrograms(
         postpone,
         obstacles,
         decide,
+        victims,
         shared_gres,
         nodes,
         job_rows,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import os
 import signal
 import sys
@@ -32,12 +33,16 @@ from .model import (
 from .paths import GPU_SETTINGS
 from .priorities import overtaken, send, set_begin, started_jobs
 from .reservation import NAME, keep, read_reservations
-from .snapshot import Reader
+from .snapshot import Reader, staying_jobs
 from .status import status
+from .victims import Victims
 
 _SET_ASIDE_SECONDS = 300
 _LOCK_SECONDS = 120
 _ATTEMPTS = 3
+# Between two looks at the victims: at least this long, and this many times as long as a look takes.
+_PAUSE_SECONDS = 0.05
+_PAUSE_FACTOR = 4
 # How many jobs are asked about singly.
 _DETAILS_IN_A_CYCLE = 20
 _DETAILS_FOR_STATUS = 1000
@@ -104,6 +109,7 @@ class Balancer:
         self._set_aside: dict[str, float] = {}  # until when
         self._ranked: set[str] = set()  # the pending jobs whose priority is ours
         self._remarks: set[str] = set()  # those of the last cycle
+        self._victims: Victims | None = None  # those of the last cycle
         self._lock: int | None = None
 
     def require_lock(self, path: str) -> None:
@@ -121,7 +127,14 @@ class Balancer:
         reservations = read_reservations()
         snapshot = self._reader.read(policy.qos, memory, reservations.others)
         decision = decide(snapshot._replace(set_aside=frozenset(self._set_aside)), policy)
-        _apply([*self._departed(snapshot, policy), *decision.updates], self._dry_run)
+        lowerings = [update for update in decision.updates if update.priority == VICTIM]
+        others = [update for update in decision.updates if update.priority != VICTIM]
+        _apply([*self._departed(snapshot, policy), *others], self._dry_run)
+        victims = Victims(decision, snapshot, policy)
+        if victims.may_be_promoted:  # on a large cluster, the snapshot is seconds old by now
+            _apply(victims.promote(staying_jobs()), self._dry_run)
+        self._victims = victims
+        _apply([update for update in lowerings if update.job in victims.remaining], self._dry_run)
         self._say_new_remarks(decision.remarks)
         postpone, resume, until = decision.postponements
         _resume(resume, self._dry_run)
@@ -130,8 +143,8 @@ class Balancer:
             return
         just_ranked = self._ranked.intersection(update.job for update in decision.updates)
         _apply(overtaken(just_ranked, policy.qos))
-        self._watch_victims(decision, snapshot.running, now, settings["victim_seconds"])
-        _wake_scheduler(decision)
+        self._set_aside_if_stuck(decision, snapshot.running, now, settings["victim_seconds"])
+        _wake_scheduler(victims.remaining.values())
         try:
             # First on disk, or after a crash these begin times would pass for their owners' own.
             learnt = memory.after(decision.postponements, decision.waits, snapshot.now)
@@ -140,6 +153,18 @@ class Balancer:
             _postpone(postpone, until)
         finally:
             keep(_nodes_to_keep(decision, reservations.kept), reservations, snapshot.now, settings["interval"])
+
+    def rest(self, seconds: float, stop: threading.Event) -> None:
+        """Until the next cycle. A victim that is promoted meanwhile cannot wait for that."""
+        end, pause = time.monotonic() + seconds, _PAUSE_SECONDS
+        while self._victims and self._victims.may_be_promoted and time.monotonic() + pause < end:
+            if stop.wait(pause):
+                return
+            began = time.monotonic()
+            with contextlib.suppress(Trouble):  # if it lasts, the next cycle reports it
+                _apply(self._victims.promote(staying_jobs()), self._dry_run)
+            pause = max(_PAUSE_SECONDS, _PAUSE_FACTOR * (time.monotonic() - began))
+        stop.wait(end - time.monotonic())
 
     def _say_new_remarks(self, remarks: Sequence[str]) -> None:
         for remark in remarks:
@@ -154,7 +179,7 @@ class Balancer:
         left = (job for job in snapshot.pending if job.id in ranked_before and job.id not in self._ranked)
         return [Update(job.id, job.user, SLURMS_OWN, "it has left") for job in left if 0 < job.priority <= OTHER]
 
-    def _watch_victims(self, decision: Decision, running: Sequence[Running], now: float, patience: float) -> None:
+    def _set_aside_if_stuck(self, decision: Decision, running: Sequence[Running], now: float, patience: float) -> None:
         """Set a job aside whose victim does not leave."""
         # Slurm may take the jobs of a shared GPU one at a time, so each that leaves earns the others more time.
         staying = {job.id for job in running if not job.leaving}
@@ -180,9 +205,9 @@ def _nodes_to_keep(decision: Decision, kept_already: frozenset[str]) -> frozense
     return decision.kept - (new & needless)
 
 
-def _wake_scheduler(decision: Decision) -> None:
+def _wake_scheduler(victims: Iterable[Running]) -> None:
     """Any update makes Slurm schedule. Nothing else does when a victim's PreemptExemptTime runs out."""
-    for victim, __ in decision.victims.values():
+    for victim in victims:
         if victim.priority == VICTIM:
             send([Update(victim.id, victim.user, VICTIM, "")])
             return
@@ -240,7 +265,6 @@ def _active_settings(stop: threading.Event) -> Iterator[Mapping[str, Any]]:
         if not settings or not settings["active"]:
             return
         yield settings
-        stop.wait(settings["interval"])
 
 
 def _serve(dry_run: bool, once: bool) -> None:
@@ -262,6 +286,7 @@ def _serve(dry_run: bool, once: bool) -> None:
                 say(last_error)
         if once:
             return
+        balancer.rest(settings["interval"], stop)
     if last_used and not dry_run:
         protect(last_used["qos"])
         stand_down(last_used)

@@ -29,7 +29,7 @@ from .memory import Memory
 from .model import GPU, OWNED, Node, Resources, Running, Snapshot, submission_of
 from .nodes import read_nodes
 
-_STATES = "--states=PENDING,RUNNING,CONFIGURING,SUSPENDED,STOPPED"
+_STARTED = "RUNNING,CONFIGURING,SUSPENDED,STOPPED"
 _WAITS_FOR_ROOM = ("Resources", "ReqNodeNotAvail", "Nodes required", "Nodes_required")
 _UNTRIED = ("None", "Priority", "SchedDefer", "Dependency", "BeginTime")  # these say nothing about its limits
 _BLOCKED_SECONDS = 120
@@ -56,7 +56,7 @@ class Reader:
         self._blocked: dict[str, _Blocked] = {}
 
     def read(self, qos: str, memory: Memory, reserved: Collection[str] = ()) -> Snapshot:
-        rows = table("squeue", columns_of(release()), "--array", _STATES)
+        rows = table("squeue", columns_of(release()), "--array", f"--states=PENDING,{_STARTED}")
         nodes = read_nodes(reserved)
         now = int(time.time())
         waiting = sorted((row for row in rows if row["State"] == "PENDING"), key=_oldest_first)
@@ -104,20 +104,29 @@ class Reader:
             for node, resources in _holdings(row, nodes, self._details.get(_run_of(row))):
                 held.setdefault(node, Counter()).update(resources)
         first = components[0]
-        start = time_in(first, "StartTime")
         return Running(
             id=name,
             user=first["UserName"],
             qos=first["QOS"],
             priority=int(first["PriorityLong"]),
-            start=start,
+            start=time_in(first, "StartTime"),
             held=held,
             number=_number(name),
             suspended=first["State"] == "SUSPENDED",
-            leaving=time_in(first, "PreemptTime") >= start > 0,
+            leaving=_is_leaving(first),
             devices=frozenset((node, key) for node in held for key in held[node] if "@" in key),
             end=time_in(first, "EndTime"),
         )
+
+
+def staying_jobs() -> set[str]:
+    """The started jobs that have not been preempted, in one message to slurmctld."""
+    rows = table("squeue", ["JobID", "JobArrayID", "HetJobID", "StartTime", "PreemptTime"], f"--states={_STARTED}")
+    return {name for name, components in _by_job(rows).items() if not _is_leaving(components[0])}
+
+
+def _is_leaving(row: Row) -> bool:
+    return time_in(row, "PreemptTime") >= time_in(row, "StartTime") > 0
 
 
 def _oldest_first(row: Row) -> tuple[str, list[int]]:
