@@ -46,6 +46,17 @@ def test_slurm_conf(tmp_path, seed):
     assert loaded > ROUNDS / 2
 
 
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [("", "is empty"), ("include more\0.conf\n", "is damaged"), ("include slurm.conf\n", "includes itself")],
+)
+def test_a_broken_slurm_conf_is_named(tmp_path, text, complaint):
+    path = tmp_path / "slurm.conf"
+    path.write_text(text)
+    with pytest.raises(SlurmError, match=f"slurm.conf {complaint}"):
+        list(ConfEdit(load_conf(str(path), "c"), {}, {"Prolog": True}).diff())
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_declared_values(seed):
     rng, accepted = random.Random(seed), 0

@@ -33,6 +33,8 @@ def read_conf_files(path: str, cluster: str, version: Version | None = None) -> 
             raise SlurmError(f"{given} includes itself. Remove that Include line.")
         texts[real] = read_text(real)
         for position, name in _include_lines(texts[real], cluster):
+            if "\0" in name:
+                raise SlurmError(f"{given} is damaged: an Include line names {name!r}. Take the NUL byte out.")
             # Slurm expands no glob. It skips the line where DebugFlags says so, and else refuses the file.
             others = [] if "*" in name else [_included(name, given, path, version)]
             includes[real, position] = [load(other, (*above, real)) for other in others]

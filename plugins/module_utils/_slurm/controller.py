@@ -29,7 +29,7 @@ def _settings(text: str) -> dict[str, str]:
 
 
 def _version(text: str) -> Version:
-    match = re.search(r"(\d+)\.(\d+)\.", text)
+    match = re.search(r"\b([0-9]{1,4})\.([0-9]{1,4})\.", text)
     if not match:
         raise SlurmError(f"Slurm gave {text!r} as its version, which cannot be read.")
     return int(match.group(1)), int(match.group(2))
@@ -56,7 +56,8 @@ def read_facts(runner: Runner) -> Facts:
         shown = pool.submit(ask, runner, "show", "config")
         client = pool.submit(runner.read, "sacctmgr", "--version")
         tres = pool.submit(read_tres, runner)
-    database = _settings(shown.result().rpartition("SlurmDBD configuration")[2])
+    with reading("sacctmgr show config"):
+        database = _settings(shown.result().rpartition("SlurmDBD configuration")[2])
     version = min(_version(client.result()), _version(database.get("slurmdbd_version", "")))
     if not SUPPORTED.holds_on(version):
         raise SlurmError(f"Slurm {release(version)} is too old. The oldest that works is {release(OLDEST)}.")

@@ -10,7 +10,7 @@ from .._model.command import Command
 from .._model.errors import SlurmError
 from .._model.notation import whole_job
 from .._model.releases import QOS_WITH_JOBS_CANNOT_BE_DELETED, Version
-from .runner import EPOCH, Runner
+from .runner import EPOCH, Runner, reading
 
 # Without --local, fed_display adds the jobs of a federation's other clusters, whose association ids are theirs.
 SACCT = ("sacct", "--local", "--allusers", "--allocations", "--noheader", "--parsable2", "--noconvert")
@@ -33,6 +33,7 @@ def read_jobs_with_several_qos(runner: Runner) -> list[str]:
     return [job for job, requested in rows if "," in requested]
 
 
+@reading("sacct")
 def recent_jobs(runner: Runner, days: int, most_runs: int) -> list[str]:
     """The ids of the jobs that have ended last. An array is taken with all its runs, or not at all."""
     rows = sacct_rows(runner, "JobID,End", f"--starttime=now-{days}days", "--endtime=now")

@@ -131,6 +131,7 @@ def read_fairshare(runner: Runner, ids: Mapping[Key, str]) -> dict[Key, Fairshar
     return {key: found[number] for key, number in ids.items() if number in found}
 
 
+@reading("scontrol show assoc_mgr")
 def read_qos_usage(runner: Runner) -> dict[Key, int]:
     text = runner.read("scontrol", "--oneliner", "show", "assoc_mgr", "flags=qos")
     return {Key(QOS, name): int(raw) for name, raw in re.findall(r"^QOS=(.*?)\(\d+\) UsageRaw=(\d+)", text, re.M)}

@@ -108,6 +108,8 @@ def _add_lines(conf: Conf, values: Mapping[str, str], edits: Edits) -> None:
             at_end += text
     for position, text in before.items():
         edits[path, position] = text + edits.get((path, position), texts[position])
+    if at_end and not texts:
+        raise SlurmError(f"{path} is empty. Put back the file that slurmctld was started with, and run again.")
     if at_end:
         last = path, len(texts) - 1
         edits[last] = edits.get(last, texts[-1]) + at_end
