@@ -173,6 +173,8 @@ def test_reservations_and_associations_on_the_shared_partition(cluster):
     outside, inside = cluster.submit("bob", "-p gpu_int -t 5"), cluster.submit("alice", "--reservation=whole -t 5")
     cluster.await_queue([f"{inside} RUNNING", f"{outside} PENDING"], "%i %T", f"-j {inside},{outside}")
     cluster.cancel(inside, outside)
+    # Slurm renews Lua's copy of the reservations only after a change in a later second than the last that it copied.
+    cluster.wait("the next second", f"[ $(date +%s) -gt {int(cluster.run('date +%s').stdout)} ]")
     cluster.run("scontrol delete reservation=whole")
     cluster.run(f"{create} Reservation=one PartitionName=gpu_int Nodes=gpu2")
     cluster.run(f"{create} Reservation=two PartitionName=gpu1 Nodes=gpu1")
