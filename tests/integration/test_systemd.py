@@ -29,13 +29,14 @@ def test_the_ledger_needs_no_commands_of_the_sites(start):
 
 
 @pytest.mark.one_version
-def test_another_clusters_slurmctld_on_the_host_is_not_taken_for_this_ones(start):
+def test_another_clusters_slurmctld_on_the_host_is_not_taken_for_this_ones(start, version):
     cluster = start(systemd=True)
     own = "s/^ClusterName=.*/ClusterName=other/; s,spool/slurmctld,spool/other,; s/slurmctld[.]/other./"
     cluster.run(f"install -d -o slurm /var/spool/other; sed '{own}' {CONF} >/etc/slurm/other.conf")
     cluster.run("echo SlurmctldPort=6900 >>/etc/slurm/other.conf; sed -i s/Port=682/Port=692/ /etc/slurm/other.conf")
     cluster.sacctmgr("add cluster other", "add account lab cluster=phoebe")
-    cluster.run("systemd-run -u other --uid slurm -p Type=notify slurmctld --systemd -f /etc/slurm/other.conf")
+    daemon = "slurmctld -D" if version == "22.05" else "-p Type=notify slurmctld --systemd"
+    cluster.run(f"systemd-run -u other --uid slurm {daemon} -f /etc/slurm/other.conf")
     cluster.wait("the other cluster", "SLURM_CONF=/etc/slurm/other.conf scontrol ping | grep -q UP")
     cluster.settled([CHARGE], **SYSTEMD)
     assert (round(cluster.usage()["lab"]), unit(cluster, "other", "ActiveState")) == (100, ["active"])
@@ -72,6 +73,7 @@ def test_the_balancers_unit(start):
 
 
 @pytest.mark.one_version
+@pytest.mark.only_on("24.11", "newest")
 def test_a_node_that_catches_up_has_its_slurmd_load_the_hooks(start, tmp_path):
     cluster = start(settings=PREEMPTION, separate_conf=True, systemd=True)
     cluster.run("pkill -f 'slurmd -D -N gpu[1]'; while [ -e /run/slurm/slurmd-gpu1.pid ]; do sleep 0.05; done")
