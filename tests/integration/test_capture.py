@@ -7,6 +7,7 @@ import pytest
 from support.cluster import CONF, RESTART
 from support.gpus import PREEMPTION
 from support.playbooks import Site, failure
+from support.reservations import TOKYO
 from support.scratch_hooks import leave_out_xfs, start_with_hooks
 from support.views import EVERYTHING, plan_from
 
@@ -91,7 +92,7 @@ def test_what_a_view_lacks_is_an_error_unless_the_capturing_inventory_names_it(c
 
 @pytest.mark.one_version
 def test_a_view_that_is_of_no_use_and_the_controllers_time_zone(cluster, tmp_path):
-    cluster.run("ln -sf /usr/share/zoneinfo/Asia/Tokyo /etc/localtime")
+    cluster.run("rm -f /etc/localtime; cat >/etc/localtime", stdin=TOKYO)
     cluster.apply({"accounts": {"lab": {"users": ["alice"]}}})
     job = cluster.finished("alice", "-c2", "sleep 1")
     started = cluster.run(f"sacct -nXP -j {job} -o start").stdout.strip()

@@ -12,6 +12,7 @@ def _zone_file(rule):
 
 
 BERLIN = _zone_file("CET-1CEST,M3.5.0,M10.5.0/3")
+TOKYO = _zone_file("JST-9")
 
 
 def now_in(cluster):
