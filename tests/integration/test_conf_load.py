@@ -98,7 +98,7 @@ def test_a_slow_controller_keeps_the_new_files(start):
 
 
 @pytest.mark.one_version
-def test_every_host_gets_its_old_files_back(start, tmp_path):
+def test_every_host_gets_its_old_files_back(start, version, tmp_path):
     cluster = start(separate_conf=True)
     cluster.run(OWN_FILES, host="gpu2")
     cluster.write(CONF, cluster.read(CONF) + "# gr\udcf6\udcdfe {{ mine }}", "gpu1")
@@ -111,7 +111,8 @@ def test_every_host_gets_its_old_files_back(start, tmp_path):
     before = files()
     cluster.run(BREAK_LUA)
     output, report = site.apply(fails=True)
-    assert "The old files are back. slurmctld had died, and was started again." in failure(output)
+    fate = "runs on as before" if version == "22.05" else "had died, and was started again"
+    assert f"The old files are back. slurmctld {fate}." in failure(output)
     assert (files(), is_up(cluster), report["status"]) == (before, True, "failed")
 
     # A backup controller that lacks the plugin could never take over.
