@@ -17,7 +17,10 @@ def hold_jobs(cluster, rng):
     for user, account, partition, qos in rng.sample(rows, min(len(rows), 3)):
         options = ["-A", account, "-p", partition or "gpu_int", "-q", rng.choice(sorted(qos.split(",")))]
         cluster.run(["sbatch", "-H", "-D/", "-t1", *options, "--wrap", "true"], user=user, check=False)
-    return cluster.queue("%i")
+    jobs = cluster.queue("%i")
+    for job in jobs:  # slurmdbd adds a job's WCKey as it records the job, even if a run has just removed that key
+        cluster.wait("accounting", f"sacct -nX -j {job} | grep -q .")
+    return jobs
 
 
 def renamed(cluster, rng, policy):
