@@ -125,6 +125,32 @@ def test_a_default_wckey_that_a_killed_run_was_to_remove_stays(cluster):
     assert cluster.show("wckey format=WCKey") == []
 
 
+@pytest.mark.usually_on("24.11")
+@pytest.mark.parametrize(
+    "ends",
+    [
+        [("ab", ["k1", "k2"], "a|k1"), ("b", ["k2"], "b|k2")],
+        [("a", ["k2"], "a|k2"), ("a", ["k1", "k2", "k3"], "a|k2")],
+    ],
+    ids=["handed over", "kept"],
+)
+def test_undeclared_defaults_follow_the_inventory_that_comes_after_a_killed_run(cluster, ends):
+    def policy(accounts, wckeys, __):
+        return {"accounts": {name: {"users": ["alice"]} for name in accounts}, "users": {"alice": {"wckeys": wckeys}}}
+
+    for start, goal in (ends, ends[::-1]):
+        cluster.apply(policy(*start))
+        for victim in range(len(cluster.preview(policy(*goal))["commands"])):
+            hook = f'[ "$1" != -i ] || {{ [ $(wc -l </tmp/done) != {victim} ] || kill -9 $PPID $$; echo >>/tmp/done; }}'
+            for then in (start, goal):
+                cluster.write("/tmp/done", "")
+                assert cluster.attempt(policy(*goal), **cluster.spy(hook)) is None
+                cluster.apply(policy(*then))
+                assert cluster.show("user alice format=DefaultAccount,DefaultWCKey") == [then[-1]], victim
+                if then is goal:
+                    cluster.apply(policy(*start))
+
+
 @pytest.mark.one_version
 def test_a_lock_keeps_two_runs_apart(cluster):
     cluster.apply({})

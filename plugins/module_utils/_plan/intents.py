@@ -61,5 +61,8 @@ def _intent(key: Key, old: Entry | None, passed: _Passed, live: Live, target: Ta
         if_absent = new
     # A claim on each field that the run passes through lets the next run put it right, whatever that declares.
     found, now = target.found.get(key, {}), live.objects.get(key, {})
+    if new and key in target.objects:
+        # A default is handed over anew from its oldest value. The one chosen here would look like somebody's own pick.
+        found = {**found, **{name: had[0] for name, had in new.preferences.items() if name not in new.claims}}
     claims = {name: Claim(found.get(name, ""), now.get(name, "")) for name in passed}
     return Intent(replace(if_present, claims={**if_present.claims, **claims}), if_absent, passed)
