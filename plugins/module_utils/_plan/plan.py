@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from .._kinds.kind import Proposal
@@ -11,7 +11,7 @@ from .._model.declared import Declared
 from .._model.errors import InvalidPolicy
 from .._model.notices import Notice
 from .._model.objects import Key
-from .._model.record import Record
+from .._model.record import Intent, Record
 from . import newer
 from .as_stored import declared_as_stored, record_as_stored
 from .change import Change
@@ -46,14 +46,14 @@ class Aim:
     ownership: Ownership
     target: Target
     record: Record  # settled
-    unfinished: Collection[Key]  # what a run that stopped was writing
+    unfinished: Mapping[Key, Intent]  # what a run that stopped was writing
 
 
 def aim_of(declared: Declared, live: Live, record: Record, facts: Facts, remit: Remit) -> Aim:
     settled = record_as_stored(record.settled(live.objects), live, facts)
     declared = _within(remit, declared_as_stored(declared, facts))
     ownership = ownership_of(declared, live, settled, remit)
-    return Aim(ownership, target_of(declared, live, ownership), settled, record.intents.keys())
+    return Aim(ownership, target_of(declared, live, ownership), settled, record.intents)
 
 
 def changes_for(aim: Aim) -> list[Change]:

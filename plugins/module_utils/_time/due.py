@@ -110,7 +110,7 @@ def narrowed(aim: Aim, due: Due) -> Aim:
     present = {key: only_due(key, values) for key, values in declared.present.items() if key in due}
     return replace(
         aim,
-        unfinished=[key for key in aim.unfinished if key in due],
+        unfinished={key: intent for key, intent in aim.unfinished.items() if key in due},
         ownership=replace(
             ownership,
             declared=replace(declared, present=present, absent=set(), problems=(), warnings=()),

@@ -12,7 +12,7 @@ from .._kinds.registry import references
 from .._limits.effective import Effective
 from .._model.cluster import Job
 from .._model.generated import is_generated_qos
-from .._model.objects import ACCOUNT, ASSOCIATION, QOS, USER, Key, State, Values, overlaid
+from .._model.objects import ACCOUNT, ASSOCIATION, QOS, USER, Key, State, Values, is_delta, overlaid
 from .._model.settings import RETIRE
 from .._model.tree import access_of
 from .._model.values import items, joined
@@ -41,7 +41,7 @@ def may_wait(aim: Aim, closed: Collection[Key], passing: Collection[Key]) -> set
 
     `closed` has the QOS that stay, but leave all lists. `passing` has what is retiring, or was added for a while.
     """
-    declared, live, settings = aim.ownership.declared, aim.ownership.live, aim.ownership.remit.settings
+    declared, settings = aim.ownership.declared, aim.ownership.remit.settings
     found = set()
     for key in aim.target.removed:
         if key.kind not in CLOSED or is_generated_qos(key.name):
@@ -50,7 +50,7 @@ def may_wait(aim: Aim, closed: Collection[Key], passing: Collection[Key]) -> set
         if is_under_way or settings.when_busy == RETIRE:
             found.add(key)
     if closed:
-        listed = {other for key, values in live.objects.items() for __, __, other in references(key, values)}
+        listed = {other for key, values in _with_whole_lists(aim).items() for __, __, other in references(key, values)}
         found.update(listed.intersection(closed))
     return found
 
@@ -105,7 +105,7 @@ def retiring_fields(kept: Collection[Key], aim: Aim, jobs: Sequence[Job], view: 
         fields[key] = {**fields.get(key, {}), **patch}
         state[key] = overlaid(state[key], patch)
 
-    for holder, name, member in list(_memberships(kept, live.objects, target.objects)):
+    for holder, name, member in list(_memberships(kept, _with_whole_lists(aim), target.objects)):
         value = state[holder].get(name, "")
         if (with_member := extended(holder, name, value, [member])) != value:
             change(holder, {name: with_member})
@@ -140,6 +140,16 @@ def _without_rights(kept: Collection[Key], aim: Aim) -> Iterator[tuple[Key, Valu
             if user not in live.elsewhere and not aim.ownership.holder(user, "admin_level"):
                 values["admin_level"] = ""
             yield user, values
+
+
+def _with_whole_lists(aim: Aim) -> State:
+    """The live objects. A QOS list is emptied before it gets a delta, and a run may have stopped in between."""
+    live = dict(aim.ownership.live.objects)
+    for key in aim.unfinished.keys() & live.keys():
+        last = aim.unfinished[key].values.get("qos", ("",))[-1]
+        if is_delta(last) and not live[key].get("qos"):
+            live[key] = overlaid(live[key], {"qos": last})
+    return live
 
 
 def _memberships(kept: Collection[Key], live: State, target: State) -> Iterator[tuple[Key, str, str]]:

@@ -107,3 +107,18 @@ def test_the_plan_says_what_would_undo_it(start):
     gpus = {**protected(), "allocations": {"a1": {"account": "root", "hours": {"cpu": 1}, "until": FUTURE}}}
     gpus["allocations"]["a1"].update({"like": "shared", "from": "2089-01-01"})
     assert "allocations.a1: QOS shared protects GPUs" in cluster.refused(gpus)
+
+
+@pytest.mark.one_version
+def test_a_pending_job_keeps_its_allocation_though_a_run_was_killed_with_the_list_emptied(cluster):
+    without = {"accounts": {"lee": {"users": ["alice"]}}}
+    cluster.apply({**without, "allocations": {"a1": {"account": "lee", "hours": {"cpu": 9}, "until": FUTURE}}})
+    job = cluster.submit("alice", "-H -t 1")
+    hook = 'case "$*" in *QOS=+a1*) kill -9 $PPID $$ ;; esac'
+    assert cluster.attempt(without, **cluster.spy(hook)) is None
+    lists = "assoc account=lee format=User,QOS"
+    assert sorted(cluster.show(lists)) == ["alice|normal", "|normal"]
+    cluster.converge(without)
+    assert sorted(cluster.show(lists)) == ["alice|a1,normal", "|a1,normal"]
+    cluster.run(f"scontrol release {job}")
+    cluster.await_job(job, "RUNNING a1", "%T %q")
