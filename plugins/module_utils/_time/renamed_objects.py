@@ -126,9 +126,17 @@ def with_accounts_renamed(declared: Declared, view: View, names: NewNames, remit
         successors = applied.renamed(names)
         applied = replace(applied, added=applied.added | successors.added)
         record = replace(record, applied={**record.applied, owner: applied})
+    record = _still_unfinished(record, view.record)
     ended = {key: f"renamed to {renamed(key, names).name}" for key in old}
     declared = replace(declared.with_borrowed(following), ended={**declared.ended, **ended})
     return declared, view.answering({RECORD: lambda: record})
+
+
+def _still_unfinished(settled: Record, stopped: Record) -> Record:
+    """With the intents of a stopped run again, since planning asks what that was writing. They change no entry."""
+    held = settled.owners.get(stopped.intent_owner, {})
+    intents = {key: Intent(held.get(key), held.get(key), intent.values) for key, intent in stopped.intents.items()}
+    return replace(settled, intent_owner=stopped.intent_owner, intents=intents)
 
 
 def _found_with_new_names(ownership: Ownership, names: NewNames, old: list[Key]) -> Iterator[tuple[Key, Entry]]:

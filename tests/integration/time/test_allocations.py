@@ -110,9 +110,11 @@ def test_the_plan_says_what_would_undo_it(start):
 
 
 @pytest.mark.one_version
-def test_a_pending_job_keeps_its_allocation_though_a_run_was_killed_with_the_list_emptied(cluster):
-    without = {"accounts": {"lee": {"users": ["alice"]}}}
-    cluster.apply({**without, "allocations": {"a1": {"account": "lee", "hours": {"cpu": 9}, "until": FUTURE}}})
+@pytest.mark.parametrize("other", [{}, {"new": {"renamed_from": "old", "users": ["bob"]}}], ids=["alone", "renaming"])
+def test_a_pending_job_keeps_its_allocation_though_a_run_was_killed_with_the_list_emptied(cluster, other):
+    lee, allocation = {"users": ["alice"]}, {"account": "lee", "hours": {"cpu": 9}, "until": FUTURE}
+    cluster.apply({"accounts": {"lee": lee, "old": {"users": ["bob"]}}, "allocations": {"a1": allocation}})
+    without = {"accounts": {"lee": lee, **other}}
     job = cluster.submit("alice", "-H -t 1")
     hook = 'case "$*" in *QOS=+a1*) kill -9 $PPID $$ ;; esac'
     assert cluster.attempt(without, **cluster.spy(hook)) is None

@@ -68,15 +68,15 @@ def test_a_b_a_is_a(cluster, version, seed):
 def test_a_run_that_renames_retires_and_changes_dated_entries_is_killed_at_any_write(cluster, version, seed):
     rng = random.Random(f"dated kills {version} {seed}")
     start_with_history(cluster, rng)
-    second = None
-    while second is None:
+    writes = 0
+    while writes < 8:
         first = applicable(cluster, rng, more=with_dates)
-        second = renamed(cluster, rng, with_dates(rng, first))
-    hold_jobs(cluster, rng)
-    cluster.apply(second)
-    cluster.apply(first)
-    states = {BACKWARDS: cluster.policy()}
-    cluster.apply(second)
+        if second := renamed(cluster, rng, with_dates(rng, first)):
+            hold_jobs(cluster, rng)
+            cluster.apply(second)
+            cluster.apply(first)
+            states = {BACKWARDS: cluster.policy()}
+            writes = cluster.writes(second)
     states[FORWARDS] = cluster.policy()
     cluster.apply(first)
     for step, way in kills(itertools.count(1 + seed % STRIDE, STRIDE)):
