@@ -203,6 +203,8 @@ class Kind:
     parse_name: Callable[[object, bool], str] = _name_in_lower_case
     # What Slurm gives an object that is created without any field. Takes the object and, for an account, its parent.
     initial: Callable[[Key, str], Values] = _no_values
+    # Takes an object's old and new values. Gives each field and value that Slurm may set by itself between the two.
+    in_passing: Callable[[Values, Values], Iterable[tuple[str, str]]] = _nothing
     checks: Checks = Checks()
 
     @property

@@ -185,12 +185,17 @@ def _modify(step: Modify, destination: Destination) -> Iterator[Command]:
 def _fields_to_set(patch: Values, before: Values) -> Values:
     """What `modify user` has to set, between the commands that add and delete WCKeys."""
     values = {name: value for name, value in patch.items() if name != "wckeys"}
-    new_wckeys = set(items(patch.get("wckeys", ""))) - set(items(before.get("wckeys", "")))
-    if new_wckeys and "default_wckey" in before:
-        values.setdefault("default_wckey", before["default_wckey"])  # 24.11 makes a new one the default
+    if _in_passing(before, patch) and "default_wckey" in before:
+        values.setdefault("default_wckey", before["default_wckey"])
     if values.get("default_wckey") == "":
         del values["default_wckey"]  # it goes with the last WCKey
     return values
+
+
+def _in_passing(before: Values, after: Values) -> list[tuple[str, str]]:
+    """24.11 makes a new WCKey the default, until the next command sets that."""
+    new_wckeys = set(items(after.get("wckeys", ""))) - set(items(before.get("wckeys", "")))
+    return [("default_wckey", wckey) for wckey in sorted(new_wckeys)]
 
 
 def _delete(step: Delete, destination: Destination) -> Iterator[Command]:
@@ -215,5 +220,6 @@ KIND = Kind(
     standalone=False,
     parse_name=parse_name,
     initial=_initial,
+    in_passing=_in_passing,
     checks=Checks(field=_check_field, structure=_check_structure, values=_check_values),
 )

@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from .._kinds.registry import FIELDS, initial
+from .._kinds.registry import FIELDS, KINDS, initial
 from .._model.cluster import Live
 from .._model.objects import ACCOUNT, ASSOCIATION, NORMAL, QOS, ROOT, USER, Key, State, Values, differing, overlaid
 from .._model.steps import Create, Delete, Modify, Stage, Step
 from .._model.tree import children_of, parent_of
-from .._model.values import items
 
 # `add` gives an account's flags to its association but not to an old row, or the reverse. `load` knows none.
 _SET_AFTER_CREATION = {QOS: ("preempt",), ACCOUNT: ("coordinators", "flags")}
@@ -79,11 +78,8 @@ class Walk:
     def assume(self, key: Key, values: Values) -> None:
         """Note that Slurm now holds these values. This adds no step."""
         old_values = self.state.get(key) or self._as_deleted.pop(key, {})
-        on_the_way = list(differing(old_values, values).items())
-        if key.kind == USER:  # 24.11 makes a new WCKey the default, until the next command sets that
-            new_wckeys = set(items(values.get("wckeys", ""))) - set(items(old_values.get("wckeys", "")))
-            on_the_way += [("default_wckey", wckey) for wckey in sorted(new_wckeys)]
-        for name, value in on_the_way:
+        in_passing = KINDS[key.kind].in_passing(old_values, values)
+        for name, value in (*differing(old_values, values).items(), *in_passing):
             so_far = self.passed[key].get(name, (old_values.get(name, ""),))
             self.passed[key][name] = (*so_far, value)
         old_parent = parent_of(self.state, key)
