@@ -5,9 +5,9 @@ import time
 
 import pytest
 from support.cluster import CONF, RESTART
+from support.dates import TOKYO
 from support.gpus import PREEMPTION
 from support.playbooks import Site, failure
-from support.reservations import TOKYO
 from support.scratch_hooks import leave_out_xfs, start_with_hooks
 from support.views import EVERYTHING, plan_from
 

@@ -5,8 +5,8 @@ from datetime import datetime, timedelta
 import pytest
 from slurm_sandbox.host import wait_for
 from support.cluster import warning_names
-from support.dates import due
-from support.reservations import BERLIN, at, flags_of, now_in
+from support.dates import BERLIN, due
+from support.reservations import at, flags_of, now_in
 
 from plugins.plugin_utils.drift import as_drift
 

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from support.cluster import CONF, STATE
-from support.kills import BACKWARDS, FORWARDS, kills
+from support.kills import BACKWARDS, FORWARDS, kill_before_command, kills
 from support.random_policy import BY_HAND, SEEDS, applicable, with_reservations_and_more
 
 A = {
@@ -141,10 +141,8 @@ def test_undeclared_defaults_follow_the_inventory_that_comes_after_a_killed_run(
     for start, goal in (ends, ends[::-1]):
         cluster.apply(policy(*start))
         for victim in range(len(cluster.preview(policy(*goal))["commands"])):
-            hook = f'[ "$1" != -i ] || {{ [ $(wc -l </tmp/done) != {victim} ] || kill -9 $PPID $$; echo >>/tmp/done; }}'
             for then in (start, goal):
-                cluster.write("/tmp/done", "")
-                assert cluster.attempt(policy(*goal), **cluster.spy(hook)) is None
+                kill_before_command(cluster, victim, policy(*goal))
                 cluster.apply(policy(*then))
                 assert cluster.show("user alice format=DefaultAccount,DefaultWCKey") == [then[-1]], victim
                 if then is goal:
@@ -256,12 +254,7 @@ def assert_that_every_kill_is_survived(cluster, first, second):
     assert len(commands) > 8
     ways = (FORWARDS, BACKWARDS) if cluster.version == "22.05" else (BACKWARDS, FORWARDS)
     for victim, way in kills(range(len(commands)), ways):
-        hook = f"""case "$1" in -i | reconfigure | create | update | delete)
-            [ "$(wc -l </spy/done)" != {victim} ] || {{ kill -9 $PPID; exit; }}
-            echo >>/spy/done
-        esac"""
-        cluster.write("/spy/done", "")
-        assert cluster.attempt(second, **cluster.spy(hook)) is None
+        kill_before_command(cluster, victim, second)
         cluster.apply(second if way == FORWARDS else first)
         assert cluster.everything() == states[way], (way, commands[victim])
         cluster.apply(first)

@@ -19,3 +19,13 @@ def kills(steps, ways=(FORWARDS, BACKWARDS)):
     for step in steps:
         for way in ways:
             yield step, way
+
+
+def kill_before_command(cluster, victim, policy):
+    """Applies, and kills the run before one of the commands that change Slurm. They count from 0."""
+    hook = f"""case "$1" in -i | reconfigure | create | update | delete)
+        [ "$(wc -l </spy/done)" != {victim} ] || {{ kill -9 $PPID; exit; }}
+        echo >>/spy/done
+    esac"""
+    cluster.write("/spy/done", "")
+    assert cluster.attempt(policy, **cluster.spy(hook)) is None

@@ -5,6 +5,7 @@ import re
 import pytest
 from slurm_sandbox.host import wait_for
 from support.cluster import CONF, notices
+from support.dates import await_time, soon
 from support.examples import blocks
 from support.node_limits import LUA, RUNNING, USERS, held, limited, refusal
 
@@ -174,7 +175,7 @@ def test_reservations_and_associations_on_the_shared_partition(cluster):
     cluster.await_queue([f"{inside} RUNNING", f"{outside} PENDING"], "%i %T", f"-j {inside},{outside}")
     cluster.cancel(inside, outside)
     # Slurm renews Lua's copy of the reservations only after a change in a later second than the last that it copied.
-    cluster.wait("the next second", f"[ $(date +%s) -gt {int(cluster.run('date +%s').stdout)} ]")
+    await_time(soon(1))
     cluster.run("scontrol delete reservation=whole")
     cluster.run(f"{create} Reservation=one PartitionName=gpu_int Nodes=gpu2")
     cluster.run(f"{create} Reservation=two PartitionName=gpu1 Nodes=gpu1")
