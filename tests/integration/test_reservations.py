@@ -131,6 +131,8 @@ def test_every_flag_and_every_way_to_choose_nodes(cluster):
         assert [flags_of(shown[flag]) for flag in flags] == [{flag.upper()} if with_flags else set() for flag in flags]
     assert [shown[name]["CoreCnt"] for name in list(ways)[:6]] == ["3", "3", "4", "16", "32", "0"]
     assert cluster.preview(policy(True), exclusive=["reservations"])["changes"] == []
+    # Until 22.05 has saved its state, it shows all the cores of a node just as it shows the whole node.
+    cluster.wait("Slurm to list the cores", "scontrol show reservation all_cores | grep CoreIDs=")
     exported = cluster.info()["reservations"]
     cluster.run(["rm", "-r", STATE])
     for reservations in (exported, cluster.info()["reservations"], policy(True)["reservations"]):
