@@ -144,6 +144,23 @@ def test_a_default_qos_out_of_reach_is_refused(cluster):
     assert "bob in other would have the default QOS q" in cluster.refused(new)
 
 
+@pytest.mark.usually_on("22.05")
+def test_a_delta_can_leave_no_qos_at_all(cluster):
+    cluster.sacctmgr("add qos q", "add account physics,chemistry", "add account biology qos=q,normal")
+    cluster.sacctmgr("add user alice account=physics qos=q defaultqos=q", "add user bob account=chemistry")
+    cluster.sacctmgr("add user carol account=biology qos=-q")
+    before = cluster.policy()
+    accounts = {
+        "physics": {"users": {"alice": {"qos_remove": ["normal"], "default_qos": "unset"}}},
+        "chemistry": {"qos_remove": ["normal"]},
+        "biology": {"qos": ["q"]},
+    }
+    cluster.converge({"accounts": accounts})
+    assert sorted(cluster.show("assoc user=alice,bob,carol format=User,QOS")) == ["alice|", "bob|", "carol|"]
+    cluster.converge({})
+    assert cluster.policy() == before
+
+
 def test_a_default_qos_is_handed_over_before_the_old_one_goes(cluster):
     def using(name):
         users = {"alice": {"default_qos": name}, "bob": {"qos": [name]}}

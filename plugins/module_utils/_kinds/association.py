@@ -14,12 +14,7 @@ from .._model.declared import Declared
 from .._model.errors import Problem, listed
 from .._model.fields import Field, by_name
 from .._model.objects import ACCOUNT, ASSOCIATION, QOS, ROOT, USER, Key, State, Values, is_delta
-from .._model.releases import (
-    ACCOUNTS_HAVE_FLAGS,
-    ASSOCIATIONS_HAVE_COMMENTS,
-    ASSOCIATIONS_HAVE_LINEAGES,
-    QOS_LIST_CAN_BECOME_EMPTY,
-)
+from .._model.releases import ACCOUNTS_HAVE_FLAGS, ASSOCIATIONS_HAVE_COMMENTS, ASSOCIATIONS_HAVE_LINEAGES
 from .._model.steps import Create, Delete, Modify
 from .._model.tree import ACCESS_FIELDS, Access, all_access, ancestors
 from .._model.values import Fairshare, items
@@ -78,25 +73,20 @@ def _check_offline(declared: Declared) -> Iterator[Problem]:
 
 
 def _check_inheritance(proposal: Proposal) -> Iterator[Problem]:
-    """Associations that would be left without their default QOS, or without any."""
-    unusable = [(key, access) for key, access in all_access(proposal.objects, ROOT) if not access.is_usable]
-    if not unusable:
+    """Associations that would be left without their default QOS."""
+    stranded = [(key, access) for key, access in all_access(proposal.objects, ROOT) if access.stranded]
+    if not stranded:
         return
     before = dict(all_access(proposal.live.objects, ROOT))
-    can_be_empty = QOS_LIST_CAN_BECOME_EMPTY.holds_on(proposal.facts.version)
     # The object and field that cause a fault, and the default QOS that is out of reach: whom that affects.
     faults: defaultdict[tuple[tuple[Key, str], str], list[Key]] = defaultdict(list)
-    for key, access in unusable:
-        existed = key in before
+    for key, access in stranded:
         changes = _access_values(proposal.live.objects, key) != _access_values(proposal.objects, key)
-        was_stranded = existed and before[key].stranded
-        if access.stranded and (changes or not was_stranded):
+        was_stranded = key in before and before[key].stranded
+        if changes or not was_stranded:
             faults[_cause(proposal, key), access.default].append(key)
-        elif not access.allowed and existed and changes and not can_be_empty:
-            faults[_cause(proposal, key), ""].append(key)
     for ((cause, field), default), keys in sorted(faults.items()):
-        who = listed(sorted(keys))
-        yield proposal.problem(cause, field, _stranded(who, default) if default else _without_qos(who))
+        yield proposal.problem(cause, field, _stranded(listed(sorted(keys)), default))
 
 
 def _access_values(state: State, key: Key) -> list[str | None]:
@@ -116,10 +106,6 @@ def _stranded(who: str, default: str) -> str:
     return (
         f"{who} would have the default QOS {default} without access to it. Add it to qos, or set another default_qos."
     )
-
-
-def _without_qos(who: str) -> str:
-    return f"{who} would have no QOS at all, which this Slurm refuses. To stop jobs, set max_submit_jobs: 0."
 
 
 # Reading

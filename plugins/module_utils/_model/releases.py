@@ -34,8 +34,6 @@ NEWER_THAN_KNOWN = Difference((NEWEST_KNOWN[0], NEWEST_KNOWN[1] + 1))
 # slurmdbd and sacctmgr
 
 ASSOCIATIONS_HAVE_COMMENTS = Difference((23, 2))
-# Before, sacctmgr drops a change that leaves an association without any QOS.
-QOS_LIST_CAN_BECOME_EMPTY = Difference((23, 2))
 # slurmdbd refuses to delete an association that carries a user's default mark.
 DEFAULT_ASSOCIATION_CANNOT_BE_DELETED = Difference((23, 2))
 # Each association has its path in the tree as text, by which slurmdbd selects what it deletes.
