@@ -100,12 +100,12 @@ def _initial(key: Key, parent: str) -> Values:
 def _new_cycles(declared: Declared, state: State, before: State) -> Iterator[Problem]:
     for key, values in state.items():
         if key.kind == QOS and values.get("preempt") != before.get(key, {}).get("preempt"):
-            cycle = " > ".join(_shortest_cycle(state, key.name))
+            cycle = " > ".join(shortest_cycle(state, key.name))
             if cycle:
                 yield Problem(declared.path(key, "preempt"), f"preemption forms a cycle: {cycle}. Break it.")
 
 
-def _shortest_cycle(state: State, start: str) -> list[str]:
+def shortest_cycle(state: State, start: str) -> list[str]:
     paths = deque([[start]])
     seen = set()
     while paths:

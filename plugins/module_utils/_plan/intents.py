@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from .._kinds.registry import ON_DEMAND_KINDS, is_in_conf
+from .._kinds.registry import ON_DEMAND_KINDS, is_in_conf, references
 from .._model.cluster import Live
-from .._model.objects import PARKING, Key
+from .._model.objects import PARKING, Key, State, Values
 from .._model.record import PRESENT, Claim, Entries, Entry, Intent, Record
 from .change import Change
 from .order import Ordered
@@ -30,10 +30,22 @@ def confirmed(record: Record, owner: str, target: Target, remit: Remit) -> Recor
     return record.with_entries(owner, {**target.entries, **untouched})
 
 
-def intents_of(
-    entries: Entries, live: Live, target: Target, changes: Sequence[Change], order: Ordered
-) -> dict[Key, Intent]:
-    """For each object that the run writes. `entries` are the owner's from before the run."""
+def before_detours(unfinished: Mapping[Key, Intent], live: State) -> State:
+    """The first value of each field that a stopped run has left on the way, such as an emptied or pinned QOS list."""
+    earlier: dict[Key, Values] = {}
+    for key in unfinished.keys() & live.keys():
+        for name, passed in unfinished[key].values.items():
+            now, first = live[key].get(name, ""), {name: passed[0]}
+            is_on_the_way = now in passed[1:] and now != passed[-1]
+            if is_on_the_way and all(other in live for __, __, other in references(key, first)):
+                earlier[key] = {**earlier.get(key, {}), **first}
+    return earlier
+
+
+def values_passed(
+    live: Live, changes: Sequence[Change], order: Ordered, unfinished: Mapping[Key, Intent]
+) -> dict[Key, _Passed]:
+    """For each object that the run writes. What came before a stopped run's detour stays first: this may stop too."""
     passed: dict[Key, _Passed] = dict(order.passed)
     for change in changes:
         if is_in_conf(change.key):
@@ -41,6 +53,14 @@ def intents_of(
             passed[change.key] = {name: (in_file.get(name, ""), value) for name, value in change.after.items()}
         elif change.writes:
             passed.setdefault(change.key, {})
+    for key, first in before_detours(unfinished, live.objects).items():
+        if key in passed:
+            passed[key] = {name: (first[name], *had) if name in first else had for name, had in passed[key].items()}
+    return passed
+
+
+def intents_of(entries: Entries, live: Live, target: Target, passed: Mapping[Key, _Passed]) -> dict[Key, Intent]:
+    """`entries` are the owner's from before the run."""
     intents = {}
     for key, values in passed.items():
         is_detour = key.name == PARKING.name and key not in target.found

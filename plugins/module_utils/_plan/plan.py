@@ -18,7 +18,7 @@ from .change import Change
 from .changes import changes_of, still_loaded
 from .checks import problems_of
 from .held_back import flags_held_back
-from .intents import confirmed, intents_of
+from .intents import confirmed, intents_of, values_passed
 from .order import Ordered, ordered
 from .ownership import Ownership, ownership_of
 from .remit import Remit
@@ -82,7 +82,8 @@ def plan_for(aim: Aim, facts: Facts, now: int) -> Plan:
     during = after = record
     if remit.owner:
         after = confirmed(record, remit.owner, target, remit)
-        intents = intents_of(record.owners.get(remit.owner, {}), live, target, changes, order)
+        passed = values_passed(live, changes, order, aim.unfinished)
+        intents = intents_of(record.owners.get(remit.owner, {}), live, target, passed)
         during = replace(after, exclusive=record.exclusive, intent_owner=remit.owner, intents=intents)
     warnings = [
         *declared.warnings,

@@ -8,17 +8,19 @@ from dataclasses import dataclass, field
 
 from .._kinds.kind import Proposal
 from .._kinds.partition import RIVALS
+from .._kinds.qos import shortest_cycle
 from .._kinds.registry import references
 from .._limits.effective import Effective
 from .._model.cluster import Job
 from .._model.generated import is_generated_qos
-from .._model.objects import ACCOUNT, ASSOCIATION, QOS, USER, Key, State, Values, is_delta, overlaid
+from .._model.objects import ACCOUNT, ASSOCIATION, QOS, USER, Key, State, Values, overlaid
 from .._model.settings import RETIRE
 from .._model.tree import access_of
 from .._model.values import items, joined
 from .._model.view import RESERVATIONS, View
 from .._plan.checks import dependants_of
 from .._plan.guards import jobs_in_the_way, reservations_after, reservations_naming
+from .._plan.intents import before_detours
 from .._plan.plan import Aim
 from .closing import CLOSED, still_open
 from .lists import extended, is_list
@@ -50,7 +52,7 @@ def may_wait(aim: Aim, closed: Collection[Key], passing: Collection[Key]) -> set
         if is_under_way or settings.when_busy == RETIRE:
             found.add(key)
     if closed:
-        listed = {other for key, values in _with_whole_lists(aim).items() for __, __, other in references(key, values)}
+        listed = {other for key, values in _without_detours(aim).items() for __, __, other in references(key, values)}
         found.update(listed.intersection(closed))
     return found
 
@@ -77,7 +79,7 @@ def reasons_to_keep(aim: Aim, candidates: Collection[Key], jobs: Sequence[Job], 
 
 def kept_with(keys: Collection[Key], aim: Aim) -> set[Key]:
     """These objects, and of those that are to go all that they cannot do without."""
-    live, removed = aim.ownership.live.objects, aim.target.removed
+    live, removed = _without_detours(aim), aim.target.removed
     kept: set[Key] = set()
     pending = [key for key in keys if key in live]
     while pending:
@@ -96,20 +98,23 @@ def kept_with(keys: Collection[Key], aim: Aim) -> set[Key]:
 
 def retiring_fields(kept: Collection[Key], aim: Aim, jobs: Sequence[Job], view: View) -> State:
     """What to declare beyond the inventory, so that these objects stay closed and their pending jobs can start."""
-    live, target = view.live, aim.target
-    fields: dict[Key, Values] = {key: _as_it_is_but_closed(key, aim) for key in kept if key in target.removed}
+    live, target = _without_detours(aim), aim.target
+    fields: dict[Key, Values] = {
+        key: _as_it_is_but_closed(key, live[key], aim) for key in kept if key in target.removed
+    }
     fields.update(_without_rights(kept, aim))
-    state = {**target.objects, **{key: overlaid(live.objects[key], values) for key, values in fields.items()}}
+    state = {**target.objects, **{key: overlaid(live[key], values) for key, values in fields.items()}}
 
     def change(key: Key, patch: Values) -> None:
         fields[key] = {**fields.get(key, {}), **patch}
         state[key] = overlaid(state[key], patch)
 
-    for holder, name, member in list(_memberships(kept, _with_whole_lists(aim), target.objects)):
+    for holder, name, member in sorted(_memberships(kept, live, target.objects)):
         value = state[holder].get(name, "")
-        if (with_member := extended(holder, name, value, [member])) != value:
-            change(holder, {name: with_member})
-    by_id = {number: key for key, number in live.ids.items() if key in state}
+        patch = {name: extended(holder, name, value, [member])}
+        if patch[name] != value and not _closes_cycle(holder, patch, state):
+            change(holder, patch)
+    by_id = {number: key for key, number in view.live.ids.items() if key in state}
     in_use: defaultdict[Key, set[str]] = defaultdict(set)
     for job in jobs:
         if job.association in by_id:
@@ -123,8 +128,7 @@ def retiring_fields(kept: Collection[Key], aim: Aim, jobs: Sequence[Job], view: 
     return fields
 
 
-def _as_it_is_but_closed(key: Key, aim: Aim) -> dict[str, str]:
-    now = aim.ownership.live.objects[key]
+def _as_it_is_but_closed(key: Key, now: Values, aim: Aim) -> dict[str, str]:
     values = {name: now.get(name, "") for name in aim.ownership.entry(key).claims}
     values.pop("coordinators", None)  # some of whom may go now
     return {**values, **CLOSED[key.kind]}
@@ -142,14 +146,11 @@ def _without_rights(kept: Collection[Key], aim: Aim) -> Iterator[tuple[Key, Valu
             yield user, values
 
 
-def _with_whole_lists(aim: Aim) -> State:
-    """The live objects. A QOS list is emptied before it gets a delta, and a run may have stopped in between."""
-    live = dict(aim.ownership.live.objects)
-    for key in aim.unfinished.keys() & live.keys():
-        last = aim.unfinished[key].values.get("qos", ("",))[-1]
-        if is_delta(last) and not live[key].get("qos"):
-            live[key] = overlaid(live[key], {"qos": last})
-    return live
+def _without_detours(aim: Aim) -> State:
+    """The live objects. What retires stays as it is, but not as a stopped run happened to leave it."""
+    live = aim.ownership.live.objects
+    earlier = before_detours(aim.unfinished, live)
+    return {**live, **{key: overlaid(live[key], values) for key, values in earlier.items()}}
 
 
 def _memberships(kept: Collection[Key], live: State, target: State) -> Iterator[tuple[Key, str, str]]:
@@ -163,6 +164,11 @@ def _memberships(kept: Collection[Key], live: State, target: State) -> Iterator[
                 continue
             if member not in items(target[holder].get(name, "")) and ignored.get(name) not in target[holder]:
                 yield holder, name, other.name
+
+
+def _closes_cycle(holder: Key, patch: Values, state: State) -> bool:
+    """Slurm refuses a cycle of preemption. What the inventory declares then comes first."""
+    return "preempt" in patch and bool(shortest_cycle({**state, holder: overlaid(state[holder], patch)}, holder.name))
 
 
 def _lacking_qos(key: Key, in_use: set[str], kept: Collection[Key], state: State) -> set[str]:

@@ -68,3 +68,35 @@ def test_the_plan_says_what_stays_open(cluster):
     cluster.submit("bob", "-q wide")
     cluster.converge(A)
     assert cluster.own("GrpSubmit,MaxSubmit", "made", "dave") == "|"
+
+
+@pytest.mark.one_version
+def test_a_retiring_qos_does_not_stay_in_a_list_that_a_killed_run_had_pinned(cluster):
+    """While lee's list is empty, lee-sub needs a copy of it, or it would lose its default QOS."""
+    lee, sub = {"users": ["alice"]}, {"parent": "lee", "default_qos": "kept"}
+    cluster.apply(
+        {"qos": {"old": {}, "kept": {}}, "accounts": {"lee": {**lee, "qos": ["old", "kept"]}, "lee-sub": sub}}
+    )
+    cluster.submit("alice", "-H -q old")
+    accounts = {"lee": {**lee, "qos_add": ["kept"]}, "lee-sub": {**sub, "qos": ["kept"]}}
+    without = {"qos": {"kept": {}}, "accounts": accounts, "when_busy": "retire"}
+    hook = 'case "$*" in *"name=lee "*QOS=*) kill -9 $PPID $$ ;; esac'
+    for _ in range(2):
+        assert cluster.attempt(without, **cluster.spy(hook)) is None
+        assert sorted(cluster.own("QOS", "lee-sub").split(",")) == ["kept", "old"]
+    cluster.converge(without)
+    assert (sorted(cluster.own("QOS", "lee").split(",")), cluster.own("QOS", "lee-sub")) == (["+kept", "+old"], "kept")
+
+
+@pytest.mark.one_version
+def test_a_retiring_qos_stays_in_preempt_lists_but_forms_no_cycle(cluster):
+    qos = {"top": {"preempt": ["old"]}, "high": {"preempt": ["old"]}, "old": {"preempt": ["low"]}, "low": {}}
+    first = {"qos": qos, "accounts": {"lee": {"qos_add": ["old"], "users": ["alice"]}}, "when_busy": "retire"}
+    cluster.apply(first)
+    before = cluster.policy()
+    cluster.submit("alice", "-H -q old")
+    turned = {"top": {}, "high": {}, "low": {"preempt": ["high"]}}
+    cluster.converge({**first, "qos": turned, "accounts": {"lee": {"users": ["alice"]}}})
+    assert sorted(cluster.show("qos format=Name,Preempt")) == ["high|", "low|high", "normal|", "old|low", "top|old"]
+    cluster.converge(first)
+    assert cluster.policy() == before

@@ -8,7 +8,9 @@ from support.timed_planner import TimedPlanner, differences
 
 from plugins.module_utils._model.errors import InvalidPolicy
 from plugins.module_utils._model.record import Record
+from plugins.module_utils._model.steps import Create
 from plugins.module_utils._model.tree import access_of
+from plugins.module_utils._plan.walk import Walk
 
 DAYS = ["2027-01-01", "2027-01-02", "2027-01-03", "2027-01-04", "2027-01-05"]
 PERIODS = [{"from": first, "until": last} for first in DAYS[:4] for last in DAYS[:4] if first <= last]
@@ -94,3 +96,30 @@ def test_runs_with_due_only_do_what_an_apply_would(seed):
     planner.due()
     changes = planner.course({**policy, "temporary": [], "allocations": {}}, exclusive=exclusive).plan.changes
     assert {change.key.name for change in changes} == set(policy["allocations"])
+
+
+def stops(planner, policy):
+    """Leaves the planner as a run would that stops after each step of its first stage in turn."""
+    plan, walk = planner.course(policy).plan, Walk(planner.view().live)
+    for step in plan.order.additions.steps:
+        if isinstance(step, Create):
+            walk.create_missing(step.objects, step.objects)
+        else:
+            walk.modify(step.patches)
+        planner.state, planner.record = dict(walk.state), plan.record_during
+        yield
+
+
+@pytest.mark.parametrize("seed", range(10 * len(SEEDS)))
+def test_a_run_that_retires_has_the_same_end_however_often_it_stops(seed):
+    rng = random.Random(seed)
+    planner = with_history(rng)
+    first = applied(planner, lambda: with_dates(rng, random_policy(rng)))
+    submit_some(rng, planner)
+    second = applied(planner, lambda: with_dates(rng, random_policy(rng)))
+    planner.apply(first)
+    expected = planner.course(second).plan.target.objects
+    for _ in stops(planner, second):
+        assert differences(planner.course(second).plan.target.objects, expected) == []
+        next(stops(planner, second), None)
+        assert differences(planner.course(second).plan.target.objects, expected) == []
